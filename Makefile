@@ -1,0 +1,22 @@
+EXTENSION = syncsub
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" syncsub.control)
+
+MODULE_big = syncsub
+OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c))
+DATA_built = sql/syncsub--$(EXTVERSION).sql
+PGFILEDESC = "syncsub - event store with synchronous subscriptions"
+
+# Every other file in sql/ is a regression test.
+REGRESS = $(filter-out syncsub syncsub--%,$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
+REGRESS_OPTS = --encoding=UTF8 --no-locale
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = --inputdir=test
+
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+$(OBJS) $(OBJS:.o=.bc): $(wildcard src/*.h)
+
+$(DATA_built): sql/syncsub.sql
+	cp $< $@
