@@ -1,0 +1,155 @@
+# shellcheck shell=bash
+# The set-up that the scripts share: a private PostgreSQL with syncsub in it.
+#
+#   need_packages NAME...     install those Debian packages that are missing
+#   install_private           build, and install into a copy of PostgreSQL
+#   start_server [SETTING]... start a throwaway server, e.g. fsync=off
+#
+# Sourcing this file changes to the checkout, $ROOT, and makes $WORK, a temporary
+# directory. On exit, every server under $WORK is stopped and $WORK is removed.
+#
+# From the environment: PG_CONFIG chooses the PostgreSQL, CC the compiler, and
+# COPT adds flags for the compiler and the linker.
+
+set -euo pipefail
+
+# The caller's connection settings must never lead us to a server of theirs.
+for variable in "${!PG@}"; do
+	[[ $variable == PG_CONFIG ]] || unset "$variable"
+done
+[[ ${PG_CONFIG:-} != */* ]] || PG_CONFIG=$(realpath -s "$PG_CONFIG")
+export LC_ALL=C.UTF-8
+umask 022 # the server's user reads what we install
+
+ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
+cd "$ROOT"
+
+# Not $TMPDIR: it may be closed to the server's user, or too long for a socket.
+WORK=$(mktemp -d /tmp/syncsub.XXXXXX)
+chmod 755 "$WORK"
+
+# PostgreSQL refuses to run as root.
+SERVER_USER=$(id -un)
+((EUID != 0)) || SERVER_USER=nobody
+
+say() {
+	printf '== %s\n' "$*" >&2
+}
+
+die() {
+	printf '%s: %s\n' "${0##*/}" "$*" >&2
+	exit 1
+}
+
+# Run a command, and show its output only if it fails.
+quietly() {
+	"$@" >"$WORK/command.log" 2>&1 && return
+	cat "$WORK/command.log" >&2
+	die "failed: $*"
+}
+
+as_root() {
+	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Runs in $WORK, because the checkout may be closed to that user.
+as_server_user() {
+	local switch=()
+	((EUID != 0)) || switch=(setpriv --reuid="$SERVER_USER" --regid="$(id -g "$SERVER_USER")" --clear-groups)
+	env --chdir="$WORK" "${switch[@]}" "$@"
+}
+
+# While this file exists, Debian's server package creates no cluster.
+NO_CLUSTER_CONF=/etc/postgresql-common/createcluster.d/${WORK##*/}.conf
+
+clean_up() {
+	local pidfile
+	trap '' INT TERM HUP
+	while IFS= read -r -d '' pidfile; do
+		as_server_user "$BINDIR/pg_ctl" stop --silent --mode=immediate --pgdata="${pidfile%/*}" || true
+	done < <(find "$WORK" -name postmaster.pid -print0)
+	[[ ! -e $NO_CLUSTER_CONF ]] || as_root rm "$NO_CLUSTER_CONF"
+	rm -rf "$WORK"
+}
+trap clean_up EXIT
+
+update_package_lists() {
+	[[ -z ${package_lists_updated:-} ]] || return 0
+	say "updating the package lists"
+	quietly as_root apt-get update
+	package_lists_updated=yes
+}
+
+need_packages() {
+	local package missing=()
+	command -v dpkg-query >/dev/null || die "this script needs Debian or a derivative"
+	for package; do
+		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+
+	update_package_lists
+	say "installing missing packages: ${missing[*]}"
+	echo 'create_main_cluster = false' >"$WORK/no_cluster.conf"
+	as_root install -D -m 644 "$WORK/no_cluster.conf" "$NO_CLUSTER_CONF"
+	quietly as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "${missing[@]}"
+	as_root rm "$NO_CLUSTER_CONF"
+}
+
+# Settle PG_CONFIG: the caller's, else the one on the PATH, else Debian's default.
+need_postgres() {
+	local bindir
+	if [[ -n ${PG_CONFIG:-} ]] || pg_config --version &>/dev/null; then
+		bindir=$("${PG_CONFIG:-pg_config}" --bindir)
+	else
+		update_package_lists
+		bindir=/usr/lib/postgresql/$(apt-cache depends postgresql | sed -n 's/.*Depends: postgresql-\([0-9]*\)$/\1/p')/bin
+	fi
+
+	local packages=(make gcc libc6-dev)
+	if [[ $bindir =~ ^/usr/lib/postgresql/([0-9]+)/bin$ ]]; then
+		packages+=("postgresql-${BASH_REMATCH[1]}" "postgresql-server-dev-${BASH_REMATCH[1]}")
+	fi
+	need_packages "${packages[@]}"
+	export PG_CONFIG=$bindir/pg_config
+}
+
+# Sets BINDIR to the copy's programs, and puts them first on the PATH.
+#
+# PostgreSQL finds its files relative to its programs, after following links. So
+# the programs are copied, and the rest is linked in around the extension.
+install_private() {
+	local tree=$WORK/postgres build=$WORK/build directory
+	need_postgres
+	say "building syncsub for $("$PG_CONFIG" --version)"
+	mkdir "$build"
+	cp -r Makefile syncsub.control src sql "$build"
+	quietly make -C "$build" clean
+	make -s -C "$build" -j"$(nproc)" install DESTDIR="$tree" CC="${CC:-gcc}" with_llvm=no
+
+	directory=$("$PG_CONFIG" --bindir)
+	BINDIR=$tree$directory
+	mkdir -p "$BINDIR"
+	cp -r "$directory/." "$BINDIR"
+	for directory in "$("$PG_CONFIG" --sharedir)" "$("$PG_CONFIG" --pkglibdir)"; do
+		cp -r --symbolic-link --no-clobber "$directory/." "$tree$directory"
+	done
+	PATH=$BINDIR:$PATH
+}
+
+# Exports PGHOST, PGUSER and PGDATABASE for clients. The log is $SERVER_LOG.
+#
+# The server trusts whoever reaches it, so it has no TCP port, and its socket is
+# in a directory that only its own user can enter.
+start_server() {
+	local home=$WORK/server
+	SERVER_LOG=$home/log
+	say "starting a throwaway server"
+	install -d -m 700 -o "$SERVER_USER" "$home"
+	quietly as_server_user "$BINDIR/initdb" --pgdata="$home/data" --username=postgres \
+		--auth=trust --encoding=UTF8 --no-locale --no-sync
+	printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$home'" "$@" >>"$home/data/postgresql.conf"
+	as_server_user "$BINDIR/pg_ctl" start --silent --pgdata="$home/data" --log="$SERVER_LOG" ||
+		die "the server did not start: $(cat "$SERVER_LOG")"
+	export PGHOST=$home PGUSER=postgres PGDATABASE=postgres
+}

@@ -1,0 +1,61 @@
+"""Fixtures. A crash or a leak in a server's log fails the test behind it."""
+
+import itertools
+from contextlib import ExitStack
+
+import pytest
+
+from cluster import Cluster
+
+database_numbers = itertools.count(1)
+
+
+def check_log(cluster):
+    faults = cluster.take_faults()
+    if faults:
+        pytest.fail("\n".join(["the server logged:", *faults]), pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def session_cluster():
+    cluster = Cluster({"max_prepared_transactions": 10})
+    cluster.start()
+    yield cluster
+    cluster.destroy()
+
+
+@pytest.fixture
+def cluster(session_cluster):
+    """The running server that all tests share; leave its settings alone."""
+    session_cluster.wait_ready()
+    yield session_cluster
+    check_log(session_cluster)
+
+
+@pytest.fixture
+def db(cluster):
+    """A new Database in the shared server, with the extension created."""
+    database = cluster.create_database(f"test_{next(database_numbers)}")
+    yield database
+    cluster.wait_ready()
+    cluster.run("dropdb", "--force", database.name)
+
+
+@pytest.fixture
+def conn(db):
+    """A superuser's autocommit connection to `db`."""
+    with db.connect() as connection:
+        yield connection
+
+
+@pytest.fixture
+def new_cluster():
+    """Start a server for this test alone; takes Cluster's arguments."""
+    with ExitStack() as stack:
+        def start(*arguments, **options):
+            cluster = Cluster(*arguments, **options)
+            stack.callback(cluster.destroy)
+            stack.callback(check_log, cluster)
+            cluster.start()
+            return cluster
+        yield start
