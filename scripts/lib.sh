@@ -18,6 +18,7 @@ for variable in "${!PG@}"; do
 	[[ $variable == PG_CONFIG ]] || unset "$variable"
 done
 [[ ${PG_CONFIG:-} != */* ]] || PG_CONFIG=$(realpath -s "$PG_CONFIG")
+CC=${CC:-gcc}
 export LC_ALL=C.UTF-8
 umask 022 # the server's user reads what we install
 
@@ -114,6 +115,17 @@ need_postgres() {
 	export PG_CONFIG=$bindir/pg_config
 }
 
+# PostgreSQL's own flags, less the warnings that only a newer compiler knows.
+compiler_flags() {
+	local flag flags
+	read -ra flags < <("$PG_CONFIG" --cflags)
+	for flag in "${flags[@]}"; do
+		if [[ $flag != -W* ]] || "$CC" -Werror -Wall "$flag" -E -x c /dev/null &>/dev/null; then
+			printf '%s ' "$flag"
+		fi
+	done
+}
+
 # Sets BINDIR to the copy's programs, and puts them first on the PATH.
 #
 # PostgreSQL finds its files relative to its programs, after following links. So
@@ -125,7 +137,8 @@ install_private() {
 	mkdir "$build"
 	cp -r Makefile syncsub.control src sql "$build"
 	quietly make -C "$build" clean
-	make -s -C "$build" -j"$(nproc)" install DESTDIR="$tree" CC="${CC:-gcc}" with_llvm=no
+	make -s -C "$build" -j"$(nproc)" install DESTDIR="$tree" \
+		CC="$CC" CFLAGS="$(compiler_flags) ${COPT:-}" with_llvm=no
 
 	directory=$("$PG_CONFIG" --bindir)
 	BINDIR=$tree$directory
