@@ -126,16 +126,29 @@ compiler_flags() {
 	done
 }
 
+# repoint_server DIRECTORY PREFIX: make the copied server use PREFIX/DIRECTORY.
+#
+# conda writes absolute paths into its programs as it installs them, which keeps
+# them from relocating. It leaves padding after each, enough for a longer one.
+repoint_server() {
+	old=$1 new=$2$1 perl -0777 -pi -e '
+		my $padding = "\0" x (length($ENV{new}) - length($ENV{old}));
+		s/\0\Q$ENV{old}\E$padding\0/\0$ENV{new}\0/g or die "cannot relocate $ENV{old}\n"
+	' "$BINDIR/postgres"
+}
+
 # Sets BINDIR to the copy's programs, and puts them first on the PATH.
 #
 # PostgreSQL finds its files relative to its programs, after following links. So
 # the programs are copied, and the rest is linked in around the extension.
 install_private() {
-	local tree=$WORK/postgres build=$WORK/build directory
+	local tree=$WORK/postgres build=$WORK/build directory option
 	need_postgres
 	say "building syncsub for $("$PG_CONFIG" --version)"
 	mkdir "$build"
 	cp -r Makefile syncsub.control src sql "$build"
+	# conda-forge's headers ask for this one, which glibc has since dropped.
+	echo '#include <locale.h>' >"$build/xlocale.h"
 	quietly make -C "$build" clean
 	make -s -C "$build" -j"$(nproc)" install DESTDIR="$tree" \
 		CC="$CC" CFLAGS="$(compiler_flags) ${COPT:-}" with_llvm=no
@@ -144,8 +157,10 @@ install_private() {
 	BINDIR=$tree$directory
 	mkdir -p "$BINDIR"
 	cp -r "$directory/." "$BINDIR"
-	for directory in "$("$PG_CONFIG" --sharedir)" "$("$PG_CONFIG" --pkglibdir)"; do
+	for option in --sharedir --pkglibdir; do
+		directory=$("$PG_CONFIG" "$option")
 		cp -r --symbolic-link --no-clobber "$directory/." "$tree$directory"
+		[[ $("$BINDIR/pg_config" "$option") == "$tree"/* ]] || repoint_server "$directory" "$tree"
 	done
 	PATH=$BINDIR:$PATH
 }
