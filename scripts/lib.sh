@@ -42,6 +42,12 @@ die() {
 	exit 1
 }
 
+# Print the comment at the top of the running script, and exit.
+usage() {
+	sed -n '2,/^$/s/^# \?//p' "scripts/${0##*/}"
+	exit
+}
+
 # Run a command, and show its output only if it fails.
 quietly() {
 	"$@" >"$WORK/command.log" 2>&1 && return
