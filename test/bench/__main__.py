@@ -1,0 +1,87 @@
+"""Compare syncsub with other event stores in one throwaway server."""
+
+import argparse
+import sys
+
+import report
+import workloads
+from model import Workload
+from runner import BenchmarkError, Runner, connect
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def parse_arguments() -> tuple[argparse.Namespace, list[Workload]]:
+    groups = workloads.groups()
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench", description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="groups and their workloads:\n" + "\n".join(
+            f"  {group}: {' '.join(workload.name for workload in members)}"
+            for group, members in groups.items()))
+    parser.add_argument("names", nargs="*", metavar="WORKLOAD|GROUP",
+                        help="what to run (default: everything)")
+    parser.add_argument("--rounds", type=positive, default=7,
+                        help="runs of each contestant (default: %(default)s)")
+    parser.add_argument("--seconds", type=positive, default=1,
+                        help="length of a run (default: %(default)s)")
+    parser.add_argument("--only", metavar="CONTESTANT",
+                        help="run this contestant alone, as for a profile")
+    parser.add_argument("--dry-run", action="store_true",
+                        help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+
+    everything = {workload.name: workload
+                  for members in groups.values() for workload in members}
+    choices = groups | {name: [one] for name, one in everything.items()}
+    chosen: list[Workload] = []
+    for name in arguments.names or groups:
+        if name not in choices:
+            parser.error(f"{name} is not one of: {', '.join(choices)}")
+        chosen += choices[name]
+    for workload in chosen:
+        names = [contestant.name for contestant in workload.contestants]
+        if arguments.only not in (None, *names):
+            parser.error(f"the contestants of {workload.name} are:"
+                         f" {', '.join(names)}")
+    return arguments, chosen
+
+
+def compete(runner: Runner, workload: Workload,
+            arguments: argparse.Namespace) -> report.Rates:
+    """Give each contestant one run a round, taking turns to go first."""
+    field = [contestant for contestant in workload.contestants
+             if arguments.only in (None, contestant.name)]
+    rates: dict[str, list[float]] = {each.name: [] for each in field}
+    for number in range(1, arguments.rounds + 1):
+        print(f"{workload.name}: round {number} of {arguments.rounds}",
+              file=sys.stderr)
+        for contestant in field:
+            rates[contestant.name].append(
+                runner.measure(workload, contestant, arguments.seconds))
+        field.append(field.pop(0))
+    return rates
+
+
+def main() -> None:
+    arguments, chosen = parse_arguments()
+    if arguments.dry_run:
+        return
+    with connect("postgres") as admin:
+        runner = Runner(admin)
+        results = [
+            (workload, compete(runner, workload, arguments))
+            for workload in chosen]
+    print(f"\n{report.rates_table(results)}")
+    if arguments.only is None:
+        print(f"\n{report.ratios_table(results)}")
+
+
+try:
+    main()
+except BenchmarkError as error:
+    sys.exit(f"scripts/bench: {error}")

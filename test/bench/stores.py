@@ -1,0 +1,131 @@
+"""The stores under test: how each is installed, appended to and read back.
+
+Every payload travels as a bound parameter, so each server parses it on each
+call, as it would an application's.
+"""
+
+import json
+import os
+import subprocess
+import uuid
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import psycopg
+
+from model import Script, Store
+
+PEERS_DIRECTORY = Path(__file__).parent / "peers"
+
+STREAM = "'account-' || :stream"
+TYPE = "Deposited"
+AMOUNT = 25
+DATA = {
+    "amount": AMOUNT,
+    "currency": "EUR",
+    "reference": "invoice 2291-0457, second instalment",
+    "channel": "instant transfer",
+    "payer": {"customer": "c-8841027", "country": "PT"},
+}
+PAYLOAD = json.dumps(DATA)
+
+
+def array(items: Iterable[str]) -> str:
+    """An array in the text form in which drivers bind one."""
+    quoted = (json.dumps(item, ensure_ascii=False) for item in items)
+    return "{" + ",".join(quoted) + "}"
+
+
+def run_sql(sql: str) -> Callable[[str], None]:
+    def install(database: str) -> None:
+        with psycopg.connect(dbname=database) as connection:
+            connection.execute(sql)
+    return install
+
+
+def run_peer_installer(command: list[str], **environment: str) -> None:
+    subprocess.run(command, cwd=PEERS_DIRECTORY, env=os.environ | environment,
+                   stdout=subprocess.DEVNULL, check=True)
+
+
+def append_syncsub(count: int) -> Script:
+    event = {"type": TYPE, "data": DATA}
+    return Script(
+        f"SELECT syncsub_execute({STREAM}, :events)",
+        {"events": json.dumps(event if count == 1 else [event] * count)})
+
+
+def install_message_db(database: str) -> None:
+    run_peer_installer(
+        ["bash", "node_modules/@eventide/message-db/database/install.sh"],
+        DATABASE_NAME=database, CREATE_DATABASE="off")
+
+
+def append_message_db(count: int) -> Script:
+    """Message DB takes one event a call, so a batch calls it once a row.
+
+    It indexes ids, which its clients draw at random. pgbench has no UUIDs, so
+    an id is two random numbers of 16 digits, joined. In a batch the first
+    half is scattered by the row's number, so that ids land all over the index.
+    """
+    low, span = 10**15, 9 * 10**15
+    draw = "".join(f"\\set {half} random({low}, {low + span - 1})\n"
+                   for half in ("head", "tail"))
+    if count == 1:
+        return Script(
+            f"{draw}SELECT write_message(:head::text || :tail::text,"
+            f" {STREAM}, :type, :data)",
+            {"type": TYPE, "data": PAYLOAD})
+    return Script(
+        f"{draw}SELECT max(write_message("
+        f"({low} + :head::bigint * n % {span})::text || :tail::text,"
+        f" {STREAM}, :type, data))"
+        " FROM unnest(:data::jsonb[]) WITH ORDINALITY AS batch (data, n)",
+        {"type": TYPE, "data": array([PAYLOAD] * count)})
+
+
+def install_emmett(database: str) -> None:
+    run_peer_installer(["node", "emmett-schema.mjs"], PGDATABASE=database)
+
+
+def append_emmett(count: int) -> Script:
+    """Emmett neither indexes nor compares ids, so sending the same random
+    ones again costs it what new ones would, and nothing for making them."""
+    return Script(
+        "SELECT * FROM emt_append_to_stream(:ids, :data, :metadata, :versions,"
+        f" :types, :kinds, {STREAM}, 'account', NULL, :partition)",
+        {"ids": array(str(uuid.uuid4()) for _ in range(count)),
+         "data": array([PAYLOAD] * count),
+         "metadata": array(["{}"] * count),
+         "versions": array(["1"] * count),
+         "types": array([TYPE] * count),
+         "kinds": array(["E"] * count),
+         "partition": "emt:default"})
+
+
+def append_bare(count: int) -> Script:
+    if count == 1:
+        return Script(f"INSERT INTO bare VALUES ({STREAM}, :type, :data)",
+                      {"type": TYPE, "data": PAYLOAD})
+    return Script(
+        f"INSERT INTO bare SELECT {STREAM}, :type, unnest(:data::jsonb[])",
+        {"type": TYPE, "data": array([PAYLOAD] * count)})
+
+
+SYNCSUB = Store(
+    "syncsub", run_sql("CREATE EXTENSION syncsub"), append_syncsub,
+    "SELECT stream_id AS stream, data FROM syncsub_events")
+MESSAGE_DB = Store(
+    "message-db", install_message_db, append_message_db,
+    "SELECT stream_name AS stream, data FROM messages")
+EMMETT = Store(
+    "emmett", install_emmett, append_emmett,
+    "SELECT stream_id AS stream, message_data AS data FROM emt_messages")
+# No event store, but the least that storing a row can cost.
+BARE = Store(
+    "bare-insert",
+    run_sql("CREATE TABLE bare (stream text, type text, data jsonb)"),
+    append_bare, "SELECT stream, data FROM bare")
+
+PEERS = (MESSAGE_DB, EMMETT)
+PEER_NAMES = tuple(peer.name for peer in PEERS)
