@@ -1,0 +1,53 @@
+/*-------------------------------------------------------------------------
+ *
+ * catalog.h
+ *	  Finding the extension's own objects, in whatever schema they are.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_CATALOG_H
+#define SYNCSUB_CATALOG_H
+
+#include "storage/lockdefs.h"
+#include "utils/relcache.h"
+
+/* Each table is followed by its indexes. */
+typedef enum SyncsubRel
+{
+	SYNCSUB_EVENTS,
+	SYNCSUB_EVENTS_BY_POSITION,
+	SYNCSUB_EVENTS_BY_STREAM,
+	SYNCSUB_EVENTS_BY_ID,
+	SYNCSUB_POSITIONS,
+	SYNCSUB_WRITERS,
+	SYNCSUB_SUBSCRIPTIONS,
+	SYNCSUB_NRELS
+} SyncsubRel;
+
+typedef struct SyncsubCatalog
+{
+	Oid extension;
+	Oid schema;
+	NameData schema_name;
+	Oid owner; /* of the tables */
+	Oid event_type;
+	Oid event_array_type;
+	Oid rels[SYNCSUB_NRELS];
+} SyncsubCatalog;
+
+/* The current objects.  Raises if the extension is not installed. */
+extern const SyncsubCatalog *syncsub_catalog(void);
+
+/* The table that an index belongs to; any other relation is its own. */
+extern SyncsubRel syncsub_table_of(SyncsubRel rel);
+
+/* Locks a relation by name, so that a concurrent DROP cannot leave it stale. */
+extern Oid syncsub_lock_relation(SyncsubRel rel, LOCKMODE mode);
+
+/* Locks and opens a relation, and checks that it has the expected columns. */
+extern Relation syncsub_open(SyncsubRel rel, LOCKMODE mode);
+
+/* May this role read events? */
+extern bool syncsub_may_read(Oid role);
+
+#endif /* SYNCSUB_CATALOG_H */

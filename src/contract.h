@@ -1,0 +1,23 @@
+/*-------------------------------------------------------------------------
+ *
+ * contract.h
+ *	  The SQLSTATEs and limits that users can rely on.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_CONTRACT_H
+#define SYNCSUB_CONTRACT_H
+
+#define ERRCODE_SYNCSUB_WRONG_VERSION MAKE_SQLSTATE('S', 'Y', '0', '0', '1')
+#define ERRCODE_SYNCSUB_ID_USED MAKE_SQLSTATE('S', 'Y', '0', '0', '2')
+
+/* Of any name.  Two of them must fit in one B-tree entry. */
+#define SYNCSUB_MAX_NAME_BYTES 1000
+
+/* Of one event. */
+#define SYNCSUB_MAX_TAGS 100
+
+/* Of one call, with all that it triggers. */
+#define SYNCSUB_MAX_EVENTS 1000000
+
+#endif /* SYNCSUB_CONTRACT_H */

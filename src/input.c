@@ -1,0 +1,257 @@
+/*-------------------------------------------------------------------------
+ *
+ * input.c
+ *	  Reading users' JSON, with errors that say where the fault is.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/varlena.h"
+
+#include "compat.h"
+#include "argument.h"
+#include "contract.h"
+#include "input.h"
+
+/* How much of a user's string a message repeats. */
+#define MAX_QUOTED_BYTES 64
+
+/* How many edits a key may be away from the one that a hint suggests. */
+#define MAX_HINT_DISTANCE 2
+
+static char *
+clip(const JsonbValue *string)
+{
+	int length = pg_mbcliplen(string->val.string.val, string->val.string.len,
+							  MAX_QUOTED_BYTES);
+
+	return psprintf("%.*s%s", length, string->val.string.val,
+					length < string->val.string.len ? "..." : "");
+}
+
+JsonbValue
+syncsub_json_root(Jsonb *document)
+{
+	JsonbValue value;
+
+	if (!JsonbExtractScalar(&document->root, &value))
+		JsonbToJsonbValue(document, &value);
+	return value;
+}
+
+char *
+syncsub_describe_place(const SyncsubPlace *place)
+{
+	char *object = place->index > 0 ? psprintf("%s %d of %d", place->noun,
+											   place->index, place->count) :
+									  pstrdup(place->noun);
+
+	return place->key ? psprintf("\"%s\" in %s", place->key, object) : object;
+}
+
+static bool
+looks_like_json(const JsonbValue *value)
+{
+	const char *start;
+
+	if (value->type != jbvString)
+		return false;
+	start = clip(value);
+	start += strspn(start, " \t\r\n");
+	return *start == '{' || *start == '[';
+}
+
+void
+syncsub_refuse_value(const SyncsubPlace *place, JsonbValue *value,
+					 const char *expected)
+{
+	if (looks_like_json(value))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s must be %s, not a string that holds JSON",
+				   syncsub_describe_place(place), expected),
+			errhint(
+				"The JSON was encoded twice. Encode it once, or let the driver do it."));
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s must be %s, not a JSON %s",
+				   syncsub_describe_place(place), expected,
+				   JsonbTypeName(value)));
+}
+
+void
+syncsub_refuse_key(const SyncsubPlace *place, const JsonbValue *key,
+				   const SyncsubAlias *aliases)
+{
+	char *written = clip(key);
+	char *folded = pstrdup(written);
+	const char *nearest = NULL;
+	int best = Min(MAX_HINT_DISTANCE, (int) strlen(folded) / 2) + 1;
+	StringInfoData known;
+
+	for (char *c = folded; *c; c++)
+		*c = (char) pg_ascii_tolower(*c);
+
+	initStringInfo(&known);
+	for (const SyncsubAlias *alias = aliases; alias->written; alias++)
+	{
+		int distance = varstr_levenshtein(
+			folded, (int) strlen(folded), alias->written,
+			(int) strlen(alias->written), 1, 1, 1, true);
+
+		if (distance < best)
+		{
+			best = distance;
+			nearest = alias->meant;
+		}
+		if (alias->meant && strcmp(alias->written, alias->meant) == 0)
+			appendStringInfo(&known, "%s\"%s\"", known.len > 0 ? ", " : "",
+							 alias->meant);
+	}
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("unknown key \"%s\" in %s", written,
+				   syncsub_describe_place(place)),
+			nearest ? errhint("Perhaps you meant \"%s\".", nearest) :
+					  errhint("The keys are %s.", known.data));
+}
+
+static Datum
+name_to_text(const SyncsubPlace *place, const JsonbValue *string,
+			 const char *prefix)
+{
+	int bytes = string->val.string.len;
+
+	/* Describing the place is too slow to do for every name. */
+	if (unlikely(bytes == 0 || bytes > SYNCSUB_MAX_NAME_BYTES))
+		syncsub_check_name(
+			bytes, psprintf("%s%s", prefix, syncsub_describe_place(place)));
+	return PointerGetDatum(
+		cstring_to_text_with_len(string->val.string.val, bytes));
+}
+
+Datum
+syncsub_input_name(const SyncsubPlace *place, JsonbValue *value)
+{
+	if (value->type != jbvString)
+		syncsub_refuse_value(place, value, "a string");
+	return name_to_text(place, value, "");
+}
+
+int
+syncsub_input_names(const SyncsubPlace *place, JsonbValue *value, int limit,
+					Datum **names)
+{
+	JsonbIterator *iterator;
+	JsonbIteratorToken token;
+	JsonbValue element;
+	int count;
+
+	if (!syncsub_json_is_array(value))
+		syncsub_refuse_value(place, value, "an array of strings");
+	count = (int) JsonContainerSize(value->val.binary.data);
+	if (count > limit)
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("%s has too many elements", syncsub_describe_place(place)),
+			errdetail("It has %d, and the limit is %d.", count, limit));
+
+	*names = palloc(sizeof(Datum) * count);
+	count = 0;
+	iterator = JsonbIteratorInit(value->val.binary.data);
+	while ((token = JsonbIteratorNext(&iterator, &element, true)) != WJB_DONE)
+	{
+		if (token != WJB_ELEM)
+			continue;
+		CHECK_FOR_INTERRUPTS();
+		if (element.type != jbvString)
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("an element of %s must be a string, not a JSON %s",
+						   syncsub_describe_place(place),
+						   JsonbTypeName(&element)));
+		(*names)[count++] = name_to_text(place, &element, "an element of ");
+	}
+	return count;
+}
+
+/*
+ * PostgreSQL reads far more than ISO 8601, and some of it by the session's
+ * settings.  Keep to fields that can only be a date with the year first, an
+ * optional "T", and a time.
+ */
+static bool
+is_iso_date_and_time(char **field, const int *type, int count)
+{
+	size_t digits;
+
+	if (count != 2 && (count != 3 || strcmp(field[1], "t") != 0))
+		return false;
+	digits = strspn(field[0], "0123456789");
+	if (digits == 8 && type[0] == DTK_NUMBER)
+		return count == 3;
+	return digits == 4 && type[0] == DTK_DATE &&
+		   strspn(field[0], "0123456789-") == 10 && field[0][10] == '\0' &&
+		   type[count - 1] == DTK_TIME;
+}
+
+Datum
+syncsub_input_time(const SyncsubPlace *place, JsonbValue *value)
+{
+	char buffer[MAXDATELEN + MAXDATEFIELDS];
+	char utc[] = "+00";
+	char *field[MAXDATEFIELDS];
+	int type[MAXDATEFIELDS];
+	int count;
+	char *string;
+
+	if (value->type != jbvString)
+		syncsub_refuse_value(place, value, "an ISO 8601 string");
+	string = pnstrdup(value->val.string.val,
+					  Min(value->val.string.len, sizeof(buffer)));
+
+	/* ISO 8601 allows a comma before the fraction, as date -Ins writes it. */
+	if (strchr(string, ','))
+		*strchr(string, ',') = '.';
+
+	if (value->val.string.len < sizeof(buffer) &&
+		ParseDateTime(string, buffer, sizeof(buffer), field, type,
+					  MAXDATEFIELDS, &count) == 0 &&
+		count > 0)
+	{
+		int last = count - 1;
+		struct pg_tm tm;
+		fsec_t fraction;
+		int kind;
+		int offset;
+		TimestampTz result;
+
+		if (is_iso_date_and_time(field, type, count))
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s has no UTC offset: \"%s\"",
+					   syncsub_describe_place(place), clip(value)),
+				errhint(
+					"End it with \"Z\" or with an offset such as \"+01:00\"."));
+
+		/* The session's timezone_abbreviations must have no say. */
+		if (strcmp(field[last], "z") == 0 || strcmp(field[last], "utc") == 0)
+		{
+			field[last] = utc;
+			type[last] = DTK_TZ;
+		}
+		if (type[last] == DTK_TZ && is_iso_date_and_time(field, type, last) &&
+			syncsub_decode_datetime(field, type, count, &kind, &tm, &fraction,
+									&offset) == 0 &&
+			tm2timestamp(&tm, fraction, &offset, &result) == 0)
+		{
+			pfree(string);
+			return TimestampTzGetDatum(result);
+		}
+	}
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s is not an ISO 8601 time with an offset: \"%s\"",
+				   syncsub_describe_place(place), clip(value)),
+			errhint("Write it as in \"2024-05-31T14:30:00Z\"."));
+}

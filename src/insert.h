@@ -1,0 +1,57 @@
+/*-------------------------------------------------------------------------
+ *
+ * insert.h
+ *	  Inserting into the extension's tables below the planner, as COPY does.
+ *
+ * Up to syncsub_insert_flush() no user's code runs and no transaction is
+ * waited for, so the caller may hold a short lock.  Whatever users have added
+ * to the table is honoured by the two steps after that.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_INSERT_H
+#define SYNCSUB_INSERT_H
+
+#include "executor/tuptable.h"
+
+#include "catalog.h"
+
+#define SYNCSUB_INSERT_BUFFER 128
+#define SYNCSUB_MAX_OWN_INDEXES 3
+
+typedef struct SyncsubInsert
+{
+	Relation table;
+	ItemPointerData *tids; /* of the rows flushed so far */
+	int64 count;
+
+	/* Private. */
+	SyncsubRel which;
+	int64 capacity;
+	Relation indexes[SYNCSUB_MAX_OWN_INDEXES];
+	int nindexes;
+	bool needs_executor;
+	bool has_triggers;
+	TupleTableSlot *slots[SYNCSUB_INSERT_BUFFER];
+	int nslots;
+	int buffered;
+	Size buffered_bytes;
+} SyncsubInsert;
+
+extern void syncsub_insert_begin(SyncsubInsert *insert, SyncsubRel table);
+extern void syncsub_insert_row(SyncsubInsert *insert, Datum *values,
+							   bool *nulls);
+
+/*
+ * Stores the rows, with their entries in the table's own indexes.  The caller's
+ * locks must rule out duplicates, and the index on ids is left to the caller.
+ */
+extern void syncsub_insert_flush(SyncsubInsert *insert);
+
+/* Applies users' constraints and indexes, and makes the rows visible. */
+extern void syncsub_insert_end(SyncsubInsert *insert);
+
+/* Fires users' AFTER triggers.  Call it at any time after the end. */
+extern void syncsub_insert_fire_triggers(SyncsubInsert *insert);
+
+#endif /* SYNCSUB_INSERT_H */

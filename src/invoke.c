@@ -1,0 +1,193 @@
+/*-------------------------------------------------------------------------
+ *
+ * invoke.c
+ *	  Calling users' functions.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "tcop/dest.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/regproc.h"
+#include "utils/syscache.h"
+
+#include "catalog.h"
+#include "invoke.h"
+
+/* Counts changes that could affect which function a handler is, or whose. */
+static uint64 changes = 1;
+
+static void
+syscache_changed(Datum arg, int cacheid, uint32 hashvalue)
+{
+	changes++;
+}
+
+/* Rights on the events table are in its pg_class row, hence RELOID. */
+static void
+watch_catalogs(void)
+{
+	static const int caches[] = {PROCOID, NAMESPACEOID, AUTHOID, AUTHMEMROLEMEM,
+								 RELOID};
+	static bool registered = false;
+
+	if (registered)
+		return;
+	for (int i = 0; i < lengthof(caches); i++)
+		CacheRegisterSyscacheCallback(caches[i], syscache_changed, 0);
+	registered = true;
+}
+
+static Oid
+argument_type(const SyncsubHandler *handler)
+{
+	return handler->takes_array ? syncsub_catalog()->event_array_type :
+								  syncsub_catalog()->event_type;
+}
+
+static Form_pg_proc
+find_function(Oid function, const char *role)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+
+	if (!HeapTupleIsValid(tuple))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s with OID %u does not exist", role, function));
+	return (Form_pg_proc) GETSTRUCT(tuple);
+}
+
+static bool
+is_plain_function(Form_pg_proc function, int nargs)
+{
+	return function->prokind == PROKIND_FUNCTION &&
+		   function->pronargs == nargs && !function->proretset &&
+		   !OidIsValid(function->provariadic) &&
+		   function->prorettype != TRIGGEROID &&
+		   function->prorettype != EVENT_TRIGGEROID;
+}
+
+SyncsubHandler
+syncsub_handler_define(Oid function)
+{
+	Form_pg_proc proc = find_function(function, "handler");
+	SyncsubHandler handler = {.schema = get_namespace_name(proc->pronamespace),
+							  .name = NameStr(proc->proname),
+							  .search_path = syncsub_current_path()};
+
+	handler.takes_array = proc->pronargs > 0 &&
+						  proc->proargtypes.values[0] ==
+							  syncsub_catalog()->event_array_type;
+	if (!is_plain_function(proc, 1) ||
+		proc->proargtypes.values[0] != argument_type(&handler))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s cannot be a handler", format_procedure(function)),
+			errdetail(
+				"A handler is a function that takes one syncsub_event or one syncsub_event[], and does not return a set."));
+	if (isAnyTempNamespace(proc->pronamespace))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("temporary function \"%s\" cannot be a handler",
+				   handler.name),
+			errdetail("Every session that writes must be able to call it."));
+	if (!has_privs_of_role(GetUserId(), proc->proowner))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied to subscribe handler %s",
+				   format_procedure(function)),
+			errdetail(
+				"A handler runs as its owner, so only roles with the privileges of \"%s\" may subscribe it.",
+				GetUserNameFromId(proc->proowner, false)));
+	if (!syncsub_may_read(proc->proowner))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("role \"%s\", which owns handler %s, may not read events",
+				   GetUserNameFromId(proc->proowner, false),
+				   format_procedure(function)),
+			errhint("Grant it SELECT on syncsub_events."));
+	return handler;
+}
+
+const char *
+syncsub_handler_problem(SyncsubHandler *handler)
+{
+	uint64 started_at = changes;
+	const char *name;
+	Oid type;
+	HeapTuple tuple;
+
+	if (likely(handler->checked_at == changes))
+		return NULL;
+
+	watch_catalogs();
+	name = quote_qualified_identifier(handler->schema, handler->name);
+	type = argument_type(handler);
+	tuple = SearchSysCache3(
+		PROCNAMEARGSNSP, CStringGetDatum(handler->name),
+		PointerGetDatum(buildoidvector(&type, 1)),
+		ObjectIdGetDatum(get_namespace_oid(handler->schema, true)));
+	if (!HeapTupleIsValid(tuple))
+		return psprintf("handler %s(syncsub_event%s) does not exist", name,
+						handler->takes_array ? "[]" : "");
+	handler->owner = ((Form_pg_proc) GETSTRUCT(tuple))->proowner;
+	ReleaseSysCache(tuple);
+
+	if (!syncsub_may_read(handler->owner))
+		return psprintf(
+			"role \"%s\", which owns handler %s, may not read events",
+			GetUserNameFromId(handler->owner, false), name);
+	handler->checked_at = started_at;
+	return NULL;
+}
+
+static SPIPlanPtr
+prepare_call(const SyncsubHandler *handler)
+{
+	char *sql = psprintf("SELECT %s($1)", quote_qualified_identifier(
+											  handler->schema, handler->name));
+	Oid type = argument_type(handler);
+	SPIPlanPtr plan = SPI_prepare_cursor(sql, 1, &type,
+										 CURSOR_OPT_GENERIC_PLAN);
+
+	if (plan == NULL || SPI_keepplan(plan) != 0)
+		elog(ERROR, "could not prepare \"%s\"", sql);
+	return plan;
+}
+
+void
+syncsub_handler_call(SyncsubHandler *handler, Datum argument,
+					 SyncsubIdentity *caller)
+{
+	SPIExecuteOptions options = {.dest = None_Receiver};
+
+	syncsub_become(caller, handler->owner, handler->search_path);
+	SPI_connect();
+	if (handler->plan == NULL)
+		handler->plan = prepare_call(handler);
+
+	options.params = makeParamList(1);
+	options.params->params[0] = (ParamExternData){
+		.value = argument,
+		.pflags = PARAM_FLAG_CONST,
+		.ptype = argument_type(handler)};
+	if (SPI_execute_plan_extended(handler->plan, &options) < 0)
+		elog(ERROR, "could not call handler \"%s\"", handler->name);
+	SPI_finish();
+}
+
+void
+syncsub_handler_forget(SyncsubHandler *handler)
+{
+	if (handler->plan != NULL)
+		SPI_freeplan(handler->plan);
+	handler->plan = NULL;
+}

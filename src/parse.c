@@ -1,0 +1,160 @@
+/*-------------------------------------------------------------------------
+ *
+ * parse.c
+ *	  Turning the JSON that a writer passes into events.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+
+#include "contract.h"
+#include "input.h"
+#include "parse.h"
+
+static const struct
+{
+	const char *key;
+	SyncsubColumn column;
+} input_keys[] = {
+	{"type", EVENT_TYPE},		  {"data", EVENT_DATA},
+	{"metadata", EVENT_METADATA}, {"id", EVENT_ID},
+	{"tags", EVENT_TAGS},		  {"source", EVENT_SOURCE},
+	{"subject", EVENT_SUBJECT},	  {"time", EVENT_TIME},
+};
+
+/* The keys themselves, then what other stores call them. */
+static const SyncsubAlias aliases[] = {
+	{"type", "type"},		 {"data", "data"},		 {"metadata", "metadata"},
+	{"tags", "tags"},		 {"id", "id"},			 {"source", "source"},
+	{"subject", "subject"},	 {"time", "time"},		 {"event_type", "type"},
+	{"name", "type"},		 {"kind", "type"},		 {"payload", "data"},
+	{"body", "data"},		 {"event_data", "data"}, {"meta", "metadata"},
+	{"headers", "metadata"}, {"event_id", "id"},	 {"message_id", "id"},
+	{"uuid", "id"},			 {"timestamp", "time"},	 {"created_at", "time"},
+	{"occurred_at", "time"}, {NULL, NULL},
+};
+
+static Datum
+parse_tags(const SyncsubPlace *place, JsonbValue *value)
+{
+	Datum *tags;
+	int count = syncsub_input_names(place, value, SYNCSUB_MAX_TAGS, &tags);
+
+	return PointerGetDatum(
+		construct_array(tags, count, TEXTOID, -1, false, TYPALIGN_INT));
+}
+
+static Datum
+parse_column(const SyncsubPlace *place, SyncsubColumn column, JsonbValue *value)
+{
+	switch (column)
+	{
+		case EVENT_METADATA:
+			if (!syncsub_json_is_object(value))
+				syncsub_refuse_value(place, value, "an object");
+			return JsonbPGetDatum(JsonbValueToJsonb(value));
+		case EVENT_DATA:
+			return JsonbPGetDatum(JsonbValueToJsonb(value));
+		case EVENT_TAGS:
+			return parse_tags(place, value);
+		case EVENT_TIME:
+			return syncsub_input_time(place, value);
+		default:
+			return syncsub_input_name(place, value);
+	}
+}
+
+static void
+parse_pair(SyncsubPlace place, const JsonbValue *key, JsonbValue *value,
+		   SyncsubEvent *event)
+{
+	for (int i = 0; i < lengthof(input_keys); i++)
+	{
+		SyncsubColumn column = input_keys[i].column;
+
+		if (!syncsub_json_equals(key, input_keys[i].key))
+			continue;
+		place.key = input_keys[i].key;
+		if (value->type != jbvNull || column == EVENT_DATA)
+			syncsub_event_set(event, column,
+							  parse_column(&place, column, value));
+		return;
+	}
+	syncsub_refuse_key(&place, key, aliases);
+}
+
+static void
+parse_event(SyncsubPlace place, JsonbValue *object, SyncsubEvent *event)
+{
+	JsonbIterator *iterator;
+	JsonbIteratorToken token;
+	JsonbValue key = {0};
+	JsonbValue value;
+
+	if (!syncsub_json_is_object(object))
+		syncsub_refuse_value(&place, object, "an object");
+
+	iterator = JsonbIteratorInit(object->val.binary.data);
+	while ((token = JsonbIteratorNext(&iterator, &value, true)) != WJB_DONE)
+	{
+		if (token == WJB_KEY)
+			key = value;
+		else if (token == WJB_VALUE)
+			parse_pair(place, &key, &value, event);
+	}
+	if (event->nulls[EVENT_TYPE])
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s has no \"type\"", syncsub_describe_place(&place)));
+}
+
+SyncsubBatch
+syncsub_parse_events(Jsonb *input)
+{
+	JsonbValue root = syncsub_json_root(input);
+	SyncsubPlace place = {.noun = "event", .count = 1};
+	SyncsubEvent defaults = {0};
+	SyncsubEvent *events;
+	JsonbIterator *iterator;
+	JsonbIteratorToken token;
+	JsonbValue element;
+
+	if (root.type != jbvBinary)
+		syncsub_refuse_value(&(SyncsubPlace){.noun = "events"}, &root,
+							 "an object or an array of objects");
+	if (syncsub_json_is_array(&root))
+		place.count = (int) JB_ROOT_COUNT(input);
+	if (place.count > SYNCSUB_MAX_EVENTS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("too many events in one call"),
+				errdetail("There are %d, and the limit is %d.", place.count,
+						  SYNCSUB_MAX_EVENTS));
+
+	memset(defaults.nulls, true, sizeof(defaults.nulls));
+	syncsub_event_set(&defaults, EVENT_TAGS,
+					  PointerGetDatum(construct_empty_array(TEXTOID)));
+	syncsub_event_set(&defaults, EVENT_SOURCE, CStringGetTextDatum("syncsub"));
+	events = palloc(sizeof(SyncsubEvent) * place.count);
+
+	if (syncsub_json_is_object(&root))
+	{
+		events[place.index++] = defaults;
+		parse_event(place, &root, &events[0]);
+		return (SyncsubBatch){events, 1};
+	}
+
+	iterator = JsonbIteratorInit(&input->root);
+	while ((token = JsonbIteratorNext(&iterator, &element, true)) != WJB_DONE)
+	{
+		if (token != WJB_ELEM)
+			continue;
+		CHECK_FOR_INTERRUPTS();
+		events[place.index++] = defaults;
+		parse_event(place, &element, &events[place.index - 1]);
+	}
+	return (SyncsubBatch){events, place.count};
+}

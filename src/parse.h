@@ -1,0 +1,21 @@
+/*-------------------------------------------------------------------------
+ *
+ * parse.h
+ *	  Turning the JSON that a writer passes into events.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_PARSE_H
+#define SYNCSUB_PARSE_H
+
+#include "utils/jsonb.h"
+
+#include "event.h"
+
+/*
+ * Parses one event object or an array of them, or raises.  The id and time
+ * stay null unless given; they are the store's to fill in.
+ */
+extern SyncsubBatch syncsub_parse_events(Jsonb *input);
+
+#endif /* SYNCSUB_PARSE_H */

@@ -1,0 +1,17 @@
+/*-------------------------------------------------------------------------
+ *
+ * position.h
+ *	  Handing out global positions.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_POSITION_H
+#define SYNCSUB_POSITION_H
+
+/* The highest position handed out so far, whether or not it was committed. */
+extern int64 syncsub_position_last(void);
+
+/* Takes so many consecutive positions, and returns the first. */
+extern int64 syncsub_position_draw(int count);
+
+#endif /* SYNCSUB_POSITION_H */

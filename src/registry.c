@@ -1,0 +1,267 @@
+/*-------------------------------------------------------------------------
+ *
+ * registry.c
+ *	  Each backend's cache of the subscriptions.
+ *
+ * A trigger on the catalog table sends a relation cache invalidation for every
+ * change, however it is made.  Invalidation only marks the cache stale, and a
+ * stale cache is only retired, because a handler that changes a subscription
+ * is being called from that very cache.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/tableam.h"
+#include "commands/trigger.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "argument.h"
+#include "catalog.h"
+#include "registry.h"
+
+/* The columns of syncsub_subscriptions. */
+enum
+{
+	COLUMN_ID,
+	COLUMN_HANDLER_SCHEMA,
+	COLUMN_HANDLER_NAME,
+	COLUMN_TAKES_ARRAY,
+	COLUMN_SEARCH_PATH,
+	COLUMN_TYPES,
+	COLUMN_FILTER,
+	COLUMN_PREDICATE,
+	COLUMN_NUMBER
+};
+
+typedef struct TypeEntry
+{
+	text *type;
+	List *subscriptions;
+} TypeEntry;
+
+static SyncsubRegistry *current = NULL;
+static Oid current_table = InvalidOid;
+static uint64 invalidations = 1;
+static uint64 loaded_at = 0;
+
+/* The parent of stale registries, which is emptied when nothing is pinned. */
+static MemoryContext retired = NULL;
+static int pins = 0;
+
+static void
+relation_changed(Datum arg, Oid relid)
+{
+	if (!OidIsValid(relid) || relid == current_table)
+		invalidations++;
+}
+
+static uint32
+hash_type(const void *key, Size keysize)
+{
+	const text *type = *(text *const *) key;
+
+	return hash_bytes((const unsigned char *) VARDATA_ANY(type),
+					  (int) VARSIZE_ANY_EXHDR(type));
+}
+
+static int
+compare_types(const void *a, const void *b, Size keysize)
+{
+	return !syncsub_text_equal(PointerGetDatum(*(text *const *) a),
+							   PointerGetDatum(*(text *const *) b));
+}
+
+static void
+index_by_type(SyncsubRegistry *registry, SyncsubSubscription *subscription,
+			  Datum array)
+{
+	Datum *types;
+	int count = syncsub_unpack_texts(
+		PointerGetDatum(DatumGetArrayTypePCopy(array)), &types);
+
+	if (registry->by_type == NULL)
+		registry->by_type = hash_create(
+			"syncsub subscriptions by type", 16,
+			&(HASHCTL){.keysize = sizeof(text *),
+					   .entrysize = sizeof(TypeEntry),
+					   .hash = hash_type,
+					   .match = compare_types,
+					   .hcxt = registry->context},
+			HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
+
+	for (int i = 0; i < count; i++)
+	{
+		text *type = DatumGetTextPP(types[i]);
+		bool found;
+		TypeEntry *entry = hash_search(registry->by_type, &type, HASH_ENTER,
+									   &found);
+
+		CHECK_FOR_INTERRUPTS();
+		if (!found)
+			entry->subscriptions = NIL;
+		if (!found || llast(entry->subscriptions) != subscription)
+			entry->subscriptions = lappend(entry->subscriptions, subscription);
+	}
+}
+
+static void
+add_subscription(SyncsubRegistry *registry, const Datum *values,
+				 const bool *nulls)
+{
+	SyncsubSubscription *subscription = palloc0(sizeof(SyncsubSubscription));
+
+	subscription->id = TextDatumGetCString(values[COLUMN_ID]);
+	subscription->number = DatumGetInt64(values[COLUMN_NUMBER]);
+	subscription->handler.schema = TextDatumGetCString(
+		values[COLUMN_HANDLER_SCHEMA]);
+	subscription->handler.name = TextDatumGetCString(
+		values[COLUMN_HANDLER_NAME]);
+	subscription->handler.takes_array = DatumGetBool(
+		values[COLUMN_TAKES_ARRAY]);
+	subscription->handler.search_path = TextDatumGetCString(
+		values[COLUMN_SEARCH_PATH]);
+	if (!nulls[COLUMN_PREDICATE])
+		subscription->predicate = TextDatumGetCString(values[COLUMN_PREDICATE]);
+
+	registry->all = lappend(registry->all, subscription);
+	if (nulls[COLUMN_TYPES])
+		registry->untyped = lappend(registry->untyped, subscription);
+	else
+		index_by_type(registry, subscription, values[COLUMN_TYPES]);
+}
+
+static void
+forget_plans(void *arg)
+{
+	ListCell *cell;
+
+	foreach(cell, ((SyncsubRegistry *) arg)->all)
+		syncsub_handler_forget(
+			&((SyncsubSubscription *) lfirst(cell))->handler);
+}
+
+/* Until it is complete, the registry belongs to the caller's memory. */
+static SyncsubRegistry *
+load_registry(Relation table)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	TableScanDesc scan = table_beginscan(table, snapshot, 0, NULL);
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext,
+												  "syncsub subscriptions",
+												  ALLOCSET_START_SMALL_SIZES);
+	SyncsubRegistry *registry = MemoryContextAllocZero(context,
+													   sizeof(SyncsubRegistry));
+	MemoryContextCallback *callback = MemoryContextAlloc(
+		context, sizeof(MemoryContextCallback));
+
+	registry->context = context;
+	*callback = (MemoryContextCallback){.func = forget_plans, .arg = registry};
+	MemoryContextRegisterResetCallback(context, callback);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(context);
+
+		slot_getallattrs(slot);
+		add_subscription(registry, slot->tts_values, slot->tts_isnull);
+		MemoryContextSwitchTo(caller);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	return registry;
+}
+
+static void
+reload(void)
+{
+	Relation table;
+	uint64 started_at;
+
+	if (retired == NULL)
+	{
+		retired = AllocSetContextCreate(CacheMemoryContext,
+										"syncsub retired subscriptions",
+										ALLOCSET_SMALL_SIZES);
+		CacheRegisterRelcacheCallback(relation_changed, 0);
+	}
+	if (current != NULL)
+		MemoryContextSetParent(current->context, retired);
+	current = NULL;
+	if (pins == 0)
+		MemoryContextReset(retired);
+
+	table = syncsub_open(SYNCSUB_SUBSCRIPTIONS, AccessShareLock);
+	current_table = RelationGetRelid(table);
+
+	/* Noted before the snapshot is taken, so that no change falls between. */
+	started_at = invalidations;
+	current = load_registry(table);
+	MemoryContextSetParent(current->context, CacheMemoryContext);
+	loaded_at = started_at;
+	relation_close(table, AccessShareLock);
+}
+
+SyncsubRegistry *
+syncsub_registry(void)
+{
+	/* A transaction that takes no new lock would otherwise never hear. */
+	AcceptInvalidationMessages();
+	if (unlikely(loaded_at != invalidations))
+		reload();
+	return current;
+}
+
+void
+syncsub_registry_pin(void)
+{
+	pins++;
+}
+
+void
+syncsub_registry_unpin(void)
+{
+	pins--;
+}
+
+List *
+syncsub_registry_for_type(const SyncsubRegistry *registry, Datum type)
+{
+	text *key = DatumGetTextPP(type);
+	TypeEntry *entry = registry->by_type ? hash_search(registry->by_type, &key,
+													   HASH_FIND, NULL) :
+										   NULL;
+
+	return entry ? entry->subscriptions : NIL;
+}
+
+bool
+syncsub_subscription_accepts(SyncsubSubscription *subscription, SyncsubRow row)
+{
+	if (subscription->predicate == NULL)
+		return true;
+	if (subscription->filter == NULL)
+		subscription->filter = syncsub_filter_compile(
+			subscription->predicate, GetMemoryChunkContext(subscription));
+	return syncsub_filter_matches(subscription->filter, row);
+}
+
+PG_FUNCTION_INFO_V1(syncsub_subscriptions_changed);
+Datum
+syncsub_subscriptions_changed(PG_FUNCTION_ARGS)
+{
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("function was not called by the trigger manager"));
+	CacheInvalidateRelcache(((TriggerData *) fcinfo->context)->tg_relation);
+	return PointerGetDatum(NULL);
+}

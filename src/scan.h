@@ -1,0 +1,57 @@
+/*-------------------------------------------------------------------------
+ *
+ * scan.h
+ *	  Scanning the extension's indexes below the planner.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_SCAN_H
+#define SYNCSUB_SCAN_H
+
+#include "access/genam.h"
+#include "executor/tuptable.h"
+#include "utils/snapshot.h"
+
+#include "catalog.h"
+
+typedef struct SyncsubScan
+{
+	TupleTableSlot *slot; /* the current row */
+
+	/* Private. */
+	Relation table;
+	Relation index;
+	IndexScanDesc desc;
+	SnapshotData dirty;
+} SyncsubScan;
+
+/* Conditions on an index's column, counted from 1. */
+extern ScanKeyData syncsub_key_text(AttrNumber column, Datum value);
+extern ScanKeyData syncsub_key_int(AttrNumber column, StrategyNumber strategy,
+								   int64 value);
+
+/*
+ * With a NULL snapshot the scan is dirty: it finds all rows that are or may
+ * become live, whatever the transaction's snapshot.  The locks are kept.
+ */
+extern void syncsub_scan_begin(SyncsubScan *scan, SyncsubRel index,
+							   LOCKMODE mode, Snapshot snapshot, int nkeys);
+
+/* Starts, or starts again, with as many keys as the scan was begun for. */
+extern void syncsub_scan_seek(SyncsubScan *scan, ScanKey keys);
+extern bool syncsub_scan_next(SyncsubScan *scan, ScanDirection direction);
+extern void syncsub_scan_end(SyncsubScan *scan);
+
+/* A column of the current row, counted from 0, that cannot be null. */
+extern Datum syncsub_scan_value(SyncsubScan *scan, int column);
+
+/* In a dirty scan, any other transaction that is still changing the row. */
+extern TransactionId syncsub_scan_open_writer(const SyncsubScan *scan);
+
+/* Can the transaction's snapshot see the row? */
+extern bool syncsub_scan_in_snapshot(SyncsubScan *scan);
+
+/* Raises 40001: what the call depends on has changed since the snapshot. */
+extern void syncsub_refuse_snapshot(const char *detail);
+
+#endif /* SYNCSUB_SCAN_H */

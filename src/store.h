@@ -1,0 +1,34 @@
+/*-------------------------------------------------------------------------
+ *
+ * store.h
+ *	  Appending events.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_STORE_H
+#define SYNCSUB_STORE_H
+
+#include "event.h"
+#include "insert.h"
+
+#define SYNCSUB_ANY_VERSION (-1)
+
+typedef struct SyncsubAppend
+{
+	text *stream_id;
+	SyncsubBatch batch;
+	int64 expected_version;
+
+	/* Results. */
+	int64 version;		  /* of the last event; the stream's if there is none */
+	int64 position;		  /* of the last event; 0 if there is none */
+	SyncsubInsert insert; /* ended, with its triggers still to be fired */
+} SyncsubAppend;
+
+/*
+ * Appends the batch and completes its events, which are then as stored.
+ * Returns whether anything was stored.  The caller has joined the writers.
+ */
+extern bool syncsub_append(SyncsubAppend *append);
+
+#endif /* SYNCSUB_STORE_H */

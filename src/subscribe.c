@@ -1,0 +1,100 @@
+/*-------------------------------------------------------------------------
+ *
+ * subscribe.c
+ *	  Declaring subscriptions.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "argument.h"
+#include "filter.h"
+#include "invoke.h"
+#include "lock.h"
+#include "sql.h"
+
+typedef struct Definition
+{
+	char *id;
+	SyncsubHandler handler;
+	ArrayType *types;
+	char *filter;
+	char *predicate;
+} Definition;
+
+#define DEFINITION_COLUMNS                                                     \
+	"handler_schema, handler_name, takes_array, search_path, types, filter, predicate"
+#define DEFINITION_VALUES "$2, $3, $4, $5, $6, $7, $8"
+
+/* Runs a statement whose parameters are the id and DEFINITION_VALUES. */
+static SyncsubResult
+run(const char *sql, const Definition *def)
+{
+	return syncsub_sql(sql, "sssbsTss", def->id, def->handler.schema,
+					   def->handler.name, def->handler.takes_array,
+					   def->handler.search_path, def->types, def->filter,
+					   def->predicate);
+}
+
+/* Is the subscription already as wanted?  Raises if it may not be changed. */
+static bool
+is_in_place(const Definition *def, bool replace)
+{
+	SyncsubResult existing = run("SELECT (" DEFINITION_COLUMNS
+								 ") IS NOT DISTINCT FROM (" DEFINITION_VALUES
+								 ")"
+								 " FROM @.syncsub_subscriptions WHERE id = $1",
+								 def);
+
+	if (existing.count > 0 && !replace)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("subscription \"%s\" already exists", def->id),
+				errhint("Pass replace => true to change its definition."));
+	return existing.count > 0 && DatumGetBool(existing.values[0]);
+}
+
+static void
+subscribe(const Definition *def, bool replace)
+{
+	if (is_in_place(def, replace))
+		return;
+
+	/* A fixed snapshot would hide the writers' events from a backfill. */
+	if (IsolationUsesXactSnapshot())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("subscribing needs isolation level READ COMMITTED"));
+
+	/* Subscribers hold each other too, so look again. */
+	syncsub_hold_writers();
+	if (is_in_place(def, replace))
+		return;
+	run("INSERT INTO @.syncsub_subscriptions (id, " DEFINITION_COLUMNS ")"
+		" VALUES ($1, " DEFINITION_VALUES ")"
+		" ON CONFLICT (id) DO UPDATE SET (" DEFINITION_COLUMNS
+		") = (" DEFINITION_VALUES ")",
+		def);
+}
+
+PG_FUNCTION_INFO_V1(syncsub_subscribe);
+Datum
+syncsub_subscribe(PG_FUNCTION_ARGS)
+{
+	Definition def = {0};
+
+	PreventCommandIfReadOnly("syncsub_subscribe()");
+	def.id = text_to_cstring(syncsub_arg_name(fcinfo, 0, "id"));
+	def.handler = syncsub_handler_define(
+		DatumGetObjectId(syncsub_arg(fcinfo, 1, "handler")));
+	def.types = syncsub_arg_names(fcinfo, 2, "types");
+	if (!PG_ARGISNULL(3))
+	{
+		def.filter = text_to_cstring(PG_GETARG_TEXT_PP(3));
+		def.predicate = syncsub_filter_to_predicate(def.filter);
+	}
+	subscribe(&def, DatumGetBool(syncsub_arg(fcinfo, 4, "replace")));
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,166 @@
+/*-------------------------------------------------------------------------
+ *
+ * unique.c
+ *	  Keeping (source, id) unique.
+ *
+ * Only ids that callers gave are in the unique index.  A caller can also give
+ * an id that was generated for another event; that is found by its position.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "contract.h"
+#include "eventid.h"
+#include "position.h"
+#include "scan.h"
+#include "unique.h"
+
+typedef struct Lookup
+{
+	SyncsubScan by_id;
+	SyncsubScan by_position;
+	int64 last_position;
+} Lookup;
+
+static void
+refuse_id(const SyncsubBatch *batch, int index, const char *detail)
+{
+	const SyncsubEvent *event = &batch->events[index];
+
+	ereport(
+		ERROR, errcode(ERRCODE_SYNCSUB_ID_USED),
+		errmsg("id \"%s\" from source \"%s\" in event %d of %d is already used",
+			   TextDatumGetCString(event->values[EVENT_ID]),
+			   TextDatumGetCString(event->values[EVENT_SOURCE]), index + 1,
+			   batch->count),
+		errdetail_internal("%s", detail));
+}
+
+static void
+begin_lookup(Lookup *lookup)
+{
+	lookup->last_position = syncsub_position_last();
+	syncsub_scan_begin(&lookup->by_id, SYNCSUB_EVENTS_BY_ID, RowExclusiveLock,
+					   NULL, 2);
+	syncsub_scan_begin(&lookup->by_position, SYNCSUB_EVENTS_BY_POSITION,
+					   RowExclusiveLock, NULL, 1);
+}
+
+static void
+end_lookup(Lookup *lookup)
+{
+	syncsub_scan_end(&lookup->by_id);
+	syncsub_scan_end(&lookup->by_position);
+}
+
+/* Returns the scan that stands on the event with the same id, or NULL. */
+static SyncsubScan *
+find_original(Lookup *lookup, const SyncsubEvent *event)
+{
+	Datum id = event->values[EVENT_ID];
+	Datum source = event->values[EVENT_SOURCE];
+	ScanKeyData keys[] = {syncsub_key_text(1, id), syncsub_key_text(2, source)};
+	SyncsubScan *scan = &lookup->by_id;
+
+	syncsub_scan_seek(scan, keys);
+	if (syncsub_scan_next(scan, ForwardScanDirection))
+		return scan;
+
+	scan = &lookup->by_position;
+	for (int64 position = syncsub_id_position(DatumGetTextPP(id));
+		 position >= 0 && position <= lookup->last_position;
+		 position += SYNCSUB_ID_POSITION_RANGE)
+	{
+		keys[0] = syncsub_key_int(1, BTEqualStrategyNumber, position);
+		syncsub_scan_seek(scan, keys);
+		if (syncsub_scan_next(scan, ForwardScanDirection) &&
+			syncsub_text_equal(id, syncsub_scan_value(scan, EVENT_ID)) &&
+			syncsub_text_equal(source, syncsub_scan_value(scan, EVENT_SOURCE)))
+			return scan;
+	}
+	return NULL;
+}
+
+TransactionId
+syncsub_ids_check(const SyncsubBatch *batch)
+{
+	TransactionId open_writer = InvalidTransactionId;
+	bool looking = false;
+	Lookup lookup;
+
+	for (int i = 0; i < batch->count && !TransactionIdIsValid(open_writer); i++)
+	{
+		SyncsubScan *original;
+
+		if (batch->events[i].nulls[EVENT_ID])
+			continue;
+		if (!looking)
+			begin_lookup(&lookup);
+		looking = true;
+
+		original = find_original(&lookup, &batch->events[i]);
+		if (original == NULL)
+			continue;
+		open_writer = syncsub_scan_open_writer(original);
+		if (!TransactionIdIsValid(open_writer))
+			refuse_id(batch, i, "A stored event has it.");
+	}
+	if (looking)
+		end_lookup(&lookup);
+	return open_writer;
+}
+
+/* This is the predicate of the index. */
+static bool
+belongs_in_index(const SyncsubEvent *event)
+{
+	return !syncsub_id_fits(
+		DatumGetTextPP(event->values[EVENT_ID]),
+		DatumGetInt64(event->values[EVENT_POSITION]),
+		DatumGetTimestampTz(event->values[EVENT_RECORDED_AT]));
+}
+
+static void
+index_id(const SyncsubBatch *batch, int index, const SyncsubInsert *insert)
+{
+	MemoryContext context = CurrentMemoryContext;
+	Relation by_id = syncsub_open(SYNCSUB_EVENTS_BY_ID, RowExclusiveLock);
+	Datum values[] = {batch->events[index].values[EVENT_ID],
+					  batch->events[index].values[EVENT_SOURCE]};
+	bool nulls[] = {false, false};
+
+	PG_TRY();
+	{
+		index_insert(by_id, values, nulls, &insert->tids[index], insert->table,
+					 UNIQUE_CHECK_YES, false, NULL);
+	}
+	PG_CATCH();
+	{
+		if (geterrcode() != ERRCODE_UNIQUE_VIOLATION)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(context);
+		FlushErrorState();
+		refuse_id(
+			batch, index,
+			"An earlier event of this call, or one that was stored meanwhile, has it.");
+	}
+	PG_END_TRY();
+	relation_close(by_id, NoLock);
+}
+
+void
+syncsub_ids_index(const SyncsubBatch *batch, const SyncsubInsert *insert)
+{
+	for (int i = 0; i < batch->count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (batch->events[i].id_given && belongs_in_index(&batch->events[i]))
+			index_id(batch, i, insert);
+	}
+}
