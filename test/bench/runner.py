@@ -12,6 +12,7 @@ from contextlib import contextmanager
 
 import psycopg
 from psycopg import sql
+from psycopg.rows import TupleRow
 
 from model import Contestant, Script, Store, Workload
 from stores import PAYLOAD
@@ -23,12 +24,14 @@ DATABASE = "bench"
 OPTIONS = "-c search_path=public,message_store"
 ALL_CORES = os.sched_getaffinity(0)
 
+Connection = psycopg.Connection[TupleRow]
+
 
 class BenchmarkError(Exception):
     """A run that failed, or whose result cannot be trusted."""
 
 
-def connect(database: str) -> psycopg.Connection:
+def connect(database: str) -> Connection:
     return psycopg.connect(dbname=database, autocommit=True, options=OPTIONS)
 
 
@@ -58,7 +61,7 @@ def pgbench(database: str, script: Script, stream: str, *arguments: str,
 class Runner:
     """Runs contestants in the throwaway server of the PG* variables."""
 
-    def __init__(self, admin: psycopg.Connection) -> None:
+    def __init__(self, admin: Connection) -> None:
         self.admin = admin
         self.templates: set[str] = set()
         [(pid_file,)] = admin.execute("SELECT pg_read_file('postmaster.pid')")
@@ -93,7 +96,7 @@ class Runner:
         os.sched_setaffinity(self.postmaster, cores)
 
     @contextmanager
-    def copy_of(self, store: Store) -> Iterator[psycopg.Connection]:
+    def copy_of(self, store: Store) -> Iterator[Connection]:
         if store.name not in self.templates:
             self.create_template(store)
         self.create_database(DATABASE, template=store.name)
@@ -115,7 +118,7 @@ class Runner:
             sql.Identifier(name), sql.Identifier(template)))
 
 
-def verify(connection: psycopg.Connection, contestant: Contestant,
+def verify(connection: Connection, contestant: Contestant,
            added: int) -> None:
     """Refuse a run in which the contestant did not do the work."""
     [found] = connection.execute(
