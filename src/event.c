@@ -8,43 +8,28 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/relation.h"
 #include "catalog/pg_collation.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/memutils.h"
-#include "utils/rel.h"
+#include "utils/typcache.h"
 
 #include "catalog.h"
 #include "event.h"
 
-TupleDesc
-syncsub_event_desc(void)
+static TupleDesc
+pin_event_desc(void)
 {
-	static TupleDesc desc = NULL;
-
-	if (unlikely(desc == NULL))
-	{
-		Relation events = syncsub_open(SYNCSUB_EVENTS, AccessShareLock);
-		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-
-		desc = CreateTupleDescCopy(RelationGetDescr(events));
-		MemoryContextSwitchTo(caller);
-		relation_close(events, AccessShareLock);
-	}
-
-	/* Creating the extension again changes only the type's OID. */
-	desc->tdtypeid = syncsub_catalog()->event_type;
-	return desc;
+	return lookup_rowtype_tupdesc(syncsub_catalog()->event_type, -1);
 }
 
 SyncsubRow
 syncsub_row_from_event(SyncsubEvent *event)
 {
-	HeapTuple tuple = heap_form_tuple(syncsub_event_desc(), event->values,
-									  event->nulls);
-	Datum row = heap_copy_tuple_as_datum(tuple, syncsub_event_desc());
+	TupleDesc desc = pin_event_desc();
+	HeapTuple tuple = heap_form_tuple(desc, event->values, event->nulls);
+	Datum row = heap_copy_tuple_as_datum(tuple, desc);
 
+	ReleaseTupleDesc(desc);
 	heap_freetuple(tuple);
 	return (SyncsubRow) DatumGetPointer(row);
 }
@@ -52,11 +37,12 @@ syncsub_row_from_event(SyncsubEvent *event)
 void
 syncsub_event_from_row(SyncsubEvent *event, SyncsubRow row)
 {
+	TupleDesc desc = pin_event_desc();
 	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(row),
 						   .t_data = row};
 
-	heap_deform_tuple(&tuple, syncsub_event_desc(), event->values,
-					  event->nulls);
+	heap_deform_tuple(&tuple, desc, event->values, event->nulls);
+	ReleaseTupleDesc(desc);
 }
 
 Datum

@@ -53,9 +53,6 @@ syncsub_event_set(SyncsubEvent *event, SyncsubColumn column, Datum value)
 	event->nulls[column] = false;
 }
 
-/* Describes syncsub_event.  Valid for the life of the backend. */
-extern TupleDesc syncsub_event_desc(void);
-
 extern SyncsubRow syncsub_row_from_event(SyncsubEvent *event);
 
 /* The event's columns point into the row. */

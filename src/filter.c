@@ -24,6 +24,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
+#include "utils/typcache.h"
 
 #include "catalog.h"
 #include "filter.h"
@@ -64,7 +65,14 @@ refuse(const char *cause)
 			errmsg_internal("%s", cause));
 }
 
-/* The grammar's expression mode also takes the clauses of a SELECT. */
+static bool
+is_star(const Node *node)
+{
+	return IsA(node, ColumnRef) &&
+		   IsA(llast(((const ColumnRef *) node)->fields), A_Star);
+}
+
+/* The grammar's expression mode takes all that can follow SELECT. */
 static Node *
 raw_expression(const char *source)
 {
@@ -73,14 +81,17 @@ raw_expression(const char *source)
 		linitial_node(RawStmt, raw_parser(source, RAW_PARSE_PLPGSQL_EXPR))
 			->stmt);
 	SelectStmt *bare = makeNode(SelectStmt);
+	ResTarget *target = list_length(select->targetList) == 1 ?
+							linitial(select->targetList) :
+							NULL;
 
 	bare->targetList = select->targetList;
 	bare->limitOption = select->limitOption;
-	if (list_length(select->targetList) != 1 ||
-		linitial_node(ResTarget, select->targetList)->name != NULL ||
-		!equal(select, bare))
-		refuse("it is not a single expression");
-	return linitial_node(ResTarget, select->targetList)->val;
+	if (target == NULL || target->name != NULL || !equal(select, bare) ||
+		is_star(target->val))
+		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+				errmsg("it is not a single expression"));
+	return target->val;
 }
 
 static Node *
@@ -218,7 +229,8 @@ syncsub_filter_compile(const char *predicate, MemoryContext context)
 
 	filter->context = CreateStandaloneExprContext();
 	filter->context->ecxt_scantuple = MakeSingleTupleTableSlot(
-		syncsub_event_desc(), &TTSOpsVirtual);
+		lookup_rowtype_tupdesc_copy(syncsub_catalog()->event_type, -1),
+		&TTSOpsVirtual);
 	MemoryContextSwitchTo(caller);
 	MemoryContextSetParent(own, context);
 	return filter;
