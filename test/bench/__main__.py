@@ -58,11 +58,11 @@ def compete(runner: Runner, workload: Workload,
              if arguments.only in (None, contestant.name)]
     rates: dict[str, list[float]] = {each.name: [] for each in field}
     for number in range(1, arguments.rounds + 1):
-        print(f"{workload.name}: round {number} of {arguments.rounds}",
-              file=sys.stderr)
         for contestant in field:
             rates[contestant.name].append(
                 runner.measure(workload, contestant, arguments.seconds))
+        latest = "  ".join(f"{name} {rates[name][-1]:,.0f}" for name in rates)
+        print(f"{workload.name}, round {number}: {latest}", file=sys.stderr)
         field.append(field.pop(0))
     return rates
 
