@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 
 #include "contract.h"
 #include "input.h"
@@ -50,6 +51,22 @@ parse_tags(const SyncsubPlace *place, JsonbValue *value)
 }
 
 static Datum
+parse_data(JsonbValue *value)
+{
+	Jsonb *data = JsonbValueToJsonb(value);
+
+	/* A scalar is built in a buffer that is many times its size. */
+	if (value->type != jbvBinary)
+	{
+		Datum copy = datumCopy(JsonbPGetDatum(data), false, -1);
+
+		pfree(data);
+		return copy;
+	}
+	return JsonbPGetDatum(data);
+}
+
+static Datum
 parse_column(const SyncsubPlace *place, SyncsubColumn column, JsonbValue *value)
 {
 	switch (column)
@@ -59,7 +76,7 @@ parse_column(const SyncsubPlace *place, SyncsubColumn column, JsonbValue *value)
 				syncsub_refuse_value(place, value, "an object");
 			return JsonbPGetDatum(JsonbValueToJsonb(value));
 		case EVENT_DATA:
-			return JsonbPGetDatum(JsonbValueToJsonb(value));
+			return parse_data(value);
 		case EVENT_TAGS:
 			return parse_tags(place, value);
 		case EVENT_TIME:
