@@ -33,12 +33,14 @@ step stored
 }
 
 session admin
+setup { SET lock_timeout = '10s'; }
 step admin_begin { BEGIN; }
 step same { SELECT syncsub_subscribe('notes', 'note', ARRAY['A', 'B'], 'stream_version > 0', replace => true); }
 step only_b { SELECT syncsub_subscribe('notes', 'note', ARRAY['B'], 'stream_version > 0', replace => true); }
 step admin_commit { COMMIT; }
 
 session rival
+setup { SET lock_timeout = '10s'; }
 step rival_same { SELECT syncsub_subscribe('notes', 'note', ARRAY['A', 'B'], 'stream_version > 0', replace => true); }
 
 # Identical: it waits for no writer, and holds neither writers nor other deploys.
