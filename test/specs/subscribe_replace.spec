@@ -18,6 +18,7 @@ teardown
 }
 
 session writer
+setup { SET lock_timeout = '10s'; }
 step writer_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step writer_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step writer_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
