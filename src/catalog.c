@@ -49,7 +49,7 @@ static const struct
 };
 
 static SyncsubCatalog catalog;
-static bool columns_checked[SYNCSUB_NRELS];
+static bool checked[SYNCSUB_NRELS];
 
 /* The cache is current while it was loaded after the last invalidation. */
 static uint64 invalidations = 1;
@@ -121,7 +121,7 @@ load_catalog(void)
 		catalog.rels[i] = require_object(
 			get_relname_relid(relations[i].name, catalog.schema),
 			relations[i].name);
-		columns_checked[i] = false;
+		checked[i] = false;
 	}
 	catalog.event_type = require_object(
 		GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid,
@@ -205,11 +205,18 @@ syncsub_open(SyncsubRel rel, LOCKMODE mode)
 {
 	Relation result = relation_open(syncsub_lock_relation(rel, mode), NoLock);
 
-	if (unlikely(!columns_checked[rel]))
+	if (unlikely(!checked[rel]))
 	{
 		if (relations[rel].columns)
 			check_columns(result, relations[rel].columns);
-		columns_checked[rel] = true;
+		if (result->rd_rel->relrowsecurity)
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("table \"%s\" must not have row security",
+					   RelationGetRelationName(result)),
+				errhint(
+					"Disable it, and use a security-barrier view instead."));
+		checked[rel] = true;
 	}
 	return result;
 }

@@ -28,6 +28,10 @@
 #define syncsub_relation_locator(rel) ((rel)->rd_locator)
 #else
 #define syncsub_decode_datetime DecodeDateTime
+#define object_aclcheck(catalog, oid, role, mode)                              \
+	((catalog) == ProcedureRelationId ?                                        \
+		 pg_proc_aclcheck(oid, role, mode) :                                   \
+		 pg_namespace_aclcheck(oid, role, mode))
 #define syncsub_relation_locator(rel) ((rel)->rd_node)
 #define ExecInsertIndexTuples(info, slot, estate, update, nodup, conflict,     \
 							  arbiters, summarizing)                           \

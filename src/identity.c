@@ -26,15 +26,18 @@ syncsub_pin_setting(const char *name, const char *value)
 void
 syncsub_become(SyncsubIdentity *saved, Oid user, const char *search_path)
 {
+	/* A parameter can be pinned only once in a nesting level. */
+	if (OidIsValid(saved->user) &&
+		strcmp(namespace_search_path, search_path) != 0)
+		syncsub_revert(saved);
 	if (!OidIsValid(saved->user))
 	{
 		GetUserIdAndSecContext(&saved->user, &saved->security_context);
 		saved->guc_level = NewGUCNestLevel();
+		syncsub_pin_setting("search_path", search_path);
 	}
 	SetUserIdAndSecContext(user, saved->security_context |
 									 SECURITY_LOCAL_USERID_CHANGE);
-	if (strcmp(namespace_search_path, search_path) != 0)
-		syncsub_pin_setting("search_path", search_path);
 }
 
 void

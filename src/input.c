@@ -177,81 +177,121 @@ syncsub_input_names(const SyncsubPlace *place, JsonbValue *value, int limit,
 }
 
 /*
- * PostgreSQL reads far more than ISO 8601, and some of it by the session's
- * settings.  Keep to fields that can only be a date with the year first, an
- * optional "T", and a time.
+ * Moves past the first of the shapes that fits, and returns it; NULL if none
+ * does.  In a shape, 9 is any digit, T may be a space and + may be a minus.
  */
-static bool
-is_iso_date_and_time(char **field, const int *type, int count)
+static const char *
+skip_shape(const char **string, const char *const *shapes)
 {
-	size_t digits;
+	for (; *shapes; shapes++)
+	{
+		const char *s = *string;
+		const char *shape = *shapes;
 
-	if (count != 2 && (count != 3 || strcmp(field[1], "t") != 0))
+		while (*shape && (*shape == '9' ? *s >= '0' && *s <= '9' :
+										  pg_ascii_toupper(*s) == *shape ||
+											  (*shape == 'T' && *s == ' ') ||
+											  (*shape == '+' && *s == '-')))
+		{
+			shape++;
+			s++;
+		}
+		if (*shape == '\0')
+		{
+			*string = s;
+			return *shapes;
+		}
+	}
+	return NULL;
+}
+
+/*
+ * PostgreSQL reads far more than ISO 8601, some of it by the session's settings
+ * and some of it differently.  Returns where the offset begins if all before
+ * it can mean only one thing, and otherwise NULL.
+ */
+static const char *
+skip_date_and_time(const char *string)
+{
+	static const char *const to_seconds[] = {"9999-99-99T99:99:99",
+											 "99999999T999999", NULL};
+	static const char *const to_minutes[] = {"9999-99-99T99:99",
+											 "99999999T9999", NULL};
+	static const char *const fractions[] = {".9", ",9", NULL};
+
+	if (!skip_shape(&string, to_seconds))
+		return skip_shape(&string, to_minutes) ? string : NULL;
+	if (skip_shape(&string, fractions))
+		string += strspn(string, "0123456789");
+	return string;
+}
+
+/* Returns the offset in digits, or NULL if the string is not just an offset. */
+static const char *
+numeric_offset(const char *string)
+{
+	static const char *const shapes[] = {"+99:99:99", "+99:99", "+9999", "+99",
+										 NULL};
+	const char *start = string + (*string == ' ');
+
+	if (pg_strcasecmp(start, "Z") == 0 || pg_strcasecmp(start, "UTC") == 0)
+		return "+00";
+	string = start;
+	return skip_shape(&string, shapes) && *string == '\0' ? start : NULL;
+}
+
+static bool
+decode_time(const char *string, int length, const char *offset,
+			TimestampTz *result)
+{
+	char plain[MAXDATELEN];
+	char buffer[MAXDATELEN + MAXDATEFIELDS];
+	char *field[MAXDATEFIELDS];
+	int type[MAXDATEFIELDS];
+	int count;
+	int kind;
+	int zone;
+	struct pg_tm tm;
+	fsec_t fraction;
+
+	if (snprintf(plain, sizeof(plain), "%.*s %s", length, string, offset) >=
+		sizeof(plain))
 		return false;
-	digits = strspn(field[0], "0123456789");
-	if (digits == 8 && type[0] == DTK_NUMBER)
-		return count == 3;
-	return digits == 4 && type[0] == DTK_DATE &&
-		   strspn(field[0], "0123456789-") == 10 && field[0][10] == '\0' &&
-		   type[count - 1] == DTK_TIME;
+	if (strchr(plain, ','))
+		*strchr(plain, ',') = '.';
+	return ParseDateTime(plain, buffer, sizeof(buffer), field, type,
+						 MAXDATEFIELDS, &count) == 0 &&
+		   syncsub_decode_datetime(field, type, count, &kind, &tm, &fraction,
+								   &zone) == 0 &&
+		   tm2timestamp(&tm, fraction, &zone, result) == 0;
 }
 
 Datum
 syncsub_input_time(const SyncsubPlace *place, JsonbValue *value)
 {
-	char buffer[MAXDATELEN + MAXDATEFIELDS];
-	char utc[] = "+00";
-	char *field[MAXDATEFIELDS];
-	int type[MAXDATEFIELDS];
-	int count;
 	char *string;
+	const char *rest;
+	const char *offset;
+	TimestampTz result;
 
 	if (value->type != jbvString)
 		syncsub_refuse_value(place, value, "an ISO 8601 string");
-	string = pnstrdup(value->val.string.val,
-					  Min(value->val.string.len, sizeof(buffer)));
-
-	/* ISO 8601 allows a comma before the fraction, as date -Ins writes it. */
-	if (strchr(string, ','))
-		*strchr(string, ',') = '.';
-
-	if (value->val.string.len < sizeof(buffer) &&
-		ParseDateTime(string, buffer, sizeof(buffer), field, type,
-					  MAXDATEFIELDS, &count) == 0 &&
-		count > 0)
-	{
-		int last = count - 1;
-		struct pg_tm tm;
-		fsec_t fraction;
-		int kind;
-		int offset;
-		TimestampTz result;
-
-		if (is_iso_date_and_time(field, type, count))
-			ereport(
-				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s has no UTC offset: \"%s\"",
-					   syncsub_describe_place(place), clip(value)),
-				errhint(
-					"End it with \"Z\" or with an offset such as \"+01:00\"."));
-
-		/* The session's timezone_abbreviations must have no say. */
-		if (strcmp(field[last], "z") == 0 || strcmp(field[last], "utc") == 0)
-		{
-			field[last] = utc;
-			type[last] = DTK_TZ;
-		}
-		if (type[last] == DTK_TZ && is_iso_date_and_time(field, type, last) &&
-			syncsub_decode_datetime(field, type, count, &kind, &tm, &fraction,
-									&offset) == 0 &&
-			tm2timestamp(&tm, fraction, &offset, &result) == 0)
-		{
-			pfree(string);
-			return TimestampTzGetDatum(result);
-		}
-	}
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("%s is not an ISO 8601 time with an offset: \"%s\"",
+	string = pnstrdup(value->val.string.val, value->val.string.len);
+	rest = skip_date_and_time(string);
+	if (rest && *rest == '\0')
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s has no UTC offset: \"%s\"",
 				   syncsub_describe_place(place), clip(value)),
-			errhint("Write it as in \"2024-05-31T14:30:00Z\"."));
+			errhint("End it with \"Z\" or with an offset such as \"+01:00\"."));
+
+	offset = rest ? numeric_offset(rest) : NULL;
+	if (offset == NULL ||
+		!decode_time(string, (int) (rest - string), offset, &result))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s is not an ISO 8601 time with an offset: \"%s\"",
+					   syncsub_describe_place(place), clip(value)),
+				errhint("Write it as in \"2024-05-31T14:30:00Z\"."));
+	pfree(string);
+	return TimestampTzGetDatum(result);
 }

@@ -222,22 +222,15 @@ syncsub_insert_end(SyncsubInsert *insert)
 		ExecDropSingleTupleTableSlot(insert->slots[i]);
 	for (int i = 0; i < insert->nindexes; i++)
 		relation_close(insert->indexes[i], NoLock);
-	relation_close(insert->table, NoLock);
 	CommandCounterIncrement();
 }
 
-void
-syncsub_insert_fire_triggers(SyncsubInsert *insert)
+static void
+fire_triggers(SyncsubInsert *insert)
 {
-	Relation table;
-	Executor executor;
+	Relation table = insert->table;
+	Executor executor = start_executor(table);
 	TransitionCaptureState *capture;
-
-	if (likely(!insert->has_triggers))
-		return;
-
-	table = syncsub_open(insert->which, RowExclusiveLock);
-	executor = start_executor(table);
 	AfterTriggerBeginQuery();
 	capture = MakeTransitionCaptureState(executor.target->ri_TrigDesc,
 										 RelationGetRelid(table), CMD_INSERT);
@@ -250,5 +243,12 @@ syncsub_insert_fire_triggers(SyncsubInsert *insert)
 	ExecASInsertTriggers(executor.estate, executor.target, capture);
 	AfterTriggerEndQuery(executor.estate);
 	end_executor(&executor);
-	relation_close(table, NoLock);
+}
+
+void
+syncsub_insert_close(SyncsubInsert *insert)
+{
+	if (unlikely(insert->has_triggers))
+		fire_triggers(insert);
+	relation_close(insert->table, NoLock);
 }

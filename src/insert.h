@@ -51,7 +51,10 @@ extern void syncsub_insert_flush(SyncsubInsert *insert);
 /* Applies users' constraints and indexes, and makes the rows visible. */
 extern void syncsub_insert_end(SyncsubInsert *insert);
 
-/* Fires users' AFTER triggers.  Call it at any time after the end. */
-extern void syncsub_insert_fire_triggers(SyncsubInsert *insert);
+/*
+ * Fires users' AFTER triggers.  Any code may run between the end and this: the
+ * table is open, which keeps the rows from being truncated or moved.
+ */
+extern void syncsub_insert_close(SyncsubInsert *insert);
 
 #endif /* SYNCSUB_INSERT_H */

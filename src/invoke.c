@@ -9,6 +9,7 @@
 
 #include "access/htup_details.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -20,6 +21,7 @@
 #include "utils/regproc.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
 #include "catalog.h"
 #include "invoke.h"
 
@@ -83,6 +85,8 @@ syncsub_handler_define(Oid function)
 							  .name = NameStr(proc->proname),
 							  .search_path = syncsub_current_path()};
 
+	const char *problem;
+
 	handler.takes_array = proc->pronargs > 0 &&
 						  proc->proargtypes.values[0] ==
 							  syncsub_catalog()->event_array_type;
@@ -107,13 +111,13 @@ syncsub_handler_define(Oid function)
 			errdetail(
 				"A handler runs as its owner, so only roles with the privileges of \"%s\" may subscribe it.",
 				GetUserNameFromId(proc->proowner, false)));
-	if (!syncsub_may_read(proc->proowner))
+	problem = syncsub_handler_problem(&handler);
+	if (problem)
 		ereport(
 			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			errmsg("role \"%s\", which owns handler %s, may not read events",
-				   GetUserNameFromId(proc->proowner, false),
-				   format_procedure(function)),
-			errhint("Grant it SELECT on syncsub_events."));
+			errmsg_internal("%s", problem),
+			errhint(
+				"A handler runs as its owner, who needs SELECT on syncsub_events, and the rights to call it."));
 	return handler;
 }
 
@@ -124,6 +128,8 @@ syncsub_handler_problem(SyncsubHandler *handler)
 	const char *name;
 	Oid type;
 	HeapTuple tuple;
+	Form_pg_proc function;
+	bool may_call;
 
 	if (likely(handler->checked_at == changes))
 		return NULL;
@@ -138,13 +144,18 @@ syncsub_handler_problem(SyncsubHandler *handler)
 	if (!HeapTupleIsValid(tuple))
 		return psprintf("handler %s(syncsub_event%s) does not exist", name,
 						handler->takes_array ? "[]" : "");
-	handler->owner = ((Form_pg_proc) GETSTRUCT(tuple))->proowner;
+	function = (Form_pg_proc) GETSTRUCT(tuple);
+	handler->owner = function->proowner;
+	may_call = object_aclcheck(NamespaceRelationId, function->pronamespace,
+							   handler->owner, ACL_USAGE) == ACLCHECK_OK &&
+			   object_aclcheck(ProcedureRelationId, function->oid,
+							   handler->owner, ACL_EXECUTE) == ACLCHECK_OK;
 	ReleaseSysCache(tuple);
 
-	if (!syncsub_may_read(handler->owner))
-		return psprintf(
-			"role \"%s\", which owns handler %s, may not read events",
-			GetUserNameFromId(handler->owner, false), name);
+	if (!may_call || !syncsub_may_read(handler->owner))
+		return psprintf("role \"%s\", which owns handler %s, may not %s",
+						GetUserNameFromId(handler->owner, false), name,
+						may_call ? "read events" : "call it");
 	handler->checked_at = started_at;
 	return NULL;
 }

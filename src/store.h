@@ -22,7 +22,7 @@ typedef struct SyncsubAppend
 	/* Results. */
 	int64 version;		  /* of the last event; the stream's if there is none */
 	int64 position;		  /* of the last event; 0 if there is none */
-	SyncsubInsert insert; /* ended, with its triggers still to be fired */
+	SyncsubInsert insert; /* if anything was stored: ended, but not closed */
 } SyncsubAppend;
 
 /*

@@ -33,7 +33,7 @@ append_and_dispatch(void *arg)
 		syncsub_deliver_due();
 
 		/* Last, so that what a trigger appends is delivered in its turn. */
-		syncsub_insert_fire_triggers(&append->insert);
+		syncsub_insert_close(&append->insert);
 	}
 	syncsub_remember_position(append->position);
 }
