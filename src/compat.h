@@ -16,6 +16,7 @@
 
 /* The originals must be declared before the macros that adapt them. */
 #include "access/genam.h"
+#include "access/nbtree.h"
 #include "executor/executor.h"
 #include "utils/acl.h"
 #include "utils/datetime.h"
@@ -36,6 +37,14 @@
 #define ExecInsertIndexTuples(info, slot, estate, update, nodup, conflict,     \
 							  arbiters, summarizing)                           \
 	ExecInsertIndexTuples(info, slot, estate, update, nodup, conflict, arbiters)
+#endif
+
+#if PG_VERSION_NUM < 160000
+#define _bt_search(index, table, key, buffer, access)                          \
+	_bt_search(index, key, buffer, access, NULL)
+#elif PG_VERSION_NUM < 170000
+#define _bt_search(index, table, key, buffer, access)                          \
+	_bt_search(index, table, key, buffer, access, NULL)
 #endif
 
 #if PG_VERSION_NUM < 180000

@@ -188,10 +188,11 @@ skip_shape(const char **string, const char *const *shapes)
 		const char *s = *string;
 		const char *shape = *shapes;
 
-		while (*shape && (*shape == '9' ? *s >= '0' && *s <= '9' :
-										  pg_ascii_toupper(*s) == *shape ||
-											  (*shape == 'T' && *s == ' ') ||
-											  (*shape == '+' && *s == '-')))
+		while (*shape &&
+			   (*shape == '9' ? *s >= '0' && *s <= '9' :
+								(char) pg_ascii_toupper(*s) == *shape ||
+									(*shape == 'T' && *s == ' ') ||
+									(*shape == '+' && *s == '-')))
 		{
 			shape++;
 			s++;

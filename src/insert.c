@@ -18,6 +18,7 @@
 
 #include "compat.h"
 #include "insert.h"
+#include "leaf.h"
 
 /* Flush early when rows are large, to keep memory flat. */
 #define MAX_BUFFERED_BYTES 65536
@@ -31,11 +32,11 @@ typedef struct Executor
 } Executor;
 
 static bool
-is_own_index(const SyncsubInsert *insert, Oid index)
+is_own_index(const SyncsubInsert *insert, Oid relid)
 {
-	for (int i = 0; i < insert->nindexes; i++)
+	for (int i = 0; i < insert->nown; i++)
 	{
-		if (RelationGetRelid(insert->indexes[i]) == index)
+		if (insert->own[i] == relid)
 			return true;
 	}
 	return false;
@@ -50,9 +51,10 @@ syncsub_insert_begin(SyncsubInsert *insert, SyncsubRel table)
 	List *indexes;
 
 	insert->table = rel;
-	insert->which = table;
+	insert->ascending = table == SYNCSUB_EVENTS;
+
 	insert->count = insert->buffered_bytes = 0;
-	insert->nindexes = insert->nslots = insert->buffered = 0;
+	insert->nown = insert->nindexes = insert->nslots = insert->buffered = 0;
 	insert->capacity = 1;
 	insert->tids = palloc(sizeof(ItemPointerData));
 	insert->needs_executor = constraints && constraints->num_check > 0;
@@ -69,12 +71,16 @@ syncsub_insert_begin(SyncsubInsert *insert, SyncsubRel table)
 
 	for (SyncsubRel index = table + 1;
 		 index < SYNCSUB_NRELS && syncsub_table_of(index) == table; index++)
-		insert->indexes[insert->nindexes++] = syncsub_open(index,
-														   RowExclusiveLock);
+	{
+		if (index != SYNCSUB_EVENTS_BY_ID)
+			insert->indexes[insert->nindexes++] = syncsub_open(
+				index, RowExclusiveLock);
+		insert->own[insert->nown++] = syncsub_catalog()->rels[index];
+	}
 
 	/* Besides users' indexes, there are those of REINDEX CONCURRENTLY. */
 	indexes = RelationGetIndexList(rel);
-	if (list_length(indexes) != insert->nindexes)
+	if (list_length(indexes) != insert->nown)
 		insert->needs_executor = true;
 	list_free(indexes);
 }
@@ -105,6 +111,8 @@ syncsub_insert_row(SyncsubInsert *insert, Datum *values, bool *nulls)
 static void
 index_buffered_rows(SyncsubInsert *insert, Relation index)
 {
+	SyncsubLeaf leaf = {insert->table, index};
+
 	for (int row = 0; row < insert->buffered; row++)
 	{
 		TupleTableSlot *slot = insert->slots[row];
@@ -114,6 +122,9 @@ index_buffered_rows(SyncsubInsert *insert, Relation index)
 		for (int i = 0; i < index->rd_index->indnatts; i++)
 			values[i] = slot_getattr(slot, index->rd_index->indkey.values[i],
 									 &nulls[i]);
+		if (insert->ascending && !nulls[0] &&
+			syncsub_leaf_add(&leaf, values, &slot->tts_tid))
+			continue;
 		if (!index_insert(index, values, nulls, &slot->tts_tid, insert->table,
 						  UNIQUE_CHECK_PARTIAL, false, NULL))
 			ereport(
@@ -123,6 +134,7 @@ index_buffered_rows(SyncsubInsert *insert, Relation index)
 				errdetail(
 					"The extension's tables or sequences have been changed directly."));
 	}
+	syncsub_leaf_release(&leaf);
 }
 
 void
@@ -138,10 +150,7 @@ syncsub_insert_flush(SyncsubInsert *insert)
 						   command, 0, NULL);
 
 	for (int i = 0; i < insert->nindexes; i++)
-	{
-		if (insert->which + 1 + i != SYNCSUB_EVENTS_BY_ID)
-			index_buffered_rows(insert, insert->indexes[i]);
-	}
+		index_buffered_rows(insert, insert->indexes[i]);
 
 	if (insert->count + insert->buffered > insert->capacity)
 	{

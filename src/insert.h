@@ -26,9 +26,12 @@ typedef struct SyncsubInsert
 	int64 count;
 
 	/* Private. */
-	SyncsubRel which;
+
+	bool ascending; /* do rows come in the order of the indexes? */
 	int64 capacity;
-	Relation indexes[SYNCSUB_MAX_OWN_INDEXES];
+	Oid own[SYNCSUB_MAX_OWN_INDEXES];
+	int nown;
+	Relation indexes[SYNCSUB_MAX_OWN_INDEXES]; /* those maintained here */
 	int nindexes;
 	bool needs_executor;
 	bool has_triggers;

@@ -44,21 +44,23 @@ syncsub_key_int(AttrNumber column, StrategyNumber strategy, int64 value)
 
 void
 syncsub_scan_begin(SyncsubScan *scan, SyncsubRel index, LOCKMODE mode,
-				   Snapshot snapshot, int nkeys)
+				   Snapshot snapshot)
 {
 	InitDirtySnapshot(scan->dirty);
 	scan->table = syncsub_open(syncsub_table_of(index), mode);
 	scan->index = syncsub_open(index, mode);
 	scan->slot = table_slot_create(scan->table, NULL);
-	scan->desc = index_beginscan(scan->table, scan->index,
-								 snapshot ? snapshot : &scan->dirty, NULL,
-								 nkeys, 0);
+	scan->snapshot = snapshot ? snapshot : &scan->dirty;
+	scan->desc = NULL;
 }
 
 void
-syncsub_scan_seek(SyncsubScan *scan, ScanKey keys)
+syncsub_scan_seek(SyncsubScan *scan, ScanKey keys, int nkeys)
 {
-	index_rescan(scan->desc, keys, scan->desc->numberOfKeys, NULL, 0);
+	if (scan->desc == NULL)
+		scan->desc = index_beginscan(scan->table, scan->index, scan->snapshot,
+									 NULL, nkeys, 0);
+	index_rescan(scan->desc, keys, nkeys, NULL, 0);
 }
 
 bool
@@ -71,7 +73,8 @@ syncsub_scan_next(SyncsubScan *scan, ScanDirection direction)
 void
 syncsub_scan_end(SyncsubScan *scan)
 {
-	index_endscan(scan->desc);
+	if (scan->desc)
+		index_endscan(scan->desc);
 	ExecDropSingleTupleTableSlot(scan->slot);
 	relation_close(scan->index, NoLock);
 	relation_close(scan->table, NoLock);

@@ -18,9 +18,11 @@ typedef struct SyncsubScan
 {
 	TupleTableSlot *slot; /* the current row */
 
-	/* Private. */
 	Relation table;
 	Relation index;
+	Snapshot snapshot;
+
+	/* Private. */
 	IndexScanDesc desc;
 	SnapshotData dirty;
 } SyncsubScan;
@@ -35,10 +37,10 @@ extern ScanKeyData syncsub_key_int(AttrNumber column, StrategyNumber strategy,
  * become live, whatever the transaction's snapshot.  The locks are kept.
  */
 extern void syncsub_scan_begin(SyncsubScan *scan, SyncsubRel index,
-							   LOCKMODE mode, Snapshot snapshot, int nkeys);
+							   LOCKMODE mode, Snapshot snapshot);
 
-/* Starts, or starts again, with as many keys as the scan was begun for. */
-extern void syncsub_scan_seek(SyncsubScan *scan, ScanKey keys);
+/* Starts, or starts again with the same number of keys. */
+extern void syncsub_scan_seek(SyncsubScan *scan, ScanKey keys, int nkeys);
 extern bool syncsub_scan_next(SyncsubScan *scan, ScanDirection direction);
 extern void syncsub_scan_end(SyncsubScan *scan);
 

@@ -25,20 +25,38 @@
 #include "utils/snapmgr.h"
 
 #include "event.h"
+#include "leaf.h"
 #include "lock.h"
 #include "stream.h"
 
-void
-syncsub_stream_scan(SyncsubScan *scan, text *id, int64 after_version,
-					LOCKMODE mode, Snapshot snapshot)
+static void
+seek_stream(SyncsubScan *scan, text *id, int64 after_version)
 {
 	ScanKeyData keys[] = {
 		syncsub_key_text(1, PointerGetDatum(id)),
 		syncsub_key_int(2, BTGreaterStrategyNumber, after_version)};
 
-	syncsub_scan_begin(scan, SYNCSUB_EVENTS_BY_STREAM, mode, snapshot,
-					   lengthof(keys));
-	syncsub_scan_seek(scan, keys);
+	syncsub_scan_seek(scan, keys, after_version > 0 ? 2 : 1);
+}
+
+void
+syncsub_stream_scan(SyncsubScan *scan, text *id, int64 after_version,
+					LOCKMODE mode, Snapshot snapshot)
+{
+	syncsub_scan_begin(scan, SYNCSUB_EVENTS_BY_STREAM, mode, snapshot);
+	seek_stream(scan, id, after_version);
+}
+
+static bool
+find_end(SyncsubScan *scan, text *id)
+{
+	SyncsubTail tail = syncsub_leaf_find_tail(scan->table, scan->index, id,
+											  scan->snapshot, scan->slot);
+
+	if (tail != SYNCSUB_TAIL_UNKNOWN)
+		return tail == SYNCSUB_TAIL_FOUND;
+	seek_stream(scan, id, 0);
+	return syncsub_scan_next(scan, BackwardScanDirection);
 }
 
 /* Notes the stream's last event, and returns who holds it, if anyone. */
@@ -49,8 +67,8 @@ look_at_end(SyncsubStream *stream)
 	SyncsubScan scan;
 
 	stream->version = stream->position = 0;
-	syncsub_stream_scan(&scan, stream->id, 0, RowExclusiveLock, NULL);
-	if (syncsub_scan_next(&scan, BackwardScanDirection))
+	syncsub_scan_begin(&scan, SYNCSUB_EVENTS_BY_STREAM, RowExclusiveLock, NULL);
+	if (find_end(&scan, stream->id))
 	{
 		holder = syncsub_scan_open_writer(&scan);
 		stream->version = DatumGetInt64(

@@ -47,9 +47,9 @@ begin_lookup(Lookup *lookup)
 {
 	lookup->last_position = syncsub_position_last();
 	syncsub_scan_begin(&lookup->by_id, SYNCSUB_EVENTS_BY_ID, RowExclusiveLock,
-					   NULL, 2);
+					   NULL);
 	syncsub_scan_begin(&lookup->by_position, SYNCSUB_EVENTS_BY_POSITION,
-					   RowExclusiveLock, NULL, 1);
+					   RowExclusiveLock, NULL);
 }
 
 static void
@@ -68,7 +68,7 @@ find_original(Lookup *lookup, const SyncsubEvent *event)
 	ScanKeyData keys[] = {syncsub_key_text(1, id), syncsub_key_text(2, source)};
 	SyncsubScan *scan = &lookup->by_id;
 
-	syncsub_scan_seek(scan, keys);
+	syncsub_scan_seek(scan, keys, 2);
 	if (syncsub_scan_next(scan, ForwardScanDirection))
 		return scan;
 
@@ -78,7 +78,7 @@ find_original(Lookup *lookup, const SyncsubEvent *event)
 		 position += SYNCSUB_ID_POSITION_RANGE)
 	{
 		keys[0] = syncsub_key_int(1, BTEqualStrategyNumber, position);
-		syncsub_scan_seek(scan, keys);
+		syncsub_scan_seek(scan, keys, 1);
 		if (syncsub_scan_next(scan, ForwardScanDirection) &&
 			syncsub_text_equal(id, syncsub_scan_value(scan, EVENT_ID)) &&
 			syncsub_text_equal(source, syncsub_scan_value(scan, EVENT_SOURCE)))
