@@ -40,11 +40,13 @@
 #endif
 
 #if PG_VERSION_NUM < 160000
-#define _bt_search(index, table, key, buffer, access)                          \
+#define syncsub_btree_search(index, table, key, buffer, access)                \
 	_bt_search(index, key, buffer, access, NULL)
 #elif PG_VERSION_NUM < 170000
-#define _bt_search(index, table, key, buffer, access)                          \
+#define syncsub_btree_search(index, table, key, buffer, access)                \
 	_bt_search(index, table, key, buffer, access, NULL)
+#else
+#define syncsub_btree_search _bt_search
 #endif
 
 #if PG_VERSION_NUM < 180000

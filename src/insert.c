@@ -117,7 +117,7 @@ index_buffered_rows(SyncsubInsert *insert, Relation index)
 	{
 		TupleTableSlot *slot = insert->slots[row];
 		Datum values[INDEX_MAX_KEYS];
-		bool nulls[INDEX_MAX_KEYS];
+		bool nulls[INDEX_MAX_KEYS] = {0};
 
 		for (int i = 0; i < index->rd_index->indnatts; i++)
 			values[i] = slot_getattr(slot, index->rd_index->indkey.values[i],

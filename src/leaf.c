@@ -52,8 +52,8 @@ aim_at(Relation index, BTInsertState search, Datum *values)
 static bool
 descend(Relation table, Relation index, BTInsertState search)
 {
-	_bt_freestack(
-		_bt_search(index, table, search->itup_key, &search->buf, BT_READ));
+	_bt_freestack(syncsub_btree_search(index, table, search->itup_key,
+									   &search->buf, BT_READ));
 	if (!BufferIsValid(search->buf))
 		return false;
 	RelationSetTargetBlock(index, BufferGetBlockNumber(search->buf));
