@@ -69,9 +69,14 @@ CREATE TABLE syncsub_subscriptions (
     types          text[],
     filter         text,
     predicate      text,
+    on_error       text NOT NULL CHECK (on_error IN ('rollback', 'skip')),
+    required       boolean NOT NULL,
+    exclusive      boolean NOT NULL,
+    model          text COLLATE "C" NOT NULL,
+    state          text NOT NULL CHECK (state IN ('running', 'paused', 'stopped')),
     number         bigint NOT NULL DEFAULT nextval('syncsub_subscription_numbers')
 );
-COMMENT ON TABLE syncsub_subscriptions IS 'the definition of each subscription';
+COMMENT ON TABLE syncsub_subscriptions IS 'the definition and state of each subscription';
 COMMENT ON COLUMN syncsub_subscriptions.predicate IS 'the filter, with its constants fixed';
 COMMENT ON COLUMN syncsub_subscriptions.number IS 'unlike the id, never used again';
 
@@ -84,13 +89,73 @@ CREATE TRIGGER syncsub_changed AFTER INSERT OR UPDATE OR DELETE ON syncsub_subsc
 ALTER TABLE syncsub_subscriptions ENABLE ALWAYS TRIGGER syncsub_changed;
 COMMENT ON TRIGGER syncsub_changed ON syncsub_subscriptions IS 'keeps the backends'' caches current';
 
+CREATE TABLE syncsub_model_states (
+    model text COLLATE "C" PRIMARY KEY,
+    state text NOT NULL CHECK (state IN ('running', 'stopped', 'shutdown'))
+);
+COMMENT ON TABLE syncsub_model_states IS 'internal: the rows of syncsub_models';
+
+CREATE TABLE syncsub_misses (
+    subscription    bigint,
+    global_position bigint,
+    reason          text NOT NULL,
+    error           text,
+    PRIMARY KEY (subscription, global_position)
+);
+COMMENT ON TABLE syncsub_misses IS 'internal: the rows of syncsub_missed, by subscription number';
+
+CREATE TABLE syncsub_turns (
+    subscription bigint PRIMARY KEY,
+    taken        bigint NOT NULL
+);
+COMMENT ON TABLE syncsub_turns IS 'internal: writers of an exclusive subscription take turns to update its row';
+
+CREATE TABLE syncsub_cancelled (subscription bigint PRIMARY KEY);
+COMMENT ON TABLE syncsub_cancelled IS 'internal: cancelled subscriptions that may have left rows behind';
+
+--
+-- Reports
+--
+
+CREATE VIEW syncsub_models AS
+SELECT model, state FROM syncsub_model_states
+UNION ALL
+SELECT 'default', 'running' WHERE NOT EXISTS (SELECT FROM syncsub_model_states WHERE model = 'default');
+COMMENT ON VIEW syncsub_models IS 'the named groups of subscriptions';
+
+CREATE VIEW syncsub_missed AS
+SELECT s.id AS subscription_id, m.global_position, m.reason, m.error
+FROM syncsub_misses m JOIN syncsub_subscriptions s ON s.number = m.subscription;
+COMMENT ON VIEW syncsub_missed IS 'each event that a subscription would have received and did not';
+
+CREATE FUNCTION syncsub_check_handler(handler_schema text, handler_name text, takes_array boolean) RETURNS text
+    AS 'MODULE_PATHNAME' LANGUAGE c STABLE;
+COMMENT ON FUNCTION syncsub_check_handler IS 'internal: why a handler cannot be called, if so';
+
+CREATE VIEW syncsub_status AS
+SELECT s.id, s.state,
+       (SELECT count(*) FROM syncsub_misses m WHERE m.subscription = s.number) AS missed,
+       syncsub_check_handler(s.handler_schema, s.handler_name, s.takes_array) AS problem
+FROM syncsub_subscriptions s;
+COMMENT ON VIEW syncsub_status IS 'the health of each subscription';
+
 --
 -- Writing
 --
 
-CREATE FUNCTION syncsub_execute(stream_id text, events jsonb, expected_version bigint = NULL) RETURNS bigint
+CREATE FUNCTION syncsub_execute(
+    stream_id text, events jsonb, expected_version bigint = NULL, side_effect regproc = NULL) RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION syncsub_execute IS 'appends events to a stream and runs their subscriptions';
+
+CREATE PROCEDURE syncsub_execute_best_effort(
+    stream_id text, events jsonb, expected_version bigint = NULL, side_effect regproc = NULL, INOUT version bigint = NULL)
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON PROCEDURE syncsub_execute_best_effort IS 'appends events, commits, and then runs their subscriptions';
+
+CREATE FUNCTION syncsub_import(stream_id text, events jsonb, expected_version bigint = NULL) RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_import IS 'appends events and calls no handler';
 
 CREATE FUNCTION syncsub_last_position() RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE c;
@@ -113,9 +178,121 @@ COMMENT ON FUNCTION syncsub_stream_version IS 'the version of a stream; 0 if it 
 --
 
 CREATE FUNCTION syncsub_subscribe(
-    id text, handler regproc, types text[] = NULL, filter text = NULL, replace boolean = false) RETURNS void
+    id text, handler regproc, types text[] = NULL, filter text = NULL,
+    on_error text = 'rollback', required boolean = false, exclusive boolean = false,
+    model text = 'default', replace boolean = false) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION syncsub_subscribe IS 'declares a handler for matching events';
+
+--
+-- Life cycle
+--
+
+CREATE FUNCTION syncsub_pause(id text) RETURNS boolean
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_pause IS 'pauses a subscription';
+
+CREATE FUNCTION syncsub_resume(id text) RETURNS boolean
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_resume IS 'runs a paused or stopped subscription, and replays nothing';
+
+CREATE FUNCTION syncsub_cancel(id text) RETURNS boolean
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_cancel IS 'removes a subscription';
+
+CREATE FUNCTION syncsub_stop(model text = 'default') RETURNS boolean
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_stop IS 'stops the running subscriptions of a model';
+
+CREATE FUNCTION syncsub_start(model text = 'default') RETURNS boolean
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_start IS 'runs the stopped subscriptions of a model';
+
+CREATE FUNCTION syncsub_shutdown(model text = 'default') RETURNS boolean
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_shutdown IS 'cancels the subscriptions of a model, and closes it';
+
+CREATE FUNCTION syncsub_create_model(model text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_create_model IS 'makes an empty model';
+
+CREATE FUNCTION syncsub_forget_missed(id text, positions bigint[] = NULL) RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_forget_missed IS 'drops the record of missed events';
+
+--
+-- Rights
+--
+
+CREATE FUNCTION syncsub_revoke(role regrole) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    extension pg_extension := (SELECT e FROM pg_extension e WHERE extname = 'syncsub');
+    object text;
+BEGIN
+    IF NOT pg_has_role(extension.extowner, 'USAGE') THEN
+        RAISE insufficient_privilege USING MESSAGE = 'must be owner of extension syncsub';
+    ELSIF NOT EXISTS (SELECT FROM pg_roles WHERE oid = role) THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'role must be an existing role';
+    ELSIF role = extension.extowner THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('role %s owns the extension, and keeps all rights', role);
+    END IF;
+
+    FOR object IN
+        SELECT CASE d.classid WHEN 'pg_proc'::regclass THEN 'ROUTINE ' ELSE '' END || o.identity
+        FROM pg_depend d, pg_identify_object(d.classid, d.objid, 0) o
+        WHERE d.refclassid = 'pg_extension'::regclass AND d.refobjid = extension.oid AND d.deptype = 'e'
+          AND o.type IN ('table', 'view', 'sequence', 'function', 'procedure')
+    LOOP
+        EXECUTE format('REVOKE ALL ON %s FROM %s', object, role);
+    END LOOP;
+    EXECUTE format('REVOKE ALL ON TYPE %s.syncsub_event FROM %s', extension.extnamespace::regnamespace, role);
+
+    -- If the schema holds anything else, the role may need it for that.
+    IF NOT EXISTS (
+        SELECT classid, objid FROM pg_depend
+        WHERE refclassid = 'pg_namespace'::regclass AND refobjid = extension.extnamespace
+          AND classid <> 'pg_extension'::regclass
+        EXCEPT
+        SELECT classid, objid FROM pg_depend
+        WHERE refclassid = 'pg_extension'::regclass AND refobjid = extension.oid AND deptype = 'e')
+    THEN
+        EXECUTE format('REVOKE USAGE ON SCHEMA %s FROM %s', extension.extnamespace::regnamespace, role);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION syncsub_revoke IS 'takes away what syncsub_grant gave';
+
+CREATE FUNCTION syncsub_grant(role regrole, level text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    readable CONSTANT text[] := '{events, subscriptions, models, missed, status}';
+    reader CONSTANT text[] := '{read, stream_version, check_handler, id_is_generated}';
+    writer CONSTANT text[] := reader || '{execute, execute_best_effort, last_position}';
+    admin CONSTANT text[] := writer || '{import, subscribe, pause, resume, cancel, stop, start, shutdown,
+                                         create_model, forget_missed}';
+    callable text[] := CASE lower(level) WHEN 'reader' THEN reader WHEN 'writer' THEN writer WHEN 'admin' THEN admin END;
+    schema regnamespace := (SELECT extnamespace FROM pg_extension WHERE extname = 'syncsub');
+    object text;
+BEGIN
+    IF callable IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'level must be "reader", "writer" or "admin"';
+    END IF;
+    EXECUTE format('SELECT %s.syncsub_revoke($1)', schema) USING role;
+
+    IF NOT has_schema_privilege(role, schema, 'USAGE') THEN
+        EXECUTE format('GRANT USAGE ON SCHEMA %s TO %s', schema, role);
+    END IF;
+    EXECUTE format('GRANT USAGE ON TYPE %s.syncsub_event TO %s', schema, role);
+    FOREACH object IN ARRAY readable LOOP
+        EXECUTE format('GRANT SELECT ON %s.syncsub_%s TO %s', schema, object, role);
+    END LOOP;
+    FOREACH object IN ARRAY callable LOOP
+        EXECUTE format('GRANT EXECUTE ON ROUTINE %s.syncsub_%s TO %s', schema, object, role);
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION syncsub_grant IS 'makes a role a reader, writer or admin, in place of any level that it had';
 
 --
 -- Dumps and rights: all of the above is dumped, and PUBLIC gets none of it.

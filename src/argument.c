@@ -9,7 +9,7 @@
 
 #include "access/detoast.h"
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
+#include "utils/builtins.h"
 
 #include "compat.h"
 #include "argument.h"
@@ -95,4 +95,26 @@ syncsub_arg_count(FunctionCallInfo fcinfo, int n, const char *name,
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must not be negative", name));
 	return PG_GETARG_INT64(n);
+}
+
+const char *
+syncsub_arg_choice(FunctionCallInfo fcinfo, int n, const char *name,
+				   const char *first, const char *second)
+{
+	char *word = text_to_cstring(syncsub_arg_name(fcinfo, n, name));
+
+	if (pg_strcasecmp(word, first) == 0)
+		return first;
+	if (pg_strcasecmp(word, second) != 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must be \"%s\" or \"%s\", not \"%s\"", name, first,
+					   second, word));
+	return second;
+}
+
+const int64 *
+syncsub_unpack_positions(ArrayType *array, int *count)
+{
+	*count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+	return (const int64 *) ARR_DATA_PTR(array);
 }

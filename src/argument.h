@@ -28,10 +28,18 @@ extern ArrayType *syncsub_arg_names(FunctionCallInfo fcinfo, int n,
 extern int64 syncsub_arg_count(FunctionCallInfo fcinfo, int n, const char *name,
 							   int64 if_null);
 
+/* One of two words, in any case.  Returns it as spelled here. */
+extern const char *syncsub_arg_choice(FunctionCallInfo fcinfo, int n,
+									  const char *name, const char *first,
+									  const char *second);
+
 /* Raises unless a name of this many bytes is allowed. */
 extern void syncsub_check_name(Size bytes, const char *what);
 
 /* Unpacks a text[] without nulls, and returns the number of elements. */
 extern int syncsub_unpack_texts(Datum array, Datum **elements);
+
+/* The elements of a bigint[] without nulls. */
+extern const int64 *syncsub_unpack_positions(ArrayType *array, int *count);
 
 #endif /* SYNCSUB_ARGUMENT_H */

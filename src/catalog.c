@@ -45,7 +45,11 @@ static const struct
 	[SYNCSUB_SUBSCRIPTIONS] = {"syncsub_subscriptions", SYNCSUB_SUBSCRIPTIONS,
 							   COLUMNS(TEXTOID, TEXTOID, TEXTOID, BOOLOID,
 									   TEXTOID, TEXTARRAYOID, TEXTOID, TEXTOID,
-									   INT8OID)},
+									   TEXTOID, BOOLOID, BOOLOID, TEXTOID,
+									   TEXTOID, INT8OID)},
+	[SYNCSUB_MISSES] = {"syncsub_misses", SYNCSUB_MISSES,
+						COLUMNS(INT8OID, INT8OID, TEXTOID, TEXTOID)},
+	[SYNCSUB_MISSES_BY_POSITION] = {"syncsub_misses_pkey", SYNCSUB_MISSES},
 };
 
 static SyncsubCatalog catalog;

@@ -10,6 +10,7 @@
 
 #define ERRCODE_SYNCSUB_WRONG_VERSION MAKE_SQLSTATE('S', 'Y', '0', '0', '1')
 #define ERRCODE_SYNCSUB_ID_USED MAKE_SQLSTATE('S', 'Y', '0', '0', '2')
+#define ERRCODE_SYNCSUB_STORED_BUT_FAILED MAKE_SQLSTATE('S', 'Y', '0', '0', '4')
 
 /* Of any name.  Two of them must fit in one B-tree entry. */
 #define SYNCSUB_MAX_NAME_BYTES 1000

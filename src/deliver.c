@@ -8,95 +8,172 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "deliver.h"
-#include "flight.h"
+#include "missed.h"
+#include "transaction.h"
 
-/* What an error is said to have happened in. */
-typedef struct Handling
+typedef struct Attempt
 {
-	const char *id;
-	const Datum *rows;
+	const SyncsubDelivery *delivery;
+	const char *problem; /* why the handler cannot be called, if so */
+
+	/* What an error is said to have happened in. */
+	Datum first;
 	int count;
-} Handling;
+} Attempt;
 
-static void
-describe_handling(void *arg)
+typedef struct Stored
 {
-	const Handling *handling = arg;
+	SyncsubSubscription *subscription;
+	const SyncsubBatch *batch;
+	SyncsubOccasion occasion;
+} Stored;
+
+static char *
+describe_events(const Attempt *attempt)
+{
 	SyncsubEvent first;
 
 	syncsub_event_from_row(&first,
-						   (SyncsubRow) DatumGetPointer(handling->rows[0]));
-	if (handling->count == 1)
-		errcontext("subscription \"%s\" handling %s", handling->id,
-				   syncsub_describe_event(&first));
-	else
-		errcontext("subscription \"%s\" handling %d events, from %s",
-				   handling->id, handling->count,
-				   syncsub_describe_event(&first));
+						   (SyncsubRow) DatumGetPointer(attempt->first));
+	if (attempt->count == 1)
+		return syncsub_describe_event(&first);
+	return psprintf("%d events, from %s", attempt->count,
+					syncsub_describe_event(&first));
 }
 
-/* Drops the rows that the filter does not match. */
 static void
-apply_filter(SyncsubDelivery *delivery, Handling *handling)
+add_context(void *arg)
 {
-	int kept = 0;
+	const Attempt *attempt = arg;
+
+	errcontext("subscription \"%s\" handling %s",
+			   attempt->delivery->subscription->id, describe_events(attempt));
+}
+
+static bool
+passes_filter(Attempt *attempt, Datum row)
+{
+	SyncsubEvent event;
+
+	CHECK_FOR_INTERRUPTS();
+	attempt->first = row;
+	attempt->count = 1;
+	if (attempt->delivery->subscription->predicate == NULL)
+		return true;
+	syncsub_event_from_row(&event, (SyncsubRow) DatumGetPointer(row));
+	return syncsub_subscription_accepts(attempt->delivery->subscription,
+										&event);
+}
+
+static void
+call_handler(const Attempt *attempt, Datum argument)
+{
+	SyncsubSubscription *subscription = attempt->delivery->subscription;
+
+	if (attempt->problem)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("subscription \"%s\" cannot run: %s", subscription->id,
+				   attempt->problem),
+			errhint(
+				"Restore the handler, name another with syncsub_subscribe(..., replace => true), or end the subscription with syncsub_cancel()."));
+	syncsub_handler_call(&subscription->handler, argument);
+}
+
+static void
+call_array_handler(Attempt *attempt)
+{
+	const SyncsubDelivery *delivery = attempt->delivery;
+	Datum *rows = palloc(sizeof(Datum) * delivery->count);
+	int count = 0;
 
 	for (int i = 0; i < delivery->count; i++)
 	{
-		CHECK_FOR_INTERRUPTS();
-		handling->rows = &delivery->rows[i];
-		if (syncsub_subscription_accepts(
-				delivery->subscription,
-				(SyncsubRow) DatumGetPointer(delivery->rows[i])))
-			delivery->rows[kept++] = delivery->rows[i];
+		if (passes_filter(attempt, delivery->rows[i]))
+			rows[count++] = delivery->rows[i];
 	}
-	handling->rows = delivery->rows;
-	delivery->count = kept;
-}
-
-static void
-call_handler(const SyncsubDelivery *delivery, SyncsubIdentity *writer)
-{
-	SyncsubHandler *handler = &delivery->subscription->handler;
-	const char *problem = syncsub_handler_problem(handler);
-	Datum array;
-
-	if (problem)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("subscription \"%s\" cannot run: %s",
-				   delivery->subscription->id, problem),
-			errhint(
-				"Restore the handler, or name another with syncsub_subscribe(..., replace => true)."));
-
-	if (!handler->takes_array)
+	if (count > 0)
 	{
-		syncsub_handler_call(handler, delivery->rows[0], writer);
-		return;
+		Datum array = syncsub_row_array(rows, count);
+
+		attempt->first = rows[0];
+		attempt->count = count;
+		call_handler(attempt, array);
+		pfree(DatumGetPointer(array));
 	}
-	array = syncsub_row_array(delivery->rows, delivery->count);
-	syncsub_handler_call(handler, array, writer);
-	pfree(DatumGetPointer(array));
+	pfree(rows);
 }
 
 static void
-deliver(SyncsubDelivery *delivery, SyncsubIdentity *writer)
+make_attempt(void *arg)
 {
-	Handling handling = {delivery->subscription->id, delivery->rows, 1};
+	Attempt *attempt = arg;
+	const SyncsubDelivery *delivery = attempt->delivery;
 	ErrorContextCallback context = {.previous = error_context_stack,
-									.callback = describe_handling,
-									.arg = &handling};
+									.callback = add_context,
+									.arg = attempt};
 
 	error_context_stack = &context;
-	apply_filter(delivery, &handling);
-	if (delivery->count > 0)
-	{
-		handling.count = delivery->count;
-		call_handler(delivery, writer);
-	}
+	if (delivery->subscription->handler.takes_array)
+		call_array_handler(attempt);
+	else if (passes_filter(attempt, delivery->rows[0]))
+		call_handler(attempt, delivery->rows[0]);
 	error_context_stack = context.previous;
+}
+
+/* These errors are about the transaction, which must be run again. */
+static bool
+asks_for_retry(const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED ||
+		   error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE;
+}
+
+static void
+skip(const Attempt *attempt, const ErrorData *error)
+{
+	const SyncsubDelivery *delivery = attempt->delivery;
+	SyncsubMisses misses;
+	char *events = describe_events(attempt);
+
+	ereport(WARNING, errcode(error->sqlerrcode),
+			errmsg("subscription \"%s\" skipped %s: %s",
+				   delivery->subscription->id, events, error->message),
+			errhint("The gap is recorded in syncsub_missed."));
+	pfree(events);
+
+	misses.open = false;
+	for (int i = 0; i < delivery->count; i++)
+	{
+		SyncsubEvent event;
+
+		syncsub_event_from_row(&event,
+							   (SyncsubRow) DatumGetPointer(delivery->rows[i]));
+		syncsub_miss(&misses, delivery->subscription, &event, "failed",
+					 error->message);
+	}
+	syncsub_misses_end(&misses);
+	syncsub_flight_note_failure();
+}
+
+/* A failure leaves litter, and there may be a million of them in one call. */
+static void
+attempt_or_skip(Attempt *attempt)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "syncsub attempt", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	ErrorData *error = syncsub_try(make_attempt, attempt);
+
+	if (error && (syncsub_flight_blames_outer_event() || asks_for_retry(error)))
+		ReThrowError(error);
+	if (error)
+		skip(attempt, error);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
 }
 
 void
@@ -107,8 +184,45 @@ syncsub_deliver_due(void)
 
 	while (syncsub_flight_take(&delivery))
 	{
-		deliver(&delivery, &writer);
+		SyncsubSubscription *subscription = delivery.subscription;
+		Attempt attempt = {&delivery,
+						   syncsub_handler_problem(&subscription->handler)};
+
+		/* This outlasts the delivery, which saves switching for each event. */
+		if (attempt.problem == NULL)
+			syncsub_become(&writer, subscription->handler.owner,
+						   subscription->handler.search_path);
+
+		/* A best-effort call reports failures itself. */
+		if (subscription->skips && attempt.problem == NULL &&
+			delivery.occasion != SYNCSUB_AFTER_COMMIT)
+			attempt_or_skip(&attempt);
+		else
+			make_attempt(&attempt);
 		syncsub_flight_finish(&delivery);
 	}
 	syncsub_revert(&writer);
+}
+
+static void
+deliver_stored(void *arg)
+{
+	const Stored *stored = arg;
+
+	syncsub_flight_add_call(0);
+	for (int i = 0; i < stored->batch->count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		syncsub_flight_add_event(&stored->batch->events[i], stored->occasion);
+		syncsub_flight_add_recipient(stored->subscription);
+	}
+	syncsub_deliver_due();
+}
+
+void
+syncsub_deliver_stored(SyncsubSubscription *subscription,
+					   const SyncsubBatch *batch, SyncsubOccasion occasion)
+{
+	syncsub_flight_run(deliver_stored,
+					   &(Stored){subscription, batch, occasion});
 }

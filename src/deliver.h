@@ -8,7 +8,17 @@
 #ifndef SYNCSUB_DELIVER_H
 #define SYNCSUB_DELIVER_H
 
+#include "flight.h"
+
 /* Makes every delivery of the flight that is possible from here. */
 extern void syncsub_deliver_due(void);
+
+/*
+ * Delivers events that were stored earlier to one subscription, in a flight of
+ * their own.  They are of its types and in position order.
+ */
+extern void syncsub_deliver_stored(SyncsubSubscription *subscription,
+								   const SyncsubBatch *batch,
+								   SyncsubOccasion occasion);
 
 #endif /* SYNCSUB_DELIVER_H */

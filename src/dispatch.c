@@ -3,6 +3,9 @@
  * dispatch.c
  *	  Picking the recipients of newly stored events.
  *
+ * This happens once the call has its stream.  Picked any earlier, a writer that
+ * waited could deliver an event after one that a pause had already held back.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -11,30 +14,109 @@
 
 #include "dispatch.h"
 #include "flight.h"
+#include "missed.h"
 
-void
-syncsub_dispatch(const SyncsubBatch *batch)
+typedef struct Dispatch
+{
+	const SyncsubBatch *batch;
+	SyncsubRoute route;
+	int event;
+	bool in_flight; /* has the current event been added? */
+	List *pending;
+	SyncsubMisses misses;
+} Dispatch;
+
+static void
+refuse_to_miss(const SyncsubSubscription *subscription, SyncsubRoute route)
+{
+	if (route == SYNCSUB_ATOMIC)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("required subscription \"%s\" is %s", subscription->id,
+				   syncsub_state_names[subscription->state]),
+			errdetail(
+				"Events that it matches cannot be written until it is running."));
+	ereport(
+		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg(
+			"required subscription \"%s\" must run in the transaction that stores its events",
+			subscription->id),
+		errdetail("Events that it matches cannot be %s.",
+				  route == SYNCSUB_IMPORT ? "imported" :
+											"written best-effort"));
+}
+
+static void
+hold_back(Dispatch *dispatch, SyncsubSubscription *subscription)
+{
+	const SyncsubEvent *event = &dispatch->batch->events[dispatch->event];
+
+	if (subscription->required)
+	{
+		if (syncsub_subscription_accepts(subscription, event))
+			refuse_to_miss(subscription, dispatch->route);
+	}
+	else if (dispatch->route == SYNCSUB_IMPORT)
+		syncsub_miss(&dispatch->misses, subscription, event, "imported", NULL);
+	else if (subscription->state != SYNCSUB_RUNNING)
+		syncsub_miss(&dispatch->misses, subscription, event,
+					 syncsub_state_names[subscription->state], NULL);
+	else if (syncsub_miss(&dispatch->misses, subscription, event, "pending",
+						  NULL))
+	{
+		SyncsubPending *pending = palloc(sizeof(SyncsubPending));
+
+		*pending = (SyncsubPending){subscription, dispatch->event};
+		dispatch->pending = lappend(dispatch->pending, pending);
+	}
+}
+
+static void
+address(Dispatch *dispatch, List *subscriptions)
+{
+	ListCell *cell;
+
+	foreach(cell, subscriptions)
+	{
+		SyncsubSubscription *subscription = lfirst(cell);
+
+		if (dispatch->route != SYNCSUB_ATOMIC ||
+			subscription->state != SYNCSUB_RUNNING)
+		{
+			hold_back(dispatch, subscription);
+			continue;
+		}
+		if (!dispatch->in_flight)
+			syncsub_flight_add_event(&dispatch->batch->events[dispatch->event],
+									 SYNCSUB_LIVE);
+		dispatch->in_flight = true;
+		syncsub_flight_add_recipient(subscription);
+	}
+}
+
+List *
+syncsub_dispatch(const SyncsubBatch *batch, SyncsubRoute route)
 {
 	SyncsubRegistry *registry = syncsub_registry();
+	Dispatch dispatch;
 
-	syncsub_flight_add_call(batch->count);
 	if (registry->all == NIL)
-		return;
+		return NIL;
 
-	for (int i = 0; i < batch->count; i++)
+	dispatch.batch = batch;
+	dispatch.route = route;
+	dispatch.pending = NIL;
+	dispatch.misses.open = false;
+	for (dispatch.event = 0; dispatch.event < batch->count; dispatch.event++)
 	{
-		SyncsubEvent *event = &batch->events[i];
-		List *typed = syncsub_registry_for_type(registry,
-												event->values[EVENT_TYPE]);
-		ListCell *cell;
-
 		CHECK_FOR_INTERRUPTS();
-		if (typed == NIL && registry->untyped == NIL)
-			continue;
-		syncsub_flight_add_event(event);
-		foreach(cell, typed)
-			syncsub_flight_add_recipient(lfirst(cell));
-		foreach(cell, registry->untyped)
-			syncsub_flight_add_recipient(lfirst(cell));
+		dispatch.in_flight = false;
+		address(
+			&dispatch,
+			syncsub_registry_for_type(
+				registry, batch->events[dispatch.event].values[EVENT_TYPE]));
+		address(&dispatch, registry->untyped);
 	}
+	syncsub_misses_end(&dispatch.misses);
+	return dispatch.pending;
 }

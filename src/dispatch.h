@@ -8,9 +8,26 @@
 #ifndef SYNCSUB_DISPATCH_H
 #define SYNCSUB_DISPATCH_H
 
-#include "event.h"
+#include "registry.h"
 
-/* Addresses a call's events to their subscriptions.  Needs a flight. */
-extern void syncsub_dispatch(const SyncsubBatch *batch);
+typedef enum SyncsubRoute
+{
+	SYNCSUB_ATOMIC,		 /* to the flight, for delivery in this transaction */
+	SYNCSUB_BEST_EFFORT, /* as pending misses, for delivery after commit */
+	SYNCSUB_IMPORT		 /* to nobody */
+} SyncsubRoute;
+
+/* A pending miss: an event of the batch that a subscription is to get. */
+typedef struct SyncsubPending
+{
+	SyncsubSubscription *subscription;
+	int event;
+} SyncsubPending;
+
+/*
+ * Addresses a call's events to their subscriptions, and records a miss for
+ * each that will not get one now.  Needs a flight.  Returns the pending misses.
+ */
+extern List *syncsub_dispatch(const SyncsubBatch *batch, SyncsubRoute route);
 
 #endif /* SYNCSUB_DISPATCH_H */

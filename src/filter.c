@@ -237,9 +237,15 @@ syncsub_filter_compile(const char *predicate, MemoryContext context)
 }
 
 bool
-syncsub_filter_matches(SyncsubFilter *filter, SyncsubRow row)
+syncsub_filter_matches(SyncsubFilter *filter, const SyncsubEvent *event)
 {
-	ExecStoreHeapTupleDatum(PointerGetDatum(row),
-							filter->context->ecxt_scantuple);
-	return ExecQualAndReset(filter->state, filter->context);
+	TupleTableSlot *slot = ExecClearTuple(filter->context->ecxt_scantuple);
+
+	memcpy(slot->tts_values, event->values, sizeof(event->values));
+	memcpy(slot->tts_isnull, event->nulls, sizeof(event->nulls));
+	ExecStoreVirtualTuple(slot);
+
+	/* Reset first: a filter that raised has left its memory behind. */
+	ResetExprContext(filter->context);
+	return ExecQual(filter->state, filter->context);
 }

@@ -23,6 +23,7 @@ extern SyncsubFilter *syncsub_filter_compile(const char *predicate,
 											 MemoryContext context);
 
 /* NULL is no match.  Raises if the expression does. */
-extern bool syncsub_filter_matches(SyncsubFilter *filter, SyncsubRow row);
+extern bool syncsub_filter_matches(SyncsubFilter *filter,
+								   const SyncsubEvent *event);
 
 #endif /* SYNCSUB_FILTER_H */

@@ -23,6 +23,8 @@
  */
 #include "postgres.h"
 
+#include <limits.h>
+
 #include "access/xact.h"
 #include "lib/pairingheap.h"
 #include "miscadmin.h"
@@ -40,8 +42,16 @@ typedef struct Event
 	int cause;				 /* the event that it was handling */
 	int depth;
 	int call;
+	SyncsubOccasion occasion;
 	SubTransactionId stamp;
 } Event;
+
+typedef struct Failure
+{
+	int call;
+	int calls_so_far;
+	SubTransactionId stamp;
+} Failure;
 
 typedef struct Letter
 {
@@ -62,7 +72,8 @@ typedef struct SyncsubInbox
 	bool in_heap;
 
 	bool running;
-	int handling;				/* the first letter of the running delivery */
+	int handling; /* the first letter of the running delivery */
+	int blamed; /* the earliest event that an error passing through is about */
 	struct SyncsubInbox *outer; /* the next one down the stack */
 } Inbox;
 
@@ -79,6 +90,10 @@ typedef struct Flight
 	pairingheap heap;
 	Inbox *running; /* the innermost */
 	SubTransactionId last_stamp;
+	int blamed; /* of the handlers that the latest abort cut short */
+	Failure *failures;
+	int nfailures;
+	int failures_capacity;
 
 	/* The registry that the first recipient came from. */
 	MemoryContext registry;
@@ -143,19 +158,26 @@ undo_subtransaction(SubXactEvent event, SubTransactionId aborted,
 {
 	ListCell *cell;
 
-	if (event != SUBXACT_EVENT_ABORT_SUB || flight == NULL ||
-		flight->last_stamp < aborted)
+	if (event != SUBXACT_EVENT_ABORT_SUB || flight == NULL)
+		return;
+	flight->blamed = INT_MAX;
+	if (flight->last_stamp < aborted)
 		return;
 
 	while (flight->running &&
 		   flight->running->letters[flight->running->handling].stamp >= aborted)
 	{
+		flight->blamed = Min(flight->blamed, flight->running->blamed);
 		flight->running->running = false;
 		flight->running = flight->running->outer;
 	}
 	while (flight->count > 0 &&
 		   flight->events[flight->count - 1].stamp >= aborted)
 		pfree(flight->events[--flight->count].row);
+
+	while (flight->nfailures > 0 &&
+		   flight->failures[flight->nfailures - 1].stamp >= aborted)
+		flight->nfailures--;
 
 	pairingheap_reset(&flight->heap);
 	foreach(cell, flight->inboxes)
@@ -264,21 +286,22 @@ syncsub_flight_admit(int count)
 				"Make a handler stop appending, or raise \"syncsub.max_depth\" if the chain does end."));
 }
 
-void
+int
 syncsub_flight_add_call(int count)
 {
-	flight->calls++;
 	flight->appended += count;
+	return ++flight->calls;
 }
 
-SyncsubRow
-syncsub_flight_add_event(SyncsubEvent *event)
+void
+syncsub_flight_add_event(SyncsubEvent *event, SyncsubOccasion occasion)
 {
 	const Letter *cause = running_letter();
 	MemoryContext caller = MemoryContextSwitchTo(flight->context);
 	Event added = {.row = syncsub_row_from_event(event),
 				   .cause = NO_EVENT,
 				   .call = flight->calls,
+				   .occasion = occasion,
 				   .stamp = stamp()};
 
 	MemoryContextSwitchTo(caller);
@@ -291,7 +314,6 @@ syncsub_flight_add_event(SyncsubEvent *event)
 	flight->events = grow(flight->events, flight->count, &flight->capacity,
 						  sizeof(Event));
 	flight->events[flight->count++] = added;
-	return added.row;
 }
 
 /*
@@ -365,6 +387,7 @@ syncsub_flight_take(SyncsubDelivery *delivery)
 	delivery->subscription = first->subscription;
 	delivery->rows = palloc(sizeof(Datum) * count);
 	delivery->count = count;
+	delivery->occasion = flight->events[first->event].occasion;
 	for (int i = 0; i < count; i++)
 	{
 		delivery->rows[i] = PointerGetDatum(flight->events[first[i].event].row);
@@ -376,6 +399,7 @@ syncsub_flight_take(SyncsubDelivery *delivery)
 	inbox->handling = inbox->next;
 	inbox->next += count;
 	inbox->running = true;
+	inbox->blamed = first->event;
 	inbox->outer = flight->running;
 	flight->running = inbox;
 	return true;
@@ -390,4 +414,35 @@ syncsub_flight_finish(SyncsubDelivery *delivery)
 	flight->running = inbox->outer;
 	inbox->running = false;
 	offer(inbox);
+}
+
+bool
+syncsub_flight_blames_outer_event(void)
+{
+	/* The rollback has removed all events that the delivery caused. */
+	if (flight->blamed >= flight->count)
+		return false;
+	flight->running->blamed = Min(flight->running->blamed, flight->blamed);
+	return true;
+}
+
+void
+syncsub_flight_note_failure(void)
+{
+	flight->failures = grow(flight->failures, flight->nfailures,
+							&flight->failures_capacity, sizeof(Failure));
+	flight->failures[flight->nfailures++] = (Failure){
+		flight->events[running_letter()->event].call, flight->calls, stamp()};
+}
+
+bool
+syncsub_flight_call_failed(int call)
+{
+	for (int i = flight->nfailures - 1;
+		 i >= 0 && flight->failures[i].calls_so_far >= call; i--)
+	{
+		if (flight->failures[i].call == call)
+			return true;
+	}
+	return false;
 }

@@ -56,8 +56,8 @@ argument_type(const SyncsubHandler *handler)
 								  syncsub_catalog()->event_type;
 }
 
-static Form_pg_proc
-find_function(Oid function, const char *role)
+Form_pg_proc
+syncsub_find_function(Oid function, const char *role)
 {
 	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
 
@@ -67,8 +67,8 @@ find_function(Oid function, const char *role)
 	return (Form_pg_proc) GETSTRUCT(tuple);
 }
 
-static bool
-is_plain_function(Form_pg_proc function, int nargs)
+bool
+syncsub_is_plain_function(Form_pg_proc function, int nargs)
 {
 	return function->prokind == PROKIND_FUNCTION &&
 		   function->pronargs == nargs && !function->proretset &&
@@ -77,10 +77,19 @@ is_plain_function(Form_pg_proc function, int nargs)
 		   function->prorettype != EVENT_TRIGGEROID;
 }
 
+bool
+syncsub_may_call(Form_pg_proc function, Oid role)
+{
+	return object_aclcheck(NamespaceRelationId, function->pronamespace, role,
+						   ACL_USAGE) == ACLCHECK_OK &&
+		   object_aclcheck(ProcedureRelationId, function->oid, role,
+						   ACL_EXECUTE) == ACLCHECK_OK;
+}
+
 SyncsubHandler
 syncsub_handler_define(Oid function)
 {
-	Form_pg_proc proc = find_function(function, "handler");
+	Form_pg_proc proc = syncsub_find_function(function, "handler");
 	SyncsubHandler handler = {.schema = get_namespace_name(proc->pronamespace),
 							  .name = NameStr(proc->proname),
 							  .search_path = syncsub_current_path()};
@@ -90,7 +99,7 @@ syncsub_handler_define(Oid function)
 	handler.takes_array = proc->pronargs > 0 &&
 						  proc->proargtypes.values[0] ==
 							  syncsub_catalog()->event_array_type;
-	if (!is_plain_function(proc, 1) ||
+	if (!syncsub_is_plain_function(proc, 1) ||
 		proc->proargtypes.values[0] != argument_type(&handler))
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -130,6 +139,7 @@ syncsub_handler_problem(SyncsubHandler *handler)
 	HeapTuple tuple;
 	Form_pg_proc function;
 	bool may_call;
+	NameData proname;
 
 	if (likely(handler->checked_at == changes))
 		return NULL;
@@ -137,8 +147,9 @@ syncsub_handler_problem(SyncsubHandler *handler)
 	watch_catalogs();
 	name = quote_qualified_identifier(handler->schema, handler->name);
 	type = argument_type(handler);
+	namestrcpy(&proname, handler->name);
 	tuple = SearchSysCache3(
-		PROCNAMEARGSNSP, CStringGetDatum(handler->name),
+		PROCNAMEARGSNSP, NameGetDatum(&proname),
 		PointerGetDatum(buildoidvector(&type, 1)),
 		ObjectIdGetDatum(get_namespace_oid(handler->schema, true)));
 	if (!HeapTupleIsValid(tuple))
@@ -146,10 +157,7 @@ syncsub_handler_problem(SyncsubHandler *handler)
 						handler->takes_array ? "[]" : "");
 	function = (Form_pg_proc) GETSTRUCT(tuple);
 	handler->owner = function->proowner;
-	may_call = object_aclcheck(NamespaceRelationId, function->pronamespace,
-							   handler->owner, ACL_USAGE) == ACLCHECK_OK &&
-			   object_aclcheck(ProcedureRelationId, function->oid,
-							   handler->owner, ACL_EXECUTE) == ACLCHECK_OK;
+	may_call = syncsub_may_call(function, handler->owner);
 	ReleaseSysCache(tuple);
 
 	if (!may_call || !syncsub_may_read(handler->owner))
@@ -175,12 +183,10 @@ prepare_call(const SyncsubHandler *handler)
 }
 
 void
-syncsub_handler_call(SyncsubHandler *handler, Datum argument,
-					 SyncsubIdentity *caller)
+syncsub_handler_call(SyncsubHandler *handler, Datum argument)
 {
 	SPIExecuteOptions options = {.dest = None_Receiver};
 
-	syncsub_become(caller, handler->owner, handler->search_path);
 	SPI_connect();
 	if (handler->plan == NULL)
 		handler->plan = prepare_call(handler);

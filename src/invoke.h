@@ -8,6 +8,7 @@
 #ifndef SYNCSUB_INVOKE_H
 #define SYNCSUB_INVOKE_H
 
+#include "catalog/pg_proc.h"
 #include "executor/spi.h"
 
 #include "identity.h"
@@ -23,11 +24,18 @@ typedef struct SyncsubHandler
 	bool takes_array;
 	char *search_path;
 
-	/* Private; start with zeroes. */
-	Oid owner;
+	/* Start with zeroes. */
+	Oid owner; /* known while there is no problem */
 	uint64 checked_at;
 	SPIPlanPtr plan;
 } SyncsubHandler;
+
+/* A function's catalog entry.  The error calls it by its role, "handler". */
+extern Form_pg_proc syncsub_find_function(Oid function, const char *role);
+
+/* Can it be called in an expression, with just so many arguments? */
+extern bool syncsub_is_plain_function(Form_pg_proc function, int nargs);
+extern bool syncsub_may_call(Form_pg_proc function, Oid role);
 
 /* Describes a function that the current user wants as a handler, or raises. */
 extern SyncsubHandler syncsub_handler_define(Oid function);
@@ -35,12 +43,8 @@ extern SyncsubHandler syncsub_handler_define(Oid function);
 /* Why the handler cannot be called now, or NULL if it can. */
 extern const char *syncsub_handler_problem(SyncsubHandler *handler);
 
-/*
- * Calls a handler that has no problem, as its owner.  The session keeps that
- * identity until the caller reverts it, which saves switching for each event.
- */
-extern void syncsub_handler_call(SyncsubHandler *handler, Datum argument,
-								 SyncsubIdentity *caller);
+/* Calls a handler that has no problem.  Become its owner first. */
+extern void syncsub_handler_call(SyncsubHandler *handler, Datum argument);
 
 /* Frees the handler's plan. */
 extern void syncsub_handler_forget(SyncsubHandler *handler);

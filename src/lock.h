@@ -3,8 +3,8 @@
  * lock.h
  *	  The heavyweight locks that syncsub takes, and their order.
  *
- * The order is: the writers' lock, then the stream.  Each protocol is
- * explained in the module that owns it.
+ * The order is: the writers' lock, exclusive turns by id, then the stream.
+ * Each protocol is explained in the module that owns it.
  *
  * Locks that stand for no relation show in pg_locks as "userlock", with the
  * kind in objsubid, so they cannot collide with users' advisory locks.
@@ -19,7 +19,8 @@
 typedef enum SyncsubLockKind
 {
 	SYNCSUB_LOCK_STREAM = 0x5301,
-	SYNCSUB_LOCK_STREAM_QUEUE
+	SYNCSUB_LOCK_STREAM_QUEUE,
+	SYNCSUB_LOCK_FIRST_ID
 } SyncsubLockKind;
 
 extern LOCKTAG syncsub_lock_tag(SyncsubLockKind kind, uint64 key);

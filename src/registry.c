@@ -38,6 +38,11 @@ enum
 	COLUMN_TYPES,
 	COLUMN_FILTER,
 	COLUMN_PREDICATE,
+	COLUMN_ON_ERROR,
+	COLUMN_REQUIRED,
+	COLUMN_EXCLUSIVE,
+	COLUMN_MODEL,
+	COLUMN_STATE,
 	COLUMN_NUMBER
 };
 
@@ -46,6 +51,10 @@ typedef struct TypeEntry
 	text *type;
 	List *subscriptions;
 } TypeEntry;
+
+const char *const syncsub_state_names[] = {[SYNCSUB_RUNNING] = "running",
+										   [SYNCSUB_PAUSED] = "paused",
+										   [SYNCSUB_STOPPED] = "stopped"};
 
 static SyncsubRegistry *current = NULL;
 static Oid current_table = InvalidOid;
@@ -112,6 +121,27 @@ index_by_type(SyncsubRegistry *registry, SyncsubSubscription *subscription,
 	}
 }
 
+static bool
+text_is(Datum value, const char *word)
+{
+	text *string = DatumGetTextPP(value);
+
+	return VARSIZE_ANY_EXHDR(string) == strlen(word) &&
+		   memcmp(VARDATA_ANY(string), word, strlen(word)) == 0;
+}
+
+SyncsubState
+syncsub_state_from_text(Datum name)
+{
+	for (int state = 0; state < lengthof(syncsub_state_names); state++)
+	{
+		if (text_is(name, syncsub_state_names[state]))
+			return state;
+	}
+	elog(ERROR, "unrecognized subscription state \"%s\"",
+		 TextDatumGetCString(name));
+}
+
 static void
 add_subscription(SyncsubRegistry *registry, const Datum *values,
 				 const bool *nulls)
@@ -131,6 +161,13 @@ add_subscription(SyncsubRegistry *registry, const Datum *values,
 	if (!nulls[COLUMN_PREDICATE])
 		subscription->predicate = TextDatumGetCString(values[COLUMN_PREDICATE]);
 
+	subscription->skips = text_is(values[COLUMN_ON_ERROR], "skip");
+	subscription->required = DatumGetBool(values[COLUMN_REQUIRED]);
+	subscription->exclusive = DatumGetBool(values[COLUMN_EXCLUSIVE]);
+	subscription->model = TextDatumGetCString(values[COLUMN_MODEL]);
+	subscription->state = syncsub_state_from_text(values[COLUMN_STATE]);
+
+	registry->has_exclusive |= subscription->exclusive;
 	registry->all = lappend(registry->all, subscription);
 	if (nulls[COLUMN_TYPES])
 		registry->untyped = lappend(registry->untyped, subscription);
@@ -245,14 +282,15 @@ syncsub_registry_for_type(const SyncsubRegistry *registry, Datum type)
 }
 
 bool
-syncsub_subscription_accepts(SyncsubSubscription *subscription, SyncsubRow row)
+syncsub_subscription_accepts(SyncsubSubscription *subscription,
+							 const SyncsubEvent *event)
 {
 	if (subscription->predicate == NULL)
 		return true;
 	if (subscription->filter == NULL)
 		subscription->filter = syncsub_filter_compile(
 			subscription->predicate, GetMemoryChunkContext(subscription));
-	return syncsub_filter_matches(subscription->filter, row);
+	return syncsub_filter_matches(subscription->filter, event);
 }
 
 PG_FUNCTION_INFO_V1(syncsub_subscriptions_changed);

@@ -8,11 +8,22 @@
 #ifndef SYNCSUB_REGISTRY_H
 #define SYNCSUB_REGISTRY_H
 
+#include "access/transam.h"
 #include "nodes/pg_list.h"
 #include "utils/hsearch.h"
 
 #include "filter.h"
 #include "invoke.h"
+
+typedef enum SyncsubState
+{
+	SYNCSUB_RUNNING,
+	SYNCSUB_PAUSED,
+	SYNCSUB_STOPPED
+} SyncsubState;
+
+extern const char *const syncsub_state_names[];
+extern SyncsubState syncsub_state_from_text(Datum name);
 
 typedef struct SyncsubSubscription
 {
@@ -22,7 +33,17 @@ typedef struct SyncsubSubscription
 	char *predicate;	   /* NULL without a filter */
 	SyncsubFilter *filter; /* compiled on first use */
 
-	/* Where dispatch keeps its state, valid during the flight so numbered. */
+	bool skips;
+	bool required;
+	bool exclusive;
+	char *model;
+	SyncsubState state;
+
+	/* The transaction, and its subtransaction, that last took the turn. */
+	FullTransactionId turn_taken_in;
+	TransactionId turn_holder;
+
+	/* Its inbox in the flight so numbered. */
 	struct SyncsubInbox *inbox;
 	uint64 flight;
 } SyncsubSubscription;
@@ -32,6 +53,7 @@ typedef struct SyncsubRegistry
 	List *all;
 	List *untyped; /* those that take every type */
 	HTAB *by_type; /* the others; NULL if there are none */
+	bool has_exclusive;
 	MemoryContext context;
 } SyncsubRegistry;
 
@@ -51,6 +73,6 @@ extern List *syncsub_registry_for_type(const SyncsubRegistry *registry,
 
 /* Does the event pass the subscription's filter?  Raises if the filter does. */
 extern bool syncsub_subscription_accepts(SyncsubSubscription *subscription,
-										 SyncsubRow row);
+										 const SyncsubEvent *event);
 
 #endif /* SYNCSUB_REGISTRY_H */

@@ -69,6 +69,9 @@ collect_parameters(Parameters *parameters, const char *signature, va_list args)
 				add_parameter(parameters, INT8OID,
 							  Int64GetDatum(va_arg(args, int64)), false);
 				break;
+			case 'I':
+				add_pointer(parameters, INT8ARRAYOID, va_arg(args, void *));
+				break;
 			case 's':
 				string = va_arg(args, const char *);
 				add_pointer(parameters, TEXTOID,

@@ -20,6 +20,14 @@
 #include "stream.h"
 #include "unique.h"
 
+/* The short locks of an append. */
+typedef struct Place
+{
+	SyncsubStream stream; /* its id is NULL unless it is held */
+	bool has_id_lock;
+	uint64 id_key;
+} Place;
+
 static void
 check_version(const SyncsubAppend *append, const SyncsubStream *stream)
 {
@@ -56,10 +64,13 @@ insert_events(SyncsubAppend *append)
 
 		syncsub_event_set(event, EVENT_POSITION,
 						  Int64GetDatum(++append->position));
-		syncsub_event_set(event, EVENT_STREAM,
-						  PointerGetDatum(append->stream_id));
-		syncsub_event_set(event, EVENT_VERSION,
-						  Int64GetDatum(++append->version));
+		if (append->stream_id)
+		{
+			syncsub_event_set(event, EVENT_STREAM,
+							  PointerGetDatum(append->stream_id));
+			syncsub_event_set(event, EVENT_VERSION,
+							  Int64GetDatum(++append->version));
+		}
 		syncsub_event_set(event, EVENT_RECORDED_AT, recorded_at);
 		if (event->nulls[EVENT_TIME])
 			syncsub_event_set(event, EVENT_TIME, recorded_at);
@@ -73,33 +84,73 @@ insert_events(SyncsubAppend *append)
 	syncsub_insert_flush(&append->insert);
 }
 
+/*
+ * A retry must not look for its original while that is half inserted.  The
+ * stream's lock sees to that; without a stream, a lock on the first id does.
+ */
+static void
+take_place(const SyncsubAppend *append, Place *place)
+{
+	const SyncsubEvent *first = append->batch.events;
+
+	*place = (Place){0};
+	if (append->stream_id)
+		syncsub_stream_acquire(&place->stream, append->stream_id);
+	else if (append->batch.count > 0 && !first->nulls[EVENT_ID])
+	{
+		place->has_id_lock = true;
+		place->id_key = syncsub_lock_key(
+			DatumGetTextPP(first->values[EVENT_ID]));
+		syncsub_lock(SYNCSUB_LOCK_FIRST_ID, place->id_key, ExclusiveLock);
+	}
+}
+
+static void
+leave_stream(Place *place)
+{
+	if (place->stream.id)
+		syncsub_stream_release(&place->stream);
+	place->stream.id = NULL;
+}
+
+static void
+leave_place(Place *place)
+{
+	leave_stream(place);
+	if (place->has_id_lock)
+		syncsub_unlock(SYNCSUB_LOCK_FIRST_ID, place->id_key, ExclusiveLock);
+}
+
 bool
 syncsub_append(SyncsubAppend *append)
 {
-	SyncsubStream stream;
+	SyncsubIdCheck ids;
+	Place place;
 
 	for (;;)
 	{
-		TransactionId open_writer;
-
-		syncsub_stream_acquire(&stream, append->stream_id);
-		open_writer = syncsub_ids_check(&append->batch);
-		if (!TransactionIdIsValid(open_writer))
+		take_place(append, &place);
+		ids = syncsub_ids_check(&append->batch, append->stream_id);
+		if (!TransactionIdIsValid(ids.open_writer))
 			break;
-		syncsub_stream_release(&stream);
-		syncsub_await(open_writer);
+		leave_place(&place);
+		syncsub_await(ids.open_writer);
 	}
 
-	check_version(append, &stream);
-	append->version = stream.version;
-	append->position = 0;
-	if (append->batch.count > 0)
-		insert_events(append);
-	syncsub_stream_release(&stream);
-	if (append->batch.count == 0)
+	append->version = ids.is_retry ? ids.version : place.stream.version;
+	append->position = ids.position;
+	if (append->stream_id && !ids.is_retry)
+		check_version(append, &place.stream);
+	if (ids.is_retry || append->batch.count == 0)
+	{
+		leave_place(&place);
 		return false;
+	}
 
+	insert_events(append);
+	leave_stream(&place);
 	syncsub_ids_index(&append->batch, &append->insert);
+	leave_place(&place);
 	syncsub_insert_end(&append->insert);
 	return true;
 }

@@ -15,7 +15,7 @@
 
 typedef struct SyncsubAppend
 {
-	text *stream_id;
+	text *stream_id; /* NULL for events without a stream */
 	SyncsubBatch batch;
 	int64 expected_version;
 
@@ -27,7 +27,8 @@ typedef struct SyncsubAppend
 
 /*
  * Appends the batch and completes its events, which are then as stored.
- * Returns whether anything was stored.  The caller has joined the writers.
+ * Returns whether anything was stored; after a retry, the results are the
+ * original's.  The caller has joined the writers.
  */
 extern bool syncsub_append(SyncsubAppend *append);
 

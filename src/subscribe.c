@@ -12,10 +12,9 @@
 #include "utils/builtins.h"
 
 #include "argument.h"
-#include "filter.h"
-#include "invoke.h"
 #include "lock.h"
 #include "sql.h"
+#include "state.h"
 
 typedef struct Definition
 {
@@ -24,20 +23,27 @@ typedef struct Definition
 	ArrayType *types;
 	char *filter;
 	char *predicate;
+	const char *on_error;
+	bool required;
+	bool exclusive;
+	char *model;
+	SyncsubState state; /* to begin in */
 } Definition;
 
 #define DEFINITION_COLUMNS                                                     \
-	"handler_schema, handler_name, takes_array, search_path, types, filter, predicate"
-#define DEFINITION_VALUES "$2, $3, $4, $5, $6, $7, $8"
+	"handler_schema, handler_name, takes_array, search_path, types, filter,"   \
+	" predicate, on_error, required, exclusive, model"
+#define DEFINITION_VALUES "$3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13"
 
-/* Runs a statement whose parameters are the id and DEFINITION_VALUES. */
+/* Runs a statement whose parameters are id, state and DEFINITION_VALUES. */
 static SyncsubResult
 run(const char *sql, const Definition *def)
 {
-	return syncsub_sql(sql, "sssbsTss", def->id, def->handler.schema,
-					   def->handler.name, def->handler.takes_array,
-					   def->handler.search_path, def->types, def->filter,
-					   def->predicate);
+	return syncsub_sql(
+		sql, "ssssbsTsssbbs", def->id, syncsub_state_names[def->state],
+		def->handler.schema, def->handler.name, def->handler.takes_array,
+		def->handler.search_path, def->types, def->filter, def->predicate,
+		def->on_error, def->required, def->exclusive, def->model);
 }
 
 /* Is the subscription already as wanted?  Raises if it may not be changed. */
@@ -58,8 +64,10 @@ is_in_place(const Definition *def, bool replace)
 }
 
 static void
-subscribe(const Definition *def, bool replace)
+subscribe(Definition *def, bool replace)
 {
+	const char *model_state;
+
 	if (is_in_place(def, replace))
 		return;
 
@@ -68,12 +76,22 @@ subscribe(const Definition *def, bool replace)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("subscribing needs isolation level READ COMMITTED"));
 
+	model_state = syncsub_lock_model(def->model, true);
+	syncsub_require_live_model(def->model, model_state);
+	if (strcmp(model_state, "stopped") == 0)
+		def->state = SYNCSUB_STOPPED;
+	syncsub_sql(
+		"SELECT FROM @.syncsub_subscriptions WHERE id = $1 FOR NO KEY UPDATE",
+		"s", def->id);
+
 	/* Subscribers hold each other too, so look again. */
 	syncsub_hold_writers();
 	if (is_in_place(def, replace))
 		return;
-	run("INSERT INTO @.syncsub_subscriptions (id, " DEFINITION_COLUMNS ")"
-		" VALUES ($1, " DEFINITION_VALUES ")"
+	syncsub_sweep_cancelled();
+	run("INSERT INTO @.syncsub_subscriptions (id, state, " DEFINITION_COLUMNS
+		")"
+		" VALUES ($1, $2, " DEFINITION_VALUES ")"
 		" ON CONFLICT (id) DO UPDATE SET (" DEFINITION_COLUMNS
 		") = (" DEFINITION_VALUES ")",
 		def);
@@ -83,7 +101,7 @@ PG_FUNCTION_INFO_V1(syncsub_subscribe);
 Datum
 syncsub_subscribe(PG_FUNCTION_ARGS)
 {
-	Definition def = {0};
+	Definition def = {.state = SYNCSUB_RUNNING};
 
 	PreventCommandIfReadOnly("syncsub_subscribe()");
 	def.id = text_to_cstring(syncsub_arg_name(fcinfo, 0, "id"));
@@ -95,6 +113,15 @@ syncsub_subscribe(PG_FUNCTION_ARGS)
 		def.filter = text_to_cstring(PG_GETARG_TEXT_PP(3));
 		def.predicate = syncsub_filter_to_predicate(def.filter);
 	}
-	subscribe(&def, DatumGetBool(syncsub_arg(fcinfo, 4, "replace")));
+	def.on_error = syncsub_arg_choice(fcinfo, 4, "on_error", "rollback",
+									  "skip");
+	def.required = DatumGetBool(syncsub_arg(fcinfo, 5, "required"));
+	def.exclusive = DatumGetBool(syncsub_arg(fcinfo, 6, "exclusive"));
+	def.model = text_to_cstring(syncsub_arg_name(fcinfo, 7, "model"));
+	if (def.required && strcmp(def.on_error, "skip") == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a required subscription cannot skip errors"));
+
+	subscribe(&def, DatumGetBool(syncsub_arg(fcinfo, 8, "replace")));
 	PG_RETURN_VOID();
 }

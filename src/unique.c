@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * unique.c
- *	  Keeping (source, id) unique.
+ *	  Keeping (source, id) unique, and telling a retry from a reuse.
  *
  * Only ids that callers gave are in the unique index.  A caller can also give
  * an id that was generated for another event; that is found by its position.
@@ -11,8 +11,11 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/xact.h"
+#include "catalog/pg_collation.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/timestamp.h"
 
 #include "contract.h"
@@ -87,33 +90,112 @@ find_original(Lookup *lookup, const SyncsubEvent *event)
 	return NULL;
 }
 
-TransactionId
-syncsub_ids_check(const SyncsubBatch *batch)
+static bool
+same_value(const SyncsubEvent *event, SyncsubScan *original,
+		   SyncsubColumn column, PGFunction equal)
 {
-	TransactionId open_writer = InvalidTransactionId;
+	bool isnull;
+	Datum stored = slot_getattr(original->slot, (int) column + 1, &isnull);
+
+	if (isnull || event->nulls[column])
+		return isnull == event->nulls[column];
+	return DatumGetBool(DirectFunctionCall2Coll(equal, C_COLLATION_OID,
+												event->values[column], stored));
+}
+
+/* Tags are a set: their order, and repeats, mean nothing. */
+static bool
+same_tags(Datum a, Datum b)
+{
+	return DatumGetBool(
+			   OidFunctionCall2Coll(F_ARRAYCONTAINS, C_COLLATION_OID, a, b)) &&
+		   DatumGetBool(
+			   OidFunctionCall2Coll(F_ARRAYCONTAINED, C_COLLATION_OID, a, b));
+}
+
+/* Why the original is not this event sent before; NULL if it is. */
+static const char *
+find_difference(SyncsubEvent event, text *stream_id, SyncsubScan *original,
+				int64 previous)
+{
+	event.values[EVENT_STREAM] = PointerGetDatum(stream_id);
+	event.nulls[EVENT_STREAM] = stream_id == NULL;
+	if (!same_value(&event, original, EVENT_STREAM, texteq))
+		return "An event in another stream has it.";
+	if (!same_value(&event, original, EVENT_TYPE, texteq))
+		return "An event of another type has it.";
+	if (!same_value(&event, original, EVENT_DATA, jsonb_eq))
+		return "An event with other data has it.";
+	if (!same_tags(event.values[EVENT_TAGS],
+				   syncsub_scan_value(original, EVENT_TAGS)))
+		return "An event with other tags has it.";
+	if (DatumGetInt64(syncsub_scan_value(original, EVENT_POSITION)) <= previous)
+		return "The events of this call are stored in another order.";
+	return NULL;
+}
+
+static void
+note_original(SyncsubIdCheck *check, SyncsubScan *original)
+{
+	bool streamless;
+	Datum version = slot_getattr(original->slot, EVENT_VERSION + 1,
+								 &streamless);
+
+	check->is_retry = true;
+	check->version = streamless ? 0 : DatumGetInt64(version);
+	check->position = DatumGetInt64(
+		syncsub_scan_value(original, EVENT_POSITION));
+}
+
+SyncsubIdCheck
+syncsub_ids_check(const SyncsubBatch *batch, text *stream_id)
+{
+	const char *const partly =
+		"Only some events of this call are stored, so it is no retry.";
+	SyncsubIdCheck check = {0};
 	bool looking = false;
+	bool unseen = false;
 	Lookup lookup;
 
-	for (int i = 0; i < batch->count && !TransactionIdIsValid(open_writer); i++)
+	for (int i = 0; i < batch->count; i++)
 	{
-		SyncsubScan *original;
+		const SyncsubEvent *event = &batch->events[i];
+		SyncsubScan *original = NULL;
+		const char *difference;
 
-		if (batch->events[i].nulls[EVENT_ID])
-			continue;
-		if (!looking)
-			begin_lookup(&lookup);
-		looking = true;
-
-		original = find_original(&lookup, &batch->events[i]);
+		if (!event->nulls[EVENT_ID])
+		{
+			if (!looking)
+				begin_lookup(&lookup);
+			looking = true;
+			original = find_original(&lookup, event);
+		}
 		if (original == NULL)
+		{
+			if (check.is_retry)
+				refuse_id(batch, 0, partly);
 			continue;
-		open_writer = syncsub_scan_open_writer(original);
-		if (!TransactionIdIsValid(open_writer))
-			refuse_id(batch, i, "A stored event has it.");
+		}
+
+		check.open_writer = syncsub_scan_open_writer(original);
+		if (TransactionIdIsValid(check.open_writer))
+			break;
+		difference = i > 0 && !check.is_retry ?
+						 partly :
+						 find_difference(*event, stream_id, original,
+										 check.position);
+		if (difference)
+			refuse_id(batch, i, difference);
+		note_original(&check, original);
+		unseen |= IsolationUsesXactSnapshot() &&
+				  !syncsub_scan_in_snapshot(original);
 	}
 	if (looking)
 		end_lookup(&lookup);
-	return open_writer;
+	if (unseen && !TransactionIdIsValid(check.open_writer))
+		syncsub_refuse_snapshot(
+			"These events have been stored since this transaction's snapshot.");
+	return check;
 }
 
 /* This is the predicate of the index. */

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * unique.h
- *	  Keeping (source, id) unique.
+ *	  Keeping (source, id) unique, and telling a retry from a reuse.
  *
  *-------------------------------------------------------------------------
  */
@@ -11,11 +11,23 @@
 #include "event.h"
 #include "insert.h"
 
+typedef struct SyncsubIdCheck
+{
+	/* A transaction that has to end before the rest is known, if any. */
+	TransactionId open_writer;
+
+	/* Is the batch stored already?  If so, where does it end? */
+	bool is_retry;
+	int64 version;
+	int64 position;
+} SyncsubIdCheck;
+
 /*
- * Looks up the ids that the caller gave, and raises SY002 if one is in use.
- * Returns a transaction that has to end before the answer is known, if any.
+ * Looks up the ids that the caller gave.  Raises SY002 if any is in use, unless
+ * the whole batch is a retry.  The stream may be NULL.
  */
-extern TransactionId syncsub_ids_check(const SyncsubBatch *batch);
+extern SyncsubIdCheck syncsub_ids_check(const SyncsubBatch *batch,
+										text *stream_id);
 
 /*
  * Enters the ids of the inserted batch in the index.  This settles races with

@@ -1,61 +1,61 @@
 /*-------------------------------------------------------------------------
  *
  * write.c
- *	  The write path: parse, append, dispatch.
+ *	  The write path: append, dispatch, deliver.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "utils/memutils.h"
-
-#include "argument.h"
+#include "callback.h"
 #include "deliver.h"
-#include "dispatch.h"
-#include "flight.h"
 #include "lastcall.h"
 #include "lock.h"
-#include "parse.h"
-#include "store.h"
+#include "turn.h"
+#include "write.h"
 
 static void
-append_and_dispatch(void *arg)
+run_side_effect(const SyncsubWrite *write, int call)
 {
-	SyncsubAppend *append = arg;
+	if (syncsub_flight_call_failed(call))
+		ereport(
+			WARNING,
+			errmsg("the side effect was not run, because a handler failed"));
+	else
+		syncsub_call_side_effect(write->side_effect, &write->append.batch);
+}
+
+static void
+write_in_flight(void *arg)
+{
+	SyncsubWrite *write = arg;
+	SyncsubAppend *append = &write->append;
 
 	syncsub_flight_admit(append->batch.count);
 	syncsub_join_writers();
-	if (syncsub_append(append))
+	if (write->route == SYNCSUB_ATOMIC)
+		syncsub_take_turns(syncsub_missing_turns(&append->batch));
+
+	write->pending = NIL;
+	write->stored = syncsub_append(append);
+	if (write->stored)
 	{
+		int call = syncsub_flight_add_call(append->batch.count);
+
 		syncsub_remember_position(append->position);
-		syncsub_dispatch(&append->batch);
+		write->pending = syncsub_dispatch(&append->batch, write->route);
 		syncsub_deliver_due();
 
-		/* Last, so that what a trigger appends is delivered in its turn. */
+		/* Only now, so that what a trigger appends is delivered in its turn. */
 		syncsub_insert_close(&append->insert);
+		if (write->route == SYNCSUB_ATOMIC && OidIsValid(write->side_effect))
+			run_side_effect(write, call);
 	}
 	syncsub_remember_position(append->position);
 }
 
-PG_FUNCTION_INFO_V1(syncsub_execute);
-Datum
-syncsub_execute(PG_FUNCTION_ARGS)
+void
+syncsub_write(SyncsubWrite *write)
 {
-	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "syncsub call", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(context);
-	SyncsubAppend append;
-
-	PreventCommandIfReadOnly("syncsub_execute()");
-	append.stream_id = syncsub_arg_name(fcinfo, 0, "stream_id");
-	append.batch = syncsub_parse_events(
-		DatumGetJsonbP(syncsub_arg(fcinfo, 1, "events")));
-	append.expected_version = syncsub_arg_count(fcinfo, 2, "expected_version",
-												SYNCSUB_ANY_VERSION);
-	syncsub_flight_run(append_and_dispatch, &append);
-
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(context);
-	PG_RETURN_INT64(append.version);
+	syncsub_flight_run(write_in_flight, write);
 }

@@ -1,0 +1,20 @@
+/*-------------------------------------------------------------------------
+ *
+ * besteffort.h
+ *	  Writes whose handlers run after the commit.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_BESTEFFORT_H
+#define SYNCSUB_BESTEFFORT_H
+
+#include "write.h"
+
+/*
+ * Writes, commits, and then delivers.  Raises SY004 at the end if a handler or
+ * the side effect failed.  Call it from a procedure.
+ */
+extern void syncsub_write_best_effort(FunctionCallInfo fcinfo,
+									  SyncsubWrite *write);
+
+#endif /* SYNCSUB_BESTEFFORT_H */

@@ -1,0 +1,92 @@
+/*-------------------------------------------------------------------------
+ *
+ * callback.c
+ *	  Functions that a caller passes to one call, and that run as the caller.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/objectaccess.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "utils/regproc.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "callback.h"
+#include "catalog.h"
+#include "invoke.h"
+
+/* An OID can be given as a number, so the schema has not been checked yet. */
+static void
+require_execute(Form_pg_proc function)
+{
+	if (!syncsub_may_call(function, GetUserId()))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION,
+					   NameStr(function->proname));
+}
+
+Oid
+syncsub_arg_side_effect(FunctionCallInfo fcinfo, int n)
+{
+	Form_pg_proc function;
+
+	if (PG_ARGISNULL(n))
+		return InvalidOid;
+	function = syncsub_find_function(PG_GETARG_OID(n), "side effect");
+	if (!syncsub_is_plain_function(function, 1) ||
+		function->proargtypes.values[0] != syncsub_catalog()->event_array_type)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s cannot be a side effect",
+				   format_procedure(function->oid)),
+			errdetail(
+				"A side effect is a function that takes one syncsub_event[], and does not return a set."));
+	require_execute(function);
+	return function->oid;
+}
+
+/* The new snapshot lets even a STABLE function see what the call has done. */
+static Datum
+call(Oid function, const Datum *args, int nargs, bool *isnull)
+{
+	LOCAL_FCINFO(fcinfo, 2);
+	PgStat_FunctionCallUsage usage;
+	FmgrInfo info;
+	Datum result;
+
+	syncsub_find_function(function, "function");
+	InvokeFunctionExecuteHook(function);
+	fmgr_info(function, &info);
+	InitFunctionCallInfoData(*fcinfo, &info, nargs, InvalidOid, NULL, NULL);
+	for (int i = 0; i < nargs; i++)
+		fcinfo->args[i] = (NullableDatum){.value = args[i]};
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	pgstat_init_function_usage(fcinfo, &usage);
+	result = FunctionCallInvoke(fcinfo);
+	pgstat_end_function_usage(&usage, true);
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+
+	*isnull = fcinfo->isnull;
+	return result;
+}
+
+void
+syncsub_call_side_effect(Oid function, const SyncsubBatch *batch)
+{
+	Datum *rows = palloc(sizeof(Datum) * batch->count);
+	Datum events;
+	bool isnull;
+
+	for (int i = 0; i < batch->count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		rows[i] = PointerGetDatum(syncsub_row_from_event(&batch->events[i]));
+	}
+	events = syncsub_row_array(rows, batch->count);
+	call(function, &events, 1, &isnull);
+}

@@ -1,0 +1,154 @@
+/*-------------------------------------------------------------------------
+ *
+ * lifecycle.c
+ *	  The functions that switch subscriptions and models, and report on them.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "argument.h"
+#include "missed.h"
+#include "sql.h"
+#include "state.h"
+
+/* The first argument of a function that changes something. */
+static char *
+target(FunctionCallInfo fcinfo, const char *name)
+{
+	PreventCommandIfReadOnly(
+		psprintf("%s()", get_func_name(fcinfo->flinfo->fn_oid)));
+	return text_to_cstring(syncsub_arg_name(fcinfo, 0, name));
+}
+
+static bool
+switch_subscription(const char *id, SyncsubState to)
+{
+	if (syncsub_lock_subscription(id) == to)
+		return false;
+	syncsub_set_state(id, to);
+	return true;
+}
+
+static bool
+set_model_state(const char *model, const char *state)
+{
+	return syncsub_sql("UPDATE @.syncsub_model_states SET state = $2"
+					   " WHERE model = $1 AND state NOT IN ($2, 'shutdown')",
+					   "ss", model, state)
+			   .count > 0;
+}
+
+PG_FUNCTION_INFO_V1(syncsub_pause);
+Datum
+syncsub_pause(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(switch_subscription(target(fcinfo, "id"), SYNCSUB_PAUSED));
+}
+
+PG_FUNCTION_INFO_V1(syncsub_resume);
+Datum
+syncsub_resume(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(switch_subscription(target(fcinfo, "id"), SYNCSUB_RUNNING));
+}
+
+PG_FUNCTION_INFO_V1(syncsub_cancel);
+Datum
+syncsub_cancel(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(syncsub_remove_subscriptions(target(fcinfo, "id"), NULL));
+}
+
+PG_FUNCTION_INFO_V1(syncsub_stop);
+Datum
+syncsub_stop(PG_FUNCTION_ARGS)
+{
+	char *model = target(fcinfo, "model");
+	bool changed;
+
+	syncsub_lock_model(model, false);
+	changed = set_model_state(model, "stopped");
+	PG_RETURN_BOOL(
+		syncsub_switch_model(model, SYNCSUB_RUNNING, SYNCSUB_STOPPED) ||
+		changed);
+}
+
+PG_FUNCTION_INFO_V1(syncsub_start);
+Datum
+syncsub_start(PG_FUNCTION_ARGS)
+{
+	char *model = target(fcinfo, "model");
+	bool changed;
+
+	syncsub_require_live_model(model, syncsub_lock_model(model, false));
+	changed = set_model_state(model, "running");
+	PG_RETURN_BOOL(
+		syncsub_switch_model(model, SYNCSUB_STOPPED, SYNCSUB_RUNNING) ||
+		changed);
+}
+
+PG_FUNCTION_INFO_V1(syncsub_shutdown);
+Datum
+syncsub_shutdown(PG_FUNCTION_ARGS)
+{
+	char *model = target(fcinfo, "model");
+
+	syncsub_lock_model(model, false);
+	syncsub_remove_subscriptions(NULL, model);
+	PG_RETURN_BOOL(set_model_state(model, "shutdown"));
+}
+
+PG_FUNCTION_INFO_V1(syncsub_create_model);
+Datum
+syncsub_create_model(PG_FUNCTION_ARGS)
+{
+	char *model = target(fcinfo, "model");
+
+	/* The default model exists even before it has a row. */
+	if (strcmp(model, "default") == 0)
+		syncsub_lock_model(model, false);
+	if (syncsub_sql(
+			"INSERT INTO @.syncsub_model_states AS old VALUES ($1, 'running')"
+			" ON CONFLICT (model) DO UPDATE SET state = 'running'"
+			" WHERE old.state = 'shutdown'",
+			"s", model)
+			.count == 0)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("model \"%s\" already exists", model));
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(syncsub_forget_missed);
+Datum
+syncsub_forget_missed(PG_FUNCTION_ARGS)
+{
+	char *id = target(fcinfo, "id");
+	ArrayType *positions = PG_ARGISNULL(1) ? NULL : PG_GETARG_ARRAYTYPE_P(1);
+
+	if (positions && array_contains_nulls(positions))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("positions must not contain nulls"));
+	PG_RETURN_INT64(
+		syncsub_misses_forget(syncsub_subscription_number(id), positions));
+}
+
+PG_FUNCTION_INFO_V1(syncsub_check_handler);
+Datum
+syncsub_check_handler(PG_FUNCTION_ARGS)
+{
+	SyncsubHandler handler = {
+		.schema = text_to_cstring(
+			syncsub_arg_name(fcinfo, 0, "handler_schema")),
+		.name = text_to_cstring(syncsub_arg_name(fcinfo, 1, "handler_name")),
+		.takes_array = DatumGetBool(syncsub_arg(fcinfo, 2, "takes_array"))};
+	const char *problem = syncsub_handler_problem(&handler);
+
+	if (problem == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(cstring_to_text(problem));
+}

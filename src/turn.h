@@ -1,0 +1,20 @@
+/*-------------------------------------------------------------------------
+ *
+ * turn.h
+ *	  The turns that writers take for exclusive subscriptions.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_TURN_H
+#define SYNCSUB_TURN_H
+
+#include "registry.h"
+
+/* Waits for the subscription's turn, and keeps it until the transaction ends. */
+extern void syncsub_take_turn(SyncsubSubscription *subscription);
+
+/* The turns that a write of these events lacks, in the order to take them. */
+extern List *syncsub_missing_turns(const SyncsubBatch *batch);
+extern void syncsub_take_turns(List *subscriptions);
+
+#endif /* SYNCSUB_TURN_H */
