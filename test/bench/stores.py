@@ -29,6 +29,11 @@ DATA = {
 }
 PAYLOAD = json.dumps(DATA)
 
+# pgbench has no UUIDs, so a random id is :head and :tail, of 16 digits each.
+ID_LOW, ID_SPAN = 10**15, 9 * 10**15
+DRAW_ID = "".join(f"\\set {half} random({ID_LOW}, {ID_LOW + ID_SPAN - 1})\n"
+                  for half in ("head", "tail"))
+
 
 def array(items: Iterable[str]) -> str:
     """An array in the text form in which drivers bind one."""
@@ -64,22 +69,18 @@ def install_message_db(database: str) -> None:
 def append_message_db(count: int) -> Script:
     """Message DB takes one event a call, so a batch calls it once a row.
 
-    It indexes ids, which its clients draw at random. pgbench has no UUIDs, so
-    an id is two random numbers of 16 digits, joined. In a batch the first
+    It indexes ids, which its clients draw at random. In a batch an id's first
     half is scattered by the row's number, so that ids land all over the index.
     """
-    low, span = 10**15, 9 * 10**15
-    draw = "".join(f"\\set {half} random({low}, {low + span - 1})\n"
-                   for half in ("head", "tail"))
     if count == 1:
         return Script(
-            f"{draw}SELECT write_message(:head::text || :tail::text,"
+            f"{DRAW_ID}SELECT write_message(:head::text || :tail::text,"
             f" {STREAM}, :type, :data)",
             {"type": TYPE, "data": PAYLOAD})
     return Script(
-        f"{draw}SELECT max(write_message("
-        f"({low} + :head::bigint * n % {span})::text || :tail::text,"
-        f" {STREAM}, :type, data))"
+        f"{DRAW_ID}SELECT max(write_message("
+        f"({ID_LOW} + :head::bigint * n % {ID_SPAN})::text"
+        f" || :tail::text, {STREAM}, :type, data))"
         " FROM unnest(:data::jsonb[]) WITH ORDINALITY AS batch (data, n)",
         {"type": TYPE, "data": array([PAYLOAD] * count)})
 
