@@ -9,7 +9,7 @@ BEGIN
   UPDATE balances SET balance = balance + (e.data->>'amount')::numeric WHERE account = e.stream_id;
 END $$;
 
-SELECT syncsub_subscribe('balances', 'keep_balance', types => '{Deposited,Withdrawn}');
+SELECT syncsub_subscribe('balances', 'keep_balance', types => '{Deposited,Withdrawn}', required => true);
 
 -- A deposit. The projection is up to date when the call returns.
 SELECT syncsub_execute('account-1', '{"type": "Deposited", "data": {"amount": 100}}') AS version;

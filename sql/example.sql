@@ -6,7 +6,7 @@ BEGIN
   INSERT INTO balances VALUES (e.stream_id, 0) ON CONFLICT DO NOTHING;
   UPDATE balances SET balance = balance + (e.data->>'amount')::numeric WHERE account = e.stream_id;
 END $$;
-SELECT syncsub_subscribe('balances', 'keep_balance', types => '{Deposited,Withdrawn}');
+SELECT syncsub_subscribe('balances', 'keep_balance', types => '{Deposited,Withdrawn}', required => true);
 
 -- The projection is current when the call returns.
 SELECT syncsub_execute('account-1', '{"type": "Deposited", "data": {"amount": 100}}');
