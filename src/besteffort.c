@@ -125,8 +125,12 @@ deliver_next(Run *run)
 {
 	SyncsubSubscription *subscription =
 		pending_at(run, run->first)->subscription;
-	ErrorData *error = syncsub_try_commit(claim_and_deliver, run,
-										  run->isolation);
+	ErrorData *error;
+
+	/* With a fixed snapshot, whoever had to wait for the turn would fail. */
+	if (subscription->exclusive && IsolationUsesXactSnapshot())
+		syncsub_commit(XACT_READ_COMMITTED);
+	error = syncsub_try_commit(claim_and_deliver, run, run->isolation);
 
 	if (error == NULL)
 		return true;
@@ -221,7 +225,8 @@ syncsub_write_best_effort(FunctionCallInfo fcinfo, SyncsubWrite *write)
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("a best-effort write cannot run inside a transaction block"),
 			errdetail("It commits the events before it calls their handlers."),
-			errhint("Call it on its own, with the driver in autocommit mode."));
+			errhint(
+				"Call it in autocommit mode, and outside any function or block with an EXCEPTION clause."));
 
 	syncsub_procedure_begin();
 	initStringInfo(&run.detail);

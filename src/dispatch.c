@@ -3,9 +3,6 @@
  * dispatch.c
  *	  Picking the recipients of newly stored events.
  *
- * This happens once the call has its stream.  Picked any earlier, a writer that
- * waited could deliver an event after one that a pause had already held back.
- *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -95,9 +92,9 @@ address(Dispatch *dispatch, List *subscriptions)
 }
 
 List *
-syncsub_dispatch(const SyncsubBatch *batch, SyncsubRoute route)
+syncsub_dispatch(const SyncsubRegistry *registry, const SyncsubBatch *batch,
+				 SyncsubRoute route)
 {
-	SyncsubRegistry *registry = syncsub_registry();
 	Dispatch dispatch;
 
 	if (registry->all == NIL)

@@ -76,3 +76,10 @@ syncsub_hold_writers(void)
 {
 	syncsub_lock_relation(SYNCSUB_WRITERS, ShareRowExclusiveLock);
 }
+
+void
+syncsub_release_writers(void)
+{
+	UnlockRelationOid(syncsub_catalog()->rels[SYNCSUB_WRITERS],
+					  ShareRowExclusiveLock);
+}

@@ -43,4 +43,7 @@ extern void syncsub_await(TransactionId xid);
 extern void syncsub_join_writers(void);
 extern void syncsub_hold_writers(void);
 
+/* Takes back one syncsub_hold_writers(), under which nothing was changed. */
+extern void syncsub_release_writers(void);
+
 #endif /* SYNCSUB_LOCK_H */

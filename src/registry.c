@@ -219,6 +219,13 @@ load_registry(Relation table)
 }
 
 static void
+free_retired(void)
+{
+	if (pins == 0 && retired != NULL)
+		MemoryContextReset(retired);
+}
+
+static void
 reload(void)
 {
 	Relation table;
@@ -234,8 +241,7 @@ reload(void)
 	if (current != NULL)
 		MemoryContextSetParent(current->context, retired);
 	current = NULL;
-	if (pins == 0)
-		MemoryContextReset(retired);
+	free_retired();
 
 	table = syncsub_open(SYNCSUB_SUBSCRIPTIONS, AccessShareLock);
 	current_table = RelationGetRelid(table);
@@ -261,6 +267,7 @@ syncsub_registry(void)
 void
 syncsub_registry_pin(void)
 {
+	free_retired();
 	pins++;
 }
 

@@ -3,9 +3,8 @@
  * state.h
  *	  The states of subscriptions and models, as the catalog tables hold them.
  *
- * Row locks order all changes: first the model's row, then subscriptions' rows,
- * and only then the writers' lock, so that no writer waits behind a switch.
- * Writers themselves lock none of these rows.
+ * Row locks order all changes: first the model's row, then subscriptions' rows.
+ * Writers themselves lock none of them.
  *
  *-------------------------------------------------------------------------
  */

@@ -17,16 +17,8 @@
 #include "lock.h"
 #include "position.h"
 #include "store.h"
-#include "stream.h"
-#include "unique.h"
 
-/* The short locks of an append. */
-typedef struct Place
-{
-	SyncsubStream stream; /* its id is NULL unless it is held */
-	bool has_id_lock;
-	uint64 id_key;
-} Place;
+#include "unique.h"
 
 static void
 check_version(const SyncsubAppend *append, const SyncsubStream *stream)
@@ -89,68 +81,70 @@ insert_events(SyncsubAppend *append)
  * stream's lock sees to that; without a stream, a lock on the first id does.
  */
 static void
-take_place(const SyncsubAppend *append, Place *place)
+take_locks(SyncsubAppend *append)
 {
 	const SyncsubEvent *first = append->batch.events;
 
-	*place = (Place){0};
+	append->stream = (SyncsubStream){0};
+	append->has_id_lock = append->stream_id == NULL &&
+						  append->batch.count > 0 && !first->nulls[EVENT_ID];
 	if (append->stream_id)
-		syncsub_stream_acquire(&place->stream, append->stream_id);
-	else if (append->batch.count > 0 && !first->nulls[EVENT_ID])
+		syncsub_stream_acquire(&append->stream, append->stream_id);
+	if (append->has_id_lock)
 	{
-		place->has_id_lock = true;
-		place->id_key = syncsub_lock_key(
+		append->id_key = syncsub_lock_key(
 			DatumGetTextPP(first->values[EVENT_ID]));
-		syncsub_lock(SYNCSUB_LOCK_FIRST_ID, place->id_key, ExclusiveLock);
+		syncsub_lock(SYNCSUB_LOCK_FIRST_ID, append->id_key, ExclusiveLock);
 	}
 }
 
 static void
-leave_stream(Place *place)
+release_stream(SyncsubAppend *append)
 {
-	if (place->stream.id)
-		syncsub_stream_release(&place->stream);
-	place->stream.id = NULL;
+	if (append->stream.id)
+		syncsub_stream_release(&append->stream);
+	append->stream.id = NULL;
 }
 
-static void
-leave_place(Place *place)
+void
+syncsub_append_withdraw(SyncsubAppend *append)
 {
-	leave_stream(place);
-	if (place->has_id_lock)
-		syncsub_unlock(SYNCSUB_LOCK_FIRST_ID, place->id_key, ExclusiveLock);
+	release_stream(append);
+	if (append->has_id_lock)
+		syncsub_unlock(SYNCSUB_LOCK_FIRST_ID, append->id_key, ExclusiveLock);
 }
 
 bool
-syncsub_append(SyncsubAppend *append)
+syncsub_append_begin(SyncsubAppend *append)
 {
 	SyncsubIdCheck ids;
-	Place place;
 
 	for (;;)
 	{
-		take_place(append, &place);
+		take_locks(append);
 		ids = syncsub_ids_check(&append->batch, append->stream_id);
 		if (!TransactionIdIsValid(ids.open_writer))
 			break;
-		leave_place(&place);
+		syncsub_append_withdraw(append);
 		syncsub_await(ids.open_writer);
 	}
 
-	append->version = ids.is_retry ? ids.version : place.stream.version;
+	append->version = ids.is_retry ? ids.version : append->stream.version;
 	append->position = ids.position;
 	if (append->stream_id && !ids.is_retry)
-		check_version(append, &place.stream);
-	if (ids.is_retry || append->batch.count == 0)
-	{
-		leave_place(&place);
-		return false;
-	}
+		check_version(append, &append->stream);
+	if (!ids.is_retry && append->batch.count > 0)
+		return true;
+	syncsub_append_withdraw(append);
+	return false;
+}
 
+void
+syncsub_append_finish(SyncsubAppend *append)
+{
 	insert_events(append);
-	leave_stream(&place);
+	release_stream(append);
 	syncsub_ids_index(&append->batch, &append->insert);
-	leave_place(&place);
+	syncsub_append_withdraw(append);
 	syncsub_insert_end(&append->insert);
-	return true;
 }

@@ -10,6 +10,7 @@
 
 #include "event.h"
 #include "insert.h"
+#include "stream.h"
 
 #define SYNCSUB_ANY_VERSION (-1)
 
@@ -23,13 +24,23 @@ typedef struct SyncsubAppend
 	int64 version;		  /* of the last event; the stream's if there is none */
 	int64 position;		  /* of the last event; 0 if there is none */
 	SyncsubInsert insert; /* if anything was stored: ended, but not closed */
+						  /* Private: the short locks. */
+	SyncsubStream stream; /* its id is NULL unless it is held */
+	bool has_id_lock;
+	uint64 id_key;
 } SyncsubAppend;
 
 /*
- * Appends the batch and completes its events, which are then as stored.
- * Returns whether anything was stored; after a retry, the results are the
+ * Takes the short locks and checks the conditions.  Returns false, without the
+ * locks, if there is nothing to store; after a retry the results are then the
  * original's.  The caller has joined the writers.
  */
-extern bool syncsub_append(SyncsubAppend *append);
+extern bool syncsub_append_begin(SyncsubAppend *append);
+
+/* Gives up the locks, to wait for something and then begin again. */
+extern void syncsub_append_withdraw(SyncsubAppend *append);
+
+/* Stores the batch and completes its events, which are then as stored. */
+extern void syncsub_append_finish(SyncsubAppend *append);
 
 #endif /* SYNCSUB_STORE_H */

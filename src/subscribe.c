@@ -63,6 +63,41 @@ is_in_place(const Definition *def, bool replace)
 	return existing.count > 0 && DatumGetBool(existing.values[0]);
 }
 
+/* Locks the rows of the model and the subscription, unless that means waiting. */
+static bool
+try_to_lock_rows(const Definition *def)
+{
+	return syncsub_sql(
+			   "(SELECT FROM @.syncsub_model_states WHERE model = $2"
+			   " EXCEPT SELECT FROM (SELECT FROM @.syncsub_model_states"
+			   "   WHERE model = $2 FOR SHARE SKIP LOCKED) AS locked)"
+			   "UNION ALL"
+			   "(SELECT FROM @.syncsub_subscriptions WHERE id = $1"
+			   " EXCEPT SELECT FROM (SELECT FROM @.syncsub_subscriptions"
+			   "   WHERE id = $1 FOR NO KEY UPDATE SKIP LOCKED) AS locked)",
+			   "ss", def->id, def->model)
+			   .count == 0;
+}
+
+/*
+ * Switches and writers must not wait for each other, not even through us.  So
+ * we neither keep a row while waiting for the writers, nor keep the writers
+ * while waiting for a row, unless a switch is open already.
+ */
+static void
+lock_out_writers_and_switches(const Definition *def)
+{
+	syncsub_hold_writers();
+	if (try_to_lock_rows(def))
+		return;
+	syncsub_release_writers();
+	syncsub_lock_model(def->model, true);
+	syncsub_sql(
+		"SELECT FROM @.syncsub_subscriptions WHERE id = $1 FOR NO KEY UPDATE",
+		"s", def->id);
+	syncsub_hold_writers();
+}
+
 static void
 subscribe(Definition *def, bool replace)
 {
@@ -76,18 +111,15 @@ subscribe(Definition *def, bool replace)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("subscribing needs isolation level READ COMMITTED"));
 
+	/* Subscribers hold each other too, so look again. */
+	lock_out_writers_and_switches(def);
+	if (is_in_place(def, replace))
+		return;
+
 	model_state = syncsub_lock_model(def->model, true);
 	syncsub_require_live_model(def->model, model_state);
 	if (strcmp(model_state, "stopped") == 0)
 		def->state = SYNCSUB_STOPPED;
-	syncsub_sql(
-		"SELECT FROM @.syncsub_subscriptions WHERE id = $1 FOR NO KEY UPDATE",
-		"s", def->id);
-
-	/* Subscribers hold each other too, so look again. */
-	syncsub_hold_writers();
-	if (is_in_place(def, replace))
-		return;
 	syncsub_sweep_cancelled();
 	run("INSERT INTO @.syncsub_subscriptions (id, state, " DEFINITION_COLUMNS
 		")"

@@ -8,9 +8,6 @@
  * update fails with 40001 if another has had the turn since.  A turn is taken
  * before any position is drawn, so the handler sees positions in order.
  *
- * Turns are taken whatever the subscription's state, because a call learns the
- * state that counts only later, once it has its stream.
- *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -25,8 +22,7 @@
 static bool
 has_turn(const SyncsubSubscription *subscription)
 {
-	return TransactionIdIsValid(
-			   XidFromFullTransactionId(subscription->turn_taken_in)) &&
+	return FullTransactionIdIsValid(subscription->turn_taken_in) &&
 		   FullTransactionIdEquals(subscription->turn_taken_in,
 								   GetTopFullTransactionIdIfAny()) &&
 		   TransactionIdIsCurrentTransactionId(subscription->turn_holder);
@@ -54,7 +50,8 @@ add_missing(List *missing, List *subscriptions)
 	{
 		SyncsubSubscription *subscription = lfirst(cell);
 
-		if (subscription->exclusive && !has_turn(subscription))
+		if (subscription->exclusive && subscription->state == SYNCSUB_RUNNING &&
+			!has_turn(subscription))
 			missing = list_append_unique_ptr(missing, subscription);
 	}
 	return missing;
@@ -68,9 +65,9 @@ compare_ids(const ListCell *a, const ListCell *b)
 }
 
 List *
-syncsub_missing_turns(const SyncsubBatch *batch)
+syncsub_missing_turns(const SyncsubRegistry *registry,
+					  const SyncsubBatch *batch)
 {
-	SyncsubRegistry *registry = syncsub_registry();
 	List *missing;
 
 	if (!registry->has_exclusive || batch->count == 0)

@@ -14,7 +14,8 @@
 extern void syncsub_take_turn(SyncsubSubscription *subscription);
 
 /* The turns that a write of these events lacks, in the order to take them. */
-extern List *syncsub_missing_turns(const SyncsubBatch *batch);
+extern List *syncsub_missing_turns(const SyncsubRegistry *registry,
+								   const SyncsubBatch *batch);
 extern void syncsub_take_turns(List *subscriptions);
 
 #endif /* SYNCSUB_TURN_H */

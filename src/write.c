@@ -25,26 +25,57 @@ run_side_effect(const SyncsubWrite *write, int call)
 		syncsub_call_side_effect(write->side_effect, &write->append.batch);
 }
 
+/*
+ * Returns the subscriptions that count for this call, or NULL if it has nothing
+ * to store.  They are picked once the call has its stream: any earlier, and a
+ * writer that waited could deliver an event after one that a pause held back.
+ *
+ * A turn is never waited for with the stream's lock.  Waiting out the stream's
+ * holder first leaves that one free to take the turn from a handler.
+ */
+static SyncsubRegistry *
+begin_append(SyncsubWrite *write)
+{
+	while (syncsub_append_begin(&write->append))
+	{
+		SyncsubRegistry *registry = syncsub_registry();
+		List *turns = write->route == SYNCSUB_ATOMIC ?
+						  syncsub_missing_turns(registry,
+												&write->append.batch) :
+						  NIL;
+
+		if (turns == NIL)
+			return registry;
+		syncsub_append_withdraw(&write->append);
+		syncsub_take_turns(turns);
+	}
+	return NULL;
+}
+
 static void
 write_in_flight(void *arg)
 {
 	SyncsubWrite *write = arg;
 	SyncsubAppend *append = &write->append;
 
+	SyncsubRegistry *registry;
+
 	syncsub_flight_admit(append->batch.count);
 	syncsub_join_writers();
-	if (write->route == SYNCSUB_ATOMIC)
-		syncsub_take_turns(syncsub_missing_turns(&append->batch));
-
+	registry = begin_append(write);
+	write->stored = registry != NULL;
 	write->pending = NIL;
-	write->stored = syncsub_append(append);
 	if (write->stored)
 	{
-		int call = syncsub_flight_add_call(append->batch.count);
+		int call;
 
+		syncsub_append_finish(append);
 		syncsub_remember_position(append->position);
-		write->pending = syncsub_dispatch(&append->batch, write->route);
-		syncsub_deliver_due();
+		call = syncsub_flight_add_call(append->batch.count);
+		write->pending = syncsub_dispatch(registry, &append->batch,
+										  write->route);
+		if (write->route == SYNCSUB_ATOMIC)
+			syncsub_deliver_due();
 
 		/* Only now, so that what a trigger appends is delivered in its turn. */
 		syncsub_insert_close(&append->insert);
