@@ -40,8 +40,9 @@ def test_no_update_is_lost(db, conn, level):
     assert counts(conn) == list(range(1, SESSIONS * ROUNDS + 1))
 
 
-def test_best_effort_deliveries_take_turns(db, conn):
-    race(db, "read committed", SESSIONS, ROUNDS, lambda conn, session, _: (
+@at_each_level
+def test_best_effort_deliveries_take_turns(db, conn, level):
+    race(db, level, SESSIONS, ROUNDS, lambda conn, session, _: (
         conn.execute("CALL syncsub_execute_best_effort(%s, %s)",
                      [f"stream-{session}", '{"type": "T"}'])))
 

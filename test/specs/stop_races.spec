@@ -79,3 +79,8 @@ permutation stop admin_ser snapshot subscribe start admin_commit states
 permutation admin_rc stop subscribe append admin_commit states
 permutation admin_rr stop subscribe append admin_commit states
 permutation admin_ser stop subscribe append admin_commit states
+
+# A subscriber that waits for a writer does not make stop wait for it too.
+permutation writer_begin append subscribe admin_rc stop admin_commit writer_commit states
+permutation writer_begin append subscribe admin_rr stop admin_commit writer_commit states
+permutation writer_begin append subscribe admin_ser stop admin_commit writer_commit states
