@@ -185,12 +185,16 @@ forget_plans(void *arg)
 			&((SyncsubSubscription *) lfirst(cell))->handler);
 }
 
-/* Until it is complete, the registry belongs to the caller's memory. */
+/*
+ * Until it is complete, the registry belongs to the caller's memory.
+ * Visibility is tested by hand, as a scan with the snapshot would take a
+ * predicate lock, and a switch could then fail a SERIALIZABLE writer.
+ */
 static SyncsubRegistry *
 load_registry(Relation table)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	TableScanDesc scan = table_beginscan(table, snapshot, 0, NULL);
+	TableScanDesc scan = table_beginscan(table, SnapshotAny, 0, NULL);
 	TupleTableSlot *slot = table_slot_create(table, NULL);
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext,
 												  "syncsub subscriptions",
@@ -206,8 +210,11 @@ load_registry(Relation table)
 
 	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
 	{
-		MemoryContext caller = MemoryContextSwitchTo(context);
+		MemoryContext caller;
 
+		if (!table_tuple_satisfies_snapshot(table, slot, snapshot))
+			continue;
+		caller = MemoryContextSwitchTo(context);
 		slot_getallattrs(slot);
 		add_subscription(registry, slot->tts_values, slot->tts_isnull);
 		MemoryContextSwitchTo(caller);
