@@ -73,11 +73,14 @@ CREATE TABLE syncsub_subscriptions (
     required       boolean NOT NULL,
     exclusive      boolean NOT NULL,
     model          text COLLATE "C" NOT NULL,
-    state          text NOT NULL CHECK (state IN ('running', 'paused', 'stopped')),
-    number         bigint NOT NULL DEFAULT nextval('syncsub_subscription_numbers')
+    state          text NOT NULL CHECK (state IN ('running', 'paused', 'stopped', 'rebuilding')),
+    mode           text NOT NULL CHECK (mode IN ('sync', 'async')),
+    replay         boolean NOT NULL,
+    number         bigint NOT NULL UNIQUE DEFAULT nextval('syncsub_subscription_numbers')
 );
 COMMENT ON TABLE syncsub_subscriptions IS 'the definition and state of each subscription';
 COMMENT ON COLUMN syncsub_subscriptions.predicate IS 'the filter, with its constants fixed';
+COMMENT ON COLUMN syncsub_subscriptions.replay IS 'true while the background worker is feeding it all history';
 COMMENT ON COLUMN syncsub_subscriptions.number IS 'unlike the id, never used again';
 
 CREATE FUNCTION syncsub_subscriptions_changed() RETURNS trigger
@@ -104,6 +107,19 @@ CREATE TABLE syncsub_misses (
 );
 COMMENT ON TABLE syncsub_misses IS 'internal: the rows of syncsub_missed, by subscription number';
 
+CREATE TABLE syncsub_progress (
+    subscription bigint PRIMARY KEY,
+    checkpoint   bigint NOT NULL,
+    run          bigint NOT NULL DEFAULT 1,
+    reset_schema text,
+    reset_name   text,
+    done         bigint,
+    total        bigint,
+    rate         bigint,
+    problem      text
+);
+COMMENT ON TABLE syncsub_progress IS 'internal: how far the worker, a rebuild or a catch-up has got';
+
 CREATE TABLE syncsub_turns (
     subscription bigint PRIMARY KEY,
     taken        bigint NOT NULL
@@ -125,18 +141,44 @@ COMMENT ON VIEW syncsub_models IS 'the named groups of subscriptions';
 
 CREATE VIEW syncsub_missed AS
 SELECT s.id AS subscription_id, m.global_position, m.reason, m.error
-FROM syncsub_misses m JOIN syncsub_subscriptions s ON s.number = m.subscription;
+FROM syncsub_misses m JOIN syncsub_subscriptions s ON s.number = m.subscription
+WHERE m.reason <> 'forgotten';
 COMMENT ON VIEW syncsub_missed IS 'each event that a subscription would have received and did not';
 
 CREATE FUNCTION syncsub_check_handler(handler_schema text, handler_name text, takes_array boolean) RETURNS text
     AS 'MODULE_PATHNAME' LANGUAGE c STABLE;
 COMMENT ON FUNCTION syncsub_check_handler IS 'internal: why a handler cannot be called, if so';
 
+CREATE FUNCTION syncsub_is_attended(subscription bigint) RETURNS boolean
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_is_attended IS 'internal: is a session rebuilding it, or for NULL, is the worker running?';
+
+CREATE FUNCTION syncsub_head() RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_head IS 'no event will ever appear at or below this position';
+
 CREATE VIEW syncsub_status AS
-SELECT s.id, s.state,
-       (SELECT count(*) FROM syncsub_misses m WHERE m.subscription = s.number) AS missed,
-       syncsub_check_handler(s.handler_schema, s.handler_name, s.takes_array) AS problem
-FROM syncsub_subscriptions s;
+WITH store AS MATERIALIZED (SELECT CASE WHEN NOT pg_is_in_recovery() THEN syncsub_head() END AS head)
+SELECT s.id, s.state, m.missed,
+       head - least(head, got.position) AS lag,
+       coalesce(
+           syncsub_check_handler(s.handler_schema, s.handler_name, s.takes_array),
+           p.problem,
+           CASE WHEN head IS NULL THEN NULL
+                WHEN s.state = 'rebuilding' AND NOT s.replay THEN
+                    CASE WHEN NOT syncsub_is_attended(s.number)
+                         THEN 'the rebuild was interrupted; syncsub_catch_up() continues it' END
+                WHEN s.replay OR s.state = 'running' AND got.position < head THEN
+                    CASE WHEN NOT syncsub_is_attended(NULL)
+                         THEN 'no background worker is running; the next write or syncsub_wait() starts one if a slot is free' END
+           END) AS problem,
+       p.done, p.total, p.rate
+FROM store, syncsub_subscriptions s
+LEFT JOIN syncsub_progress p ON p.subscription = s.number,
+LATERAL (SELECT count(*) AS missed, min(global_position) AS first_missed
+         FROM syncsub_misses WHERE subscription = s.number AND reason <> 'forgotten') m,
+LATERAL (SELECT CASE WHEN s.mode = 'async' OR s.state = 'rebuilding' THEN p.checkpoint
+                     WHEN s.state <> 'running' THEN m.first_missed - 1 END AS position) got;
 COMMENT ON VIEW syncsub_status IS 'the health of each subscription';
 
 --
@@ -173,14 +215,19 @@ CREATE FUNCTION syncsub_stream_version(stream_id text) RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION syncsub_stream_version IS 'the version of a stream; 0 if it does not exist';
 
+CREATE FUNCTION syncsub_read_all(
+    after_position bigint = 0, max_count bigint = 1000, types text[] = NULL, timeout interval = '0') RETURNS SETOF syncsub_event
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_read_all IS 'the feed: all events in position order, never skipping one';
+
 --
 -- Subscribing
 --
 
 CREATE FUNCTION syncsub_subscribe(
-    id text, handler regproc, types text[] = NULL, filter text = NULL,
+    id text, handler regproc, types text[] = NULL, filter text = NULL, mode text = 'sync',
     on_error text = 'rollback', required boolean = false, exclusive boolean = false,
-    model text = 'default', replace boolean = false) RETURNS void
+    replay boolean = false, model text = 'default', replace boolean = false) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION syncsub_subscribe IS 'declares a handler for matching events';
 
@@ -219,6 +266,22 @@ COMMENT ON FUNCTION syncsub_create_model IS 'makes an empty model';
 CREATE FUNCTION syncsub_forget_missed(id text, positions bigint[] = NULL) RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION syncsub_forget_missed IS 'drops the record of missed events';
+
+CREATE PROCEDURE syncsub_catch_up(id text, out_of_order boolean = false)
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON PROCEDURE syncsub_catch_up IS 'delivers the events that a subscription missed, and leaves it running';
+
+CREATE PROCEDURE syncsub_rebuild(id text, reset regproc)
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON PROCEDURE syncsub_rebuild IS 'resets a projection and replays all history into it, while writers go on';
+
+CREATE FUNCTION syncsub_replaying() RETURNS boolean
+    AS 'MODULE_PATHNAME' LANGUAGE c STABLE;
+COMMENT ON FUNCTION syncsub_replaying IS 'is this handler being fed by a catch-up or a rebuild?';
+
+CREATE FUNCTION syncsub_wait(id text, global_position bigint = NULL, timeout interval = '5s') RETURNS boolean
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_wait IS 'waits until a subscription is running and has got to a position';
 
 --
 -- Rights
@@ -267,10 +330,11 @@ CREATE FUNCTION syncsub_grant(role regrole, level text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     readable CONSTANT text[] := '{events, subscriptions, models, missed, status}';
-    reader CONSTANT text[] := '{read, stream_version, check_handler, id_is_generated}';
+    reader CONSTANT text[] := '{read, stream_version, read_all, head, wait, replaying,
+                                check_handler, is_attended, id_is_generated}';
     writer CONSTANT text[] := reader || '{execute, execute_best_effort, last_position}';
     admin CONSTANT text[] := writer || '{import, subscribe, pause, resume, cancel, stop, start, shutdown,
-                                         create_model, forget_missed}';
+                                         create_model, forget_missed, catch_up, rebuild}';
     callable text[] := CASE lower(level) WHEN 'reader' THEN reader WHEN 'writer' THEN writer WHEN 'admin' THEN admin END;
     schema regnamespace := (SELECT extnamespace FROM pg_extension WHERE extname = 'syncsub');
     object text;

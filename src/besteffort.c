@@ -96,8 +96,14 @@ claim_and_deliver(void *arg)
 	int64 first_position = DatumGetInt64(events[0].values[EVENT_POSITION]);
 	SyncsubBatch batch;
 	const int64 *claimed;
+	const SyncsubSubscription *current;
 
 	syncsub_join_writers();
+
+	/* A rebuild will deliver them, after its reset. */
+	current = syncsub_registry_find(syncsub_registry(), subscription->number);
+	if (current && current->state == SYNCSUB_REBUILDING)
+		return;
 	if (subscription->exclusive)
 		syncsub_take_turn(subscription);
 

@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "catalog/objectaccess.h"
 #include "miscadmin.h"
+#include "parser/parse_func.h"
 #include "pgstat.h"
 #include "utils/regproc.h"
 #include "utils/snapmgr.h"
@@ -17,6 +18,7 @@
 #include "compat.h"
 #include "callback.h"
 #include "catalog.h"
+#include "argument.h"
 #include "invoke.h"
 
 /* An OID can be given as a number, so the schema has not been checked yet. */
@@ -89,4 +91,40 @@ syncsub_call_side_effect(Oid function, const SyncsubBatch *batch)
 	}
 	events = syncsub_row_array(rows, batch->count);
 	call(function, &events, 1, &isnull);
+}
+
+static Form_pg_proc
+check_reset(Oid oid)
+{
+	Form_pg_proc function = syncsub_find_function(oid, "reset function");
+
+	if (!syncsub_is_plain_function(function, 0))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s cannot be a reset function", format_procedure(oid)),
+			errdetail(
+				"A reset function takes no arguments, and does not return a set."));
+	require_execute(function);
+	return function;
+}
+
+Form_pg_proc
+syncsub_arg_reset(FunctionCallInfo fcinfo, int n)
+{
+	return check_reset(DatumGetObjectId(syncsub_arg(fcinfo, n, "reset")));
+}
+
+void
+syncsub_call_reset(const char *schema, const char *name)
+{
+	Oid function = LookupFuncName(
+		list_make2(makeString(pstrdup(schema)), makeString(pstrdup(name))), 0,
+		NULL, true);
+	bool isnull;
+
+	if (!OidIsValid(function))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("reset function \"%s\" no longer exists", name),
+				errhint("Start over with syncsub_rebuild()."));
+	call(check_reset(function)->oid, NULL, 0, &isnull);
 }

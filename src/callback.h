@@ -8,6 +8,7 @@
 #ifndef SYNCSUB_CALLBACK_H
 #define SYNCSUB_CALLBACK_H
 
+#include "catalog/pg_proc.h"
 #include "fmgr.h"
 
 #include "event.h"
@@ -16,5 +17,11 @@
 extern Oid syncsub_arg_side_effect(FunctionCallInfo fcinfo, int n);
 
 extern void syncsub_call_side_effect(Oid function, const SyncsubBatch *batch);
+
+/* The reset function that an argument names.  Raises if it is unfit. */
+extern Form_pg_proc syncsub_arg_reset(FunctionCallInfo fcinfo, int n);
+
+/* It is known by name, as another session may have to make the call. */
+extern void syncsub_call_reset(const char *schema, const char *name);
 
 #endif /* SYNCSUB_CALLBACK_H */

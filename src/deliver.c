@@ -19,8 +19,9 @@ typedef struct Attempt
 	const SyncsubDelivery *delivery;
 	const char *problem; /* why the handler cannot be called, if so */
 
-	/* What an error is said to have happened in. */
-	Datum first;
+	/* An error is said to be in so many of these rows, from this one. */
+	const Datum *rows;
+	int at;
 	int count;
 } Attempt;
 
@@ -36,8 +37,8 @@ describe_events(const Attempt *attempt)
 {
 	SyncsubEvent first;
 
-	syncsub_event_from_row(&first,
-						   (SyncsubRow) DatumGetPointer(attempt->first));
+	syncsub_event_from_row(
+		&first, (SyncsubRow) DatumGetPointer(attempt->rows[attempt->at]));
 	if (attempt->count == 1)
 		return syncsub_describe_event(&first);
 	return psprintf("%d events, from %s", attempt->count,
@@ -53,26 +54,40 @@ add_context(void *arg)
 			   attempt->delivery->subscription->id, describe_events(attempt));
 }
 
-static bool
-passes_filter(Attempt *attempt, Datum row)
+/* Copies the rows that pass the filter, and returns their number. */
+static int
+apply_filter(Attempt *attempt, Datum *passed)
 {
-	SyncsubEvent event;
+	const SyncsubDelivery *delivery = attempt->delivery;
+	int count = 0;
 
-	CHECK_FOR_INTERRUPTS();
-	attempt->first = row;
+	attempt->rows = delivery->rows;
 	attempt->count = 1;
-	if (attempt->delivery->subscription->predicate == NULL)
-		return true;
-	syncsub_event_from_row(&event, (SyncsubRow) DatumGetPointer(row));
-	return syncsub_subscription_accepts(attempt->delivery->subscription,
-										&event);
+	for (int i = 0; i < delivery->count; i++)
+	{
+		SyncsubEvent event;
+
+		CHECK_FOR_INTERRUPTS();
+		attempt->at = i;
+		if (delivery->subscription->predicate)
+			syncsub_event_from_row(
+				&event, (SyncsubRow) DatumGetPointer(delivery->rows[i]));
+		if (syncsub_subscription_accepts(delivery->subscription, &event))
+			passed[count++] = delivery->rows[i];
+	}
+	return count;
 }
 
 static void
-call_handler(const Attempt *attempt, Datum argument)
+call_handler(Attempt *attempt, Datum *rows, int count)
 {
 	SyncsubSubscription *subscription = attempt->delivery->subscription;
+	SyncsubHandler *handler = &subscription->handler;
+	Datum array;
 
+	attempt->rows = rows;
+	attempt->at = 0;
+	attempt->count = handler->takes_array ? count : 1;
 	if (attempt->problem)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -80,48 +95,38 @@ call_handler(const Attempt *attempt, Datum argument)
 				   attempt->problem),
 			errhint(
 				"Restore the handler, name another with syncsub_subscribe(..., replace => true), or end the subscription with syncsub_cancel()."));
-	syncsub_handler_call(&subscription->handler, argument);
-}
-
-static void
-call_array_handler(Attempt *attempt)
-{
-	const SyncsubDelivery *delivery = attempt->delivery;
-	Datum *rows = palloc(sizeof(Datum) * delivery->count);
-	int count = 0;
-
-	for (int i = 0; i < delivery->count; i++)
+	if (!handler->takes_array && count == 1)
 	{
-		if (passes_filter(attempt, delivery->rows[i]))
-			rows[count++] = delivery->rows[i];
+		syncsub_handler_call(handler, rows[0]);
+		return;
 	}
-	if (count > 0)
-	{
-		Datum array = syncsub_row_array(rows, count);
 
-		attempt->first = rows[0];
-		attempt->count = count;
-		call_handler(attempt, array);
-		pfree(DatumGetPointer(array));
-	}
-	pfree(rows);
+	/* An error after the last call is put down to that call. */
+	rows[count] = rows[count - 1];
+	array = syncsub_row_array(rows, count);
+	if (handler->takes_array)
+		syncsub_handler_call(handler, array);
+	else
+		syncsub_handler_call_each(handler, array, &attempt->at);
+	pfree(DatumGetPointer(array));
 }
 
 static void
 make_attempt(void *arg)
 {
 	Attempt *attempt = arg;
-	const SyncsubDelivery *delivery = attempt->delivery;
+	Datum *passed = palloc(sizeof(Datum) * (attempt->delivery->count + 1));
+	int count;
 	ErrorContextCallback context = {.previous = error_context_stack,
 									.callback = add_context,
 									.arg = attempt};
 
 	error_context_stack = &context;
-	if (delivery->subscription->handler.takes_array)
-		call_array_handler(attempt);
-	else if (passes_filter(attempt, delivery->rows[0]))
-		call_handler(attempt, delivery->rows[0]);
+	count = apply_filter(attempt, passed);
+	if (count > 0)
+		call_handler(attempt, passed, count);
 	error_context_stack = context.previous;
+	pfree(passed);
 }
 
 /* These errors are about the transaction, which must be run again. */
@@ -170,7 +175,11 @@ attempt_or_skip(Attempt *attempt)
 
 	if (error && (syncsub_flight_blames_outer_event() || asks_for_retry(error)))
 		ReThrowError(error);
-	if (error)
+	/* A batch of stored events is not the user's unit, so lose only bad ones. */
+	if (error && attempt->delivery->occasion != SYNCSUB_LIVE &&
+		attempt->delivery->count > 1)
+		syncsub_flight_split();
+	else if (error)
 		skip(attempt, error);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);

@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/typcache.h"
 
+#include "compat.h"
 #include "catalog.h"
 #include "event.h"
 
@@ -71,4 +72,13 @@ bool
 syncsub_text_equal(Datum a, Datum b)
 {
 	return DatumGetBool(DirectFunctionCall2Coll(texteq, C_COLLATION_OID, a, b));
+}
+
+bool
+syncsub_text_is(Datum value, const char *word)
+{
+	text *string = DatumGetTextPP(value);
+
+	return VARSIZE_ANY_EXHDR(string) == strlen(word) &&
+		   memcmp(VARDATA_ANY(string), word, strlen(word)) == 0;
 }

@@ -66,5 +66,6 @@ extern char *syncsub_describe_event(const SyncsubEvent *event);
 
 /* Compares two text values byte by byte. */
 extern bool syncsub_text_equal(Datum a, Datum b);
+extern bool syncsub_text_is(Datum value, const char *word);
 
 #endif /* SYNCSUB_EVENT_H */

@@ -67,6 +67,7 @@ typedef struct SyncsubInbox
 	int count;
 	int capacity;
 	int next;
+	int singly_until; /* letters before this one are not grouped */
 
 	pairingheap_node node;
 	bool in_heap;
@@ -234,6 +235,20 @@ running_letter(void)
 			   NULL;
 }
 
+bool
+syncsub_flight_is_active(void)
+{
+	return flight != NULL;
+}
+
+SyncsubOccasion
+syncsub_flight_occasion(void)
+{
+	return flight && flight->running ?
+			   flight->events[running_letter()->event].occasion :
+			   SYNCSUB_LIVE;
+}
+
 /*
  * Lists the subscriptions in the loop that led here, in the order in which
  * they ran, or if there is no loop, those of the whole chain.
@@ -277,6 +292,14 @@ syncsub_flight_admit(int count)
 						  SYNCSUB_MAX_EVENTS));
 
 	letter = running_letter();
+	if (syncsub_flight_occasion() == SYNCSUB_REBUILD)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"subscription \"%s\" cannot append events while it is being rebuilt",
+				letter->subscription->id),
+			errdetail("They would be stored a second time."),
+			errhint("Have the handler test syncsub_replaying()."));
 	if (letter && flight->events[letter->event].depth >= syncsub_max_depth)
 		ereport(
 			ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
@@ -371,6 +394,7 @@ syncsub_flight_take(SyncsubDelivery *delivery)
 {
 	Inbox *inbox;
 	Letter *first;
+	bool grouped;
 	int count = 1;
 
 	if (pairingheap_is_empty(&flight->heap))
@@ -378,8 +402,10 @@ syncsub_flight_take(SyncsubDelivery *delivery)
 	inbox = pairingheap_container(Inbox, node,
 								  pairingheap_first(&flight->heap));
 	first = &inbox->letters[inbox->next];
-	while (first->subscription->handler.takes_array &&
-		   inbox->next + count < inbox->count &&
+	grouped = inbox->next >= inbox->singly_until &&
+			  (first->subscription->handler.takes_array ||
+			   flight->events[first->event].occasion == SYNCSUB_REBUILD);
+	while (grouped && inbox->next + count < inbox->count &&
 		   flight->events[first[count].event].call ==
 			   flight->events[first->event].call)
 		count++;
@@ -424,6 +450,13 @@ syncsub_flight_blames_outer_event(void)
 		return false;
 	flight->running->blamed = Min(flight->running->blamed, flight->blamed);
 	return true;
+}
+
+void
+syncsub_flight_split(void)
+{
+	flight->running->singly_until = flight->running->next;
+	flight->running->next = flight->running->handling;
 }
 
 void

@@ -16,11 +16,17 @@
 /* Why an event is being delivered now. */
 typedef enum SyncsubOccasion
 {
-	SYNCSUB_LIVE,		 /* it has just been appended */
-	SYNCSUB_AFTER_COMMIT /* by a best-effort write */
+	SYNCSUB_LIVE,		  /* it has just been appended */
+	SYNCSUB_AFTER_COMMIT, /* by a best-effort write */
+	SYNCSUB_ASYNC,
+	SYNCSUB_CATCH_UP,
+	SYNCSUB_REBUILD
 } SyncsubOccasion;
 
-/* One call of a handler: an event, or for an array handler a call's events. */
+/*
+ * An event for a handler, or for an array handler a call's events.  In a rebuild
+ * nothing can come between events, so there any handler gets many at once.
+ */
 typedef struct SyncsubDelivery
 {
 	SyncsubSubscription *subscription;
@@ -33,6 +39,11 @@ extern int syncsub_max_depth;
 
 /* Runs the function within the current flight, or within a new one. */
 extern void syncsub_flight_run(void (*function)(void *), void *arg);
+
+extern bool syncsub_flight_is_active(void);
+
+/* Of the running delivery; SYNCSUB_LIVE if there is none. */
+extern SyncsubOccasion syncsub_flight_occasion(void);
 
 /* Raises unless so many more events may be appended from here. */
 extern void syncsub_flight_admit(int count);
@@ -59,6 +70,9 @@ extern void syncsub_flight_finish(SyncsubDelivery *delivery);
  * the error come from another handler, on an event that this one did not cause?
  */
 extern bool syncsub_flight_blames_outer_event(void);
+
+/* Puts the running delivery's events back, to be taken one at a time. */
+extern void syncsub_flight_split(void);
 
 /* Notes that the running delivery was skipped, and tells if any of a call's was. */
 extern void syncsub_flight_note_failure(void);

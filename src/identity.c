@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
@@ -48,6 +49,17 @@ syncsub_revert(SyncsubIdentity *saved)
 	AtEOXact_GUC(true, saved->guc_level);
 	SetUserIdAndSecContext(saved->user, saved->security_context);
 	saved->user = InvalidOid;
+}
+
+void
+syncsub_commit_as(Oid user, const char *search_path)
+{
+	SyncsubIdentity saved = {0};
+
+	/* The commit ends the settings' nesting level, but leaves the role. */
+	syncsub_become(&saved, user, search_path);
+	CommitTransactionCommand();
+	SetUserIdAndSecContext(saved.user, saved.security_context);
 }
 
 char *

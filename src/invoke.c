@@ -25,6 +25,13 @@
 #include "catalog.h"
 #include "invoke.h"
 
+/* A destination that only counts rows. */
+typedef struct Counter
+{
+	DestReceiver receiver;
+	int *count;
+} Counter;
+
 /* Counts changes that could affect which function a handler is, or whose. */
 static uint64 changes = 1;
 
@@ -168,37 +175,58 @@ syncsub_handler_problem(SyncsubHandler *handler)
 	return NULL;
 }
 
-static SPIPlanPtr
-prepare_call(const SyncsubHandler *handler)
+static void
+execute(const SyncsubHandler *handler, SPIPlanPtr *kept, const char *arguments,
+		Oid type, Datum value, DestReceiver *dest)
 {
-	char *sql = psprintf("SELECT %s($1)", quote_qualified_identifier(
-											  handler->schema, handler->name));
-	Oid type = argument_type(handler);
-	SPIPlanPtr plan = SPI_prepare_cursor(sql, 1, &type,
-										 CURSOR_OPT_GENERIC_PLAN);
+	SPIExecuteOptions options = {.dest = dest};
 
-	if (plan == NULL || SPI_keepplan(plan) != 0)
-		elog(ERROR, "could not prepare \"%s\"", sql);
-	return plan;
+	SPI_connect();
+	if (*kept == NULL)
+	{
+		char *sql = psprintf(
+			"SELECT %s(%s)",
+			quote_qualified_identifier(handler->schema, handler->name),
+			arguments);
+		SPIPlanPtr plan = SPI_prepare_cursor(sql, 1, &type,
+											 CURSOR_OPT_GENERIC_PLAN);
+
+		if (plan == NULL || SPI_keepplan(plan) != 0)
+			elog(ERROR, "could not prepare \"%s\"", sql);
+		*kept = plan;
+	}
+
+	options.params = makeParamList(1);
+	options.params->params[0] = (ParamExternData){
+		.value = value, .pflags = PARAM_FLAG_CONST, .ptype = type};
+	if (SPI_execute_plan_extended(*kept, &options) < 0)
+		elog(ERROR, "could not call handler \"%s\"", handler->name);
+	SPI_finish();
 }
 
 void
 syncsub_handler_call(SyncsubHandler *handler, Datum argument)
 {
-	SPIExecuteOptions options = {.dest = None_Receiver};
+	execute(handler, &handler->plan, "$1", argument_type(handler), argument,
+			None_Receiver);
+}
 
-	SPI_connect();
-	if (handler->plan == NULL)
-		handler->plan = prepare_call(handler);
+static bool
+count_row(TupleTableSlot *slot, DestReceiver *self)
+{
+	(*((Counter *) self)->count)++;
+	return true;
+}
 
-	options.params = makeParamList(1);
-	options.params->params[0] = (ParamExternData){
-		.value = argument,
-		.pflags = PARAM_FLAG_CONST,
-		.ptype = argument_type(handler)};
-	if (SPI_execute_plan_extended(handler->plan, &options) < 0)
-		elog(ERROR, "could not call handler \"%s\"", handler->name);
-	SPI_finish();
+void
+syncsub_handler_call_each(SyncsubHandler *handler, Datum array, int *returned)
+{
+	Counter counter = {*None_Receiver};
+
+	counter.receiver.receiveSlot = count_row;
+	counter.count = returned;
+	execute(handler, &handler->each_plan, "pg_catalog.unnest($1)",
+			syncsub_catalog()->event_array_type, array, &counter.receiver);
 }
 
 void
@@ -206,5 +234,7 @@ syncsub_handler_forget(SyncsubHandler *handler)
 {
 	if (handler->plan != NULL)
 		SPI_freeplan(handler->plan);
-	handler->plan = NULL;
+	if (handler->each_plan != NULL)
+		SPI_freeplan(handler->each_plan);
+	handler->plan = handler->each_plan = NULL;
 }

@@ -28,6 +28,7 @@ typedef struct SyncsubHandler
 	Oid owner; /* known while there is no problem */
 	uint64 checked_at;
 	SPIPlanPtr plan;
+	SPIPlanPtr each_plan;
 } SyncsubHandler;
 
 /* A function's catalog entry.  The error calls it by its role, "handler". */
@@ -46,7 +47,14 @@ extern const char *syncsub_handler_problem(SyncsubHandler *handler);
 /* Calls a handler that has no problem.  Become its owner first. */
 extern void syncsub_handler_call(SyncsubHandler *handler, Datum argument);
 
-/* Frees the handler's plan. */
+/*
+ * Calls an event handler for each element of an array, in one statement.
+ * Counts the calls that have returned.
+ */
+extern void syncsub_handler_call_each(SyncsubHandler *handler, Datum array,
+									  int *returned);
+
+/* Frees the handler's plans. */
 extern void syncsub_handler_forget(SyncsubHandler *handler);
 
 #endif /* SYNCSUB_INVOKE_H */

@@ -15,6 +15,7 @@
 #include "missed.h"
 #include "sql.h"
 #include "state.h"
+#include "summon.h"
 
 /* The first argument of a function that changes something. */
 static char *
@@ -25,12 +26,30 @@ target(FunctionCallInfo fcinfo, const char *name)
 	return text_to_cstring(syncsub_arg_name(fcinfo, 0, name));
 }
 
+static void
+summon_if_needed(void)
+{
+	if (syncsub_registry()->background != NIL)
+		syncsub_summon_worker();
+}
+
 static bool
 switch_subscription(const char *id, SyncsubState to)
 {
-	if (syncsub_lock_subscription(id) == to)
+	int64 number;
+	SyncsubState from = syncsub_lock_subscription(id, &number);
+
+	if (from == SYNCSUB_REBUILDING)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("subscription \"%s\" is being rebuilt", id),
+			errhint(
+				"If the rebuild was interrupted, syncsub_catch_up() continues it."));
+	if (from == to)
 		return false;
-	syncsub_set_state(id, to);
+	syncsub_set_state(number, to);
+	if (to == SYNCSUB_RUNNING)
+		summon_if_needed();
 	return true;
 }
 
@@ -87,9 +106,9 @@ syncsub_start(PG_FUNCTION_ARGS)
 
 	syncsub_require_live_model(model, syncsub_lock_model(model, false));
 	changed = set_model_state(model, "running");
-	PG_RETURN_BOOL(
-		syncsub_switch_model(model, SYNCSUB_STOPPED, SYNCSUB_RUNNING) ||
-		changed);
+	changed |= syncsub_switch_model(model, SYNCSUB_STOPPED, SYNCSUB_RUNNING);
+	summon_if_needed();
+	PG_RETURN_BOOL(changed);
 }
 
 PG_FUNCTION_INFO_V1(syncsub_shutdown);
@@ -135,20 +154,4 @@ syncsub_forget_missed(PG_FUNCTION_ARGS)
 				errmsg("positions must not contain nulls"));
 	PG_RETURN_INT64(
 		syncsub_misses_forget(syncsub_subscription_number(id), positions));
-}
-
-PG_FUNCTION_INFO_V1(syncsub_check_handler);
-Datum
-syncsub_check_handler(PG_FUNCTION_ARGS)
-{
-	SyncsubHandler handler = {
-		.schema = text_to_cstring(
-			syncsub_arg_name(fcinfo, 0, "handler_schema")),
-		.name = text_to_cstring(syncsub_arg_name(fcinfo, 1, "handler_name")),
-		.takes_array = DatumGetBool(syncsub_arg(fcinfo, 2, "takes_array"))};
-	const char *problem = syncsub_handler_problem(&handler);
-
-	if (problem == NULL)
-		PG_RETURN_NULL();
-	PG_RETURN_TEXT_P(cstring_to_text(problem));
 }

@@ -7,6 +7,9 @@
  * make cancelling wait for writers, and then fail them.  The view joins them
  * to the subscriptions, which hides any that outlive their own.
  *
+ * A forgotten miss stays, hidden, while an earlier one is left.  A catch-up
+ * would otherwise take its event for one that the handler has seen.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -16,6 +19,16 @@
 #include "missed.h"
 #include "sql.h"
 #include "transaction.h"
+
+#define COLUMN_POSITION 1
+#define COLUMN_REASON 2
+
+#define CLAIM(condition)                                                       \
+	"WITH claimed AS ("                                                        \
+	"  DELETE FROM @.syncsub_misses"                                           \
+	"  WHERE subscription = $1 AND reason <> 'forgotten' AND " condition       \
+	"  RETURNING global_position)"                                             \
+	"SELECT ARRAY(SELECT * FROM claimed ORDER BY 1)"
 
 typedef struct FilterTest
 {
@@ -52,20 +65,32 @@ insert_miss(SyncsubMisses *misses, int64 subscription, Datum position,
 }
 
 bool
-syncsub_miss(SyncsubMisses *misses, SyncsubSubscription *subscription,
-			 const SyncsubEvent *event, const char *reason, const char *error)
+syncsub_would_receive(SyncsubSubscription *subscription,
+					  const SyncsubEvent *event, const char **error)
 {
 	FilterTest test = {subscription, event, true};
 	ErrorData *raised = subscription->predicate ?
 							syncsub_try(test_filter, &test) :
 							NULL;
 
-	if (test.accepted)
-		insert_miss(misses, subscription->number, event->values[EVENT_POSITION],
-					reason, raised ? raised->message : error);
 	if (raised)
+	{
+		if (error)
+			*error = pstrdup(raised->message);
 		FreeErrorData(raised);
+	}
 	return test.accepted;
+}
+
+bool
+syncsub_miss(SyncsubMisses *misses, SyncsubSubscription *subscription,
+			 const SyncsubEvent *event, const char *reason, const char *error)
+{
+	if (!syncsub_would_receive(subscription, event, &error))
+		return false;
+	insert_miss(misses, subscription->number, event->values[EVENT_POSITION],
+				reason, error);
+	return true;
 }
 
 void
@@ -82,16 +107,26 @@ syncsub_misses_end(SyncsubMisses *misses)
 ArrayType *
 syncsub_misses_claim(int64 subscription, ArrayType *positions)
 {
-	SyncsubResult claimed = syncsub_sql(
-		"WITH claimed AS ("
-		"  DELETE FROM @.syncsub_misses"
-		"  WHERE subscription = $1 AND global_position = ANY ($2)"
-		"    AND reason = 'pending'"
-		"  RETURNING global_position)"
-		"SELECT ARRAY(SELECT * FROM claimed ORDER BY 1)",
-		"iI", subscription, positions);
+	return DatumGetArrayTypeP(syncsub_sql(CLAIM("global_position = ANY ($2)"),
+										  "iI", subscription, positions)
+								  .values[0]);
+}
 
-	return DatumGetArrayTypeP(claimed.values[0]);
+ArrayType *
+syncsub_misses_claim_range(int64 subscription, int64 after, int64 last)
+{
+	return DatumGetArrayTypeP(
+		syncsub_sql(CLAIM("global_position > $2 AND global_position <= $3"),
+					"iii", subscription, after, last)
+			.values[0]);
+}
+
+void
+syncsub_misses_drop_range(int64 subscription, int64 after, int64 last)
+{
+	syncsub_sql("DELETE FROM @.syncsub_misses WHERE subscription = $1"
+				" AND global_position > $2 AND global_position <= $3",
+				"iii", subscription, after, last);
 }
 
 void
@@ -106,9 +141,84 @@ syncsub_misses_fail(int64 subscription, ArrayType *positions, const char *error)
 int64
 syncsub_misses_forget(int64 subscription, ArrayType *positions)
 {
-	return (int64) syncsub_sql(
-			   "DELETE FROM @.syncsub_misses WHERE subscription = $1"
-			   " AND ($2 IS NULL OR global_position = ANY ($2))",
-			   "iI", subscription, positions)
-		.count;
+	SyncsubResult forgotten = syncsub_sql(
+		"UPDATE @.syncsub_misses SET reason = 'forgotten', error = NULL"
+		" WHERE subscription = $1 AND reason <> 'forgotten'"
+		" AND ($2 IS NULL OR global_position = ANY ($2))",
+		"iI", subscription, positions);
+
+	syncsub_misses_purge_forgotten(subscription);
+	return (int64) forgotten.count;
+}
+
+void
+syncsub_misses_purge_forgotten(int64 subscription)
+{
+	syncsub_sql("DELETE FROM @.syncsub_misses"
+				" WHERE subscription = $1 AND reason = 'forgotten'"
+				" AND global_position < coalesce("
+				"  (SELECT min(global_position) FROM @.syncsub_misses"
+				"   WHERE subscription = $1 AND reason <> 'forgotten'), $2)",
+				"ii", subscription, PG_INT64_MAX);
+}
+
+int64
+syncsub_misses_count(int64 subscription)
+{
+	return DatumGetInt64(
+		syncsub_sql("SELECT count(*) FROM @.syncsub_misses"
+					" WHERE subscription = $1 AND reason <> 'forgotten'",
+					"i", subscription)
+			.values[0]);
+}
+
+static void
+seek(SyncsubScan *scan, int64 subscription, StrategyNumber strategy,
+	 int64 position)
+{
+	ScanKeyData keys[] = {
+		syncsub_key_int(1, BTEqualStrategyNumber, subscription),
+		syncsub_key_int(2, strategy, position)};
+
+	syncsub_scan_seek(scan, keys, lengthof(keys));
+}
+
+static SyncsubMissKind
+read_next(SyncsubScan *scan)
+{
+	if (!syncsub_scan_next(scan, ForwardScanDirection))
+		return SYNCSUB_NOT_MISSED;
+	return syncsub_text_is(syncsub_scan_value(scan, COLUMN_REASON),
+						   "forgotten") ?
+			   SYNCSUB_FORGOTTEN :
+			   SYNCSUB_MISSED;
+}
+
+void
+syncsub_misses_scan(SyncsubScan *scan, int64 subscription, int64 after,
+					Snapshot snapshot)
+{
+	syncsub_scan_begin(scan, SYNCSUB_MISSES_BY_POSITION, AccessShareLock,
+					   snapshot);
+	seek(scan, subscription, BTGreaterStrategyNumber, after);
+}
+
+int64
+syncsub_misses_next(SyncsubScan *scan)
+{
+	SyncsubMissKind kind;
+
+	do
+		kind = read_next(scan);
+	while (kind == SYNCSUB_FORGOTTEN);
+	return kind == SYNCSUB_MISSED ?
+			   DatumGetInt64(syncsub_scan_value(scan, COLUMN_POSITION)) :
+			   0;
+}
+
+SyncsubMissKind
+syncsub_misses_find(SyncsubScan *scan, int64 subscription, int64 position)
+{
+	seek(scan, subscription, BTEqualStrategyNumber, position);
+	return read_next(scan);
 }

@@ -117,6 +117,19 @@ syncsub_position_last(void)
 }
 
 int64
+syncsub_position_last_durable(void)
+{
+	Sequence sequence;
+	XLogRecPtr lsn;
+
+	open_sequence(&sequence, false);
+	lsn = BufferGetLSNAtomic(sequence.buffer);
+	close_sequence(&sequence);
+	XLogFlush(lsn);
+	return sequence.last;
+}
+
+int64
 syncsub_position_draw(int count)
 {
 	Sequence sequence;

@@ -11,6 +11,9 @@
 /* The highest position handed out so far, whether or not it was committed. */
 extern int64 syncsub_position_last(void);
 
+/* The same, and not even a crash will hand out a position up to it again. */
+extern int64 syncsub_position_last_durable(void);
+
 /* Takes so many consecutive positions, and returns the first. */
 extern int64 syncsub_position_draw(int count);
 

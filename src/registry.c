@@ -17,13 +17,14 @@
 #include "commands/trigger.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "compat.h"
-#include "argument.h"
+
 #include "catalog.h"
 #include "registry.h"
 
@@ -43,6 +44,8 @@ enum
 	COLUMN_EXCLUSIVE,
 	COLUMN_MODEL,
 	COLUMN_STATE,
+	COLUMN_MODE,
+	COLUMN_REPLAY,
 	COLUMN_NUMBER
 };
 
@@ -54,7 +57,8 @@ typedef struct TypeEntry
 
 const char *const syncsub_state_names[] = {[SYNCSUB_RUNNING] = "running",
 										   [SYNCSUB_PAUSED] = "paused",
-										   [SYNCSUB_STOPPED] = "stopped"};
+										   [SYNCSUB_STOPPED] = "stopped",
+										   [SYNCSUB_REBUILDING] = "rebuilding"};
 
 static SyncsubRegistry *current = NULL;
 static Oid current_table = InvalidOid;
@@ -89,12 +93,8 @@ compare_types(const void *a, const void *b, Size keysize)
 }
 
 static void
-index_by_type(SyncsubRegistry *registry, SyncsubSubscription *subscription,
-			  Datum array)
+index_by_type(SyncsubRegistry *registry, SyncsubSubscription *subscription)
 {
-	Datum *types;
-	int count = syncsub_unpack_texts(
-		PointerGetDatum(DatumGetArrayTypePCopy(array)), &types);
 
 	if (registry->by_type == NULL)
 		registry->by_type = hash_create(
@@ -106,9 +106,9 @@ index_by_type(SyncsubRegistry *registry, SyncsubSubscription *subscription,
 					   .hcxt = registry->context},
 			HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < subscription->types.count; i++)
 	{
-		text *type = DatumGetTextPP(types[i]);
+		text *type = DatumGetTextPP(subscription->types.names[i]);
 		bool found;
 		TypeEntry *entry = hash_search(registry->by_type, &type, HASH_ENTER,
 									   &found);
@@ -116,18 +116,8 @@ index_by_type(SyncsubRegistry *registry, SyncsubSubscription *subscription,
 		CHECK_FOR_INTERRUPTS();
 		if (!found)
 			entry->subscriptions = NIL;
-		if (!found || llast(entry->subscriptions) != subscription)
-			entry->subscriptions = lappend(entry->subscriptions, subscription);
+		entry->subscriptions = lappend(entry->subscriptions, subscription);
 	}
-}
-
-static bool
-text_is(Datum value, const char *word)
-{
-	text *string = DatumGetTextPP(value);
-
-	return VARSIZE_ANY_EXHDR(string) == strlen(word) &&
-		   memcmp(VARDATA_ANY(string), word, strlen(word)) == 0;
 }
 
 SyncsubState
@@ -135,7 +125,7 @@ syncsub_state_from_text(Datum name)
 {
 	for (int state = 0; state < lengthof(syncsub_state_names); state++)
 	{
-		if (text_is(name, syncsub_state_names[state]))
+		if (syncsub_text_is(name, syncsub_state_names[state]))
 			return state;
 	}
 	elog(ERROR, "unrecognized subscription state \"%s\"",
@@ -161,18 +151,44 @@ add_subscription(SyncsubRegistry *registry, const Datum *values,
 	if (!nulls[COLUMN_PREDICATE])
 		subscription->predicate = TextDatumGetCString(values[COLUMN_PREDICATE]);
 
-	subscription->skips = text_is(values[COLUMN_ON_ERROR], "skip");
+	subscription->skips = syncsub_text_is(values[COLUMN_ON_ERROR], "skip");
+	subscription->async = syncsub_text_is(values[COLUMN_MODE], "async");
+	subscription->replays = DatumGetBool(values[COLUMN_REPLAY]);
 	subscription->required = DatumGetBool(values[COLUMN_REQUIRED]);
 	subscription->exclusive = DatumGetBool(values[COLUMN_EXCLUSIVE]);
 	subscription->model = TextDatumGetCString(values[COLUMN_MODEL]);
 	subscription->state = syncsub_state_from_text(values[COLUMN_STATE]);
 
-	registry->has_exclusive |= subscription->exclusive;
+	if (!nulls[COLUMN_TYPES])
+		subscription->types = syncsub_names_from_array(
+			PointerGetDatum(DatumGetArrayTypePCopy(values[COLUMN_TYPES])));
+
 	registry->all = lappend(registry->all, subscription);
-	if (nulls[COLUMN_TYPES])
+	if (subscription->replays ||
+		(subscription->async && subscription->state == SYNCSUB_RUNNING))
+		registry->background = lappend(registry->background, subscription);
+	if (subscription->async)
+		return;
+	registry->has_exclusive |= subscription->exclusive;
+	if (subscription->types.count == 0)
 		registry->untyped = lappend(registry->untyped, subscription);
 	else
-		index_by_type(registry, subscription, values[COLUMN_TYPES]);
+		index_by_type(registry, subscription);
+}
+
+static int
+compare_numbers(const ListCell *left, const ListCell *right)
+{
+	int64 a = ((const SyncsubSubscription *) lfirst(left))->number;
+	int64 b = ((const SyncsubSubscription *) lfirst(right))->number;
+
+	return (a > b) - (a < b);
+}
+
+static int
+compare_cells(const void *left, const void *right)
+{
+	return compare_numbers(left, right);
 }
 
 static void
@@ -222,6 +238,7 @@ load_registry(Relation table)
 	ExecDropSingleTupleTableSlot(slot);
 	table_endscan(scan);
 	UnregisterSnapshot(snapshot);
+	list_sort(registry->all, compare_numbers);
 	return registry;
 }
 
@@ -293,6 +310,27 @@ syncsub_registry_for_type(const SyncsubRegistry *registry, Datum type)
 										   NULL;
 
 	return entry ? entry->subscriptions : NIL;
+}
+
+SyncsubSubscription *
+syncsub_registry_find(const SyncsubRegistry *registry, int64 number)
+{
+	ListCell key = {.ptr_value = &(SyncsubSubscription){.number = number}};
+	ListCell *found;
+
+	if (registry->all == NIL)
+		return NULL;
+	found = bsearch(&key, list_head(registry->all), list_length(registry->all),
+					sizeof(ListCell), compare_cells);
+	return found ? lfirst(found) : NULL;
+}
+
+bool
+syncsub_subscription_takes_type(const SyncsubSubscription *subscription,
+								Datum type)
+{
+	return subscription->types.count == 0 ||
+		   syncsub_names_contain(&subscription->types, type);
 }
 
 bool

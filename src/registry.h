@@ -14,12 +14,14 @@
 
 #include "filter.h"
 #include "invoke.h"
+#include "names.h"
 
 typedef enum SyncsubState
 {
 	SYNCSUB_RUNNING,
 	SYNCSUB_PAUSED,
-	SYNCSUB_STOPPED
+	SYNCSUB_STOPPED,
+	SYNCSUB_REBUILDING
 } SyncsubState;
 
 extern const char *const syncsub_state_names[];
@@ -33,11 +35,14 @@ typedef struct SyncsubSubscription
 	char *predicate;	   /* NULL without a filter */
 	SyncsubFilter *filter; /* compiled on first use */
 
+	SyncsubNames types; /* none means all */
+	bool async;
 	bool skips;
 	bool required;
 	bool exclusive;
 	char *model;
 	SyncsubState state;
+	bool replays; /* it is the worker that rebuilds it */
 
 	/* The transaction, and its subtransaction, that last took the turn. */
 	FullTransactionId turn_taken_in;
@@ -46,14 +51,20 @@ typedef struct SyncsubSubscription
 	/* Its inbox in the flight so numbered. */
 	struct SyncsubInbox *inbox;
 	uint64 flight;
+
+	struct SyncsubJob *job; /* the worker's notes */
 } SyncsubSubscription;
 
 typedef struct SyncsubRegistry
 {
-	List *all;
+	List *all;		  /* by number */
+	List *background; /* those that the worker has to feed */
+
+	/* The synchronous ones. */
 	List *untyped; /* those that take every type */
 	HTAB *by_type; /* the others; NULL if there are none */
 	bool has_exclusive;
+
 	MemoryContext context;
 } SyncsubRegistry;
 
@@ -70,6 +81,13 @@ extern void syncsub_registry_unpin(void);
 /* The subscriptions that name this type; the untyped ones take it too. */
 extern List *syncsub_registry_for_type(const SyncsubRegistry *registry,
 									   Datum type);
+
+/* NULL if there is none with this number. */
+extern SyncsubSubscription *syncsub_registry_find(
+	const SyncsubRegistry *registry, int64 number);
+
+extern bool syncsub_subscription_takes_type(
+	const SyncsubSubscription *subscription, Datum type);
 
 /* Does the event pass the subscription's filter?  Raises if the filter does. */
 extern bool syncsub_subscription_accepts(SyncsubSubscription *subscription,

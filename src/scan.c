@@ -80,6 +80,23 @@ syncsub_scan_end(SyncsubScan *scan)
 	relation_close(scan->table, NoLock);
 }
 
+bool
+syncsub_scan_find(SyncsubScan *scan, int64 key)
+{
+	ScanKeyData condition = syncsub_key_int(1, BTEqualStrategyNumber, key);
+
+	syncsub_scan_seek(scan, &condition, 1);
+	return syncsub_scan_next(scan, ForwardScanDirection);
+}
+
+void
+syncsub_scan_copy_event(SyncsubScan *scan, SyncsubEvent *event)
+{
+	heap_deform_tuple(ExecCopySlotHeapTuple(scan->slot),
+					  scan->slot->tts_tupleDescriptor, event->values,
+					  event->nulls);
+}
+
 Datum
 syncsub_scan_value(SyncsubScan *scan, int column)
 {

@@ -13,6 +13,7 @@
 #include "utils/snapshot.h"
 
 #include "catalog.h"
+#include "event.h"
 
 typedef struct SyncsubScan
 {
@@ -43,6 +44,12 @@ extern void syncsub_scan_begin(SyncsubScan *scan, SyncsubRel index,
 extern void syncsub_scan_seek(SyncsubScan *scan, ScanKey keys, int nkeys);
 extern bool syncsub_scan_next(SyncsubScan *scan, ScanDirection direction);
 extern void syncsub_scan_end(SyncsubScan *scan);
+
+/* Goes to the row with this key, in an index on one bigint. */
+extern bool syncsub_scan_find(SyncsubScan *scan, int64 key);
+
+/* Copies the current row, an event.  Large values stay where they are. */
+extern void syncsub_scan_copy_event(SyncsubScan *scan, SyncsubEvent *event);
 
 /* A column of the current row, counted from 0, that cannot be null. */
 extern Datum syncsub_scan_value(SyncsubScan *scan, int column);

@@ -75,7 +75,14 @@ syncsub_require_live_model(const char *model, const char *state)
 				"syncsub_create_model() makes a new, empty one of that name."));
 }
 
-static Datum
+void
+syncsub_refuse_unknown_subscription(const char *id)
+{
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("subscription \"%s\" does not exist", id));
+}
+
+static SyncsubResult
 select_subscription(const char *sql, const char *id)
 {
 	SyncsubResult found = syncsub_sql(sql, "s", id);
@@ -83,32 +90,45 @@ select_subscription(const char *sql, const char *id)
 	if (found.count == 0)
 	{
 		refuse_unseen(id, NULL, ANY_STATE);
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("subscription \"%s\" does not exist", id));
+		syncsub_refuse_unknown_subscription(id);
 	}
-	return found.values[0];
+	return found;
 }
 
 int64
 syncsub_subscription_number(const char *id)
 {
-	return DatumGetInt64(select_subscription(
-		"SELECT number FROM @.syncsub_subscriptions WHERE id = $1", id));
+	return DatumGetInt64(
+		select_subscription(
+			"SELECT number FROM @.syncsub_subscriptions WHERE id = $1", id)
+			.values[0]);
 }
 
 SyncsubState
-syncsub_lock_subscription(const char *id)
+syncsub_lock_subscription(const char *id, int64 *number)
 {
-	return syncsub_state_from_text(select_subscription(
-		"SELECT state FROM @.syncsub_subscriptions WHERE id = $1 FOR NO KEY UPDATE",
-		id));
+	SyncsubResult found = select_subscription(
+		"SELECT number, state FROM @.syncsub_subscriptions WHERE id = $1 FOR NO KEY UPDATE",
+		id);
+
+	*number = DatumGetInt64(found.values[0]);
+	return syncsub_state_from_text(found.values[1]);
 }
 
 void
-syncsub_set_state(const char *id, SyncsubState state)
+syncsub_lock_subscription_number(int64 number)
 {
-	syncsub_sql("UPDATE @.syncsub_subscriptions SET state = $2 WHERE id = $1",
-				"ss", id, syncsub_state_names[state]);
+	syncsub_sql(
+		"SELECT FROM @.syncsub_subscriptions WHERE number = $1 FOR NO KEY UPDATE",
+		"i", number);
+}
+
+void
+syncsub_set_state(int64 number, SyncsubState state)
+{
+	syncsub_sql(
+		"UPDATE @.syncsub_subscriptions SET state = $2, replay = false WHERE number = $1",
+		"is", number, syncsub_state_names[state]);
 }
 
 bool
@@ -151,11 +171,23 @@ syncsub_remove_subscriptions(const char *id, const char *model)
 void
 syncsub_sweep_cancelled(void)
 {
-	SyncsubResult swept = syncsub_sql(
-		"WITH swept AS (DELETE FROM @.syncsub_cancelled RETURNING subscription)"
+	SyncsubResult swept;
+	ArrayType *numbers;
+
+	/* One that is in the middle of a batch is left for the next time. */
+	syncsub_sql(
+		"DELETE FROM @.syncsub_progress WHERE subscription = ANY (ARRAY("
+		" SELECT subscription FROM @.syncsub_progress"
+		" WHERE subscription = ANY (ARRAY(TABLE @.syncsub_cancelled))"
+		" FOR UPDATE SKIP LOCKED))",
+		"");
+	swept = syncsub_sql(
+		"WITH swept AS ("
+		"  DELETE FROM @.syncsub_cancelled AS c WHERE NOT EXISTS ("
+		"    SELECT FROM @.syncsub_progress WHERE subscription = c.subscription)"
+		"  RETURNING subscription)"
 		"SELECT array_agg(subscription) FROM swept",
 		"");
-	ArrayType *numbers;
 
 	if (swept.nulls[0])
 		return;

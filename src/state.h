@@ -23,8 +23,15 @@ extern void syncsub_require_live_model(const char *model, const char *state);
 extern int64 syncsub_subscription_number(const char *id);
 
 /* Locks a subscription's row, and returns its state.  Raises if unknown. */
-extern SyncsubState syncsub_lock_subscription(const char *id);
-extern void syncsub_set_state(const char *id, SyncsubState state);
+extern SyncsubState syncsub_lock_subscription(const char *id, int64 *number);
+
+/* Locks the row if it is still there. */
+extern void syncsub_lock_subscription_number(int64 number);
+
+/* This also takes a rebuild out of the worker's hands. */
+extern void syncsub_set_state(int64 number, SyncsubState state);
+
+extern void syncsub_refuse_unknown_subscription(const char *id);
 
 /* Changes a model's subscriptions that are in one state.  Were there any? */
 extern bool syncsub_switch_model(const char *model, SyncsubState from,

@@ -14,6 +14,7 @@
 
 #include "contract.h"
 #include "eventid.h"
+#include "feed.h"
 #include "lock.h"
 #include "position.h"
 #include "store.h"
@@ -49,6 +50,7 @@ insert_events(SyncsubAppend *append)
 	Datum recorded_at = TimestampTzGetDatum(now);
 
 	syncsub_insert_begin(&append->insert, SYNCSUB_EVENTS);
+	syncsub_feed_announce();
 	append->position = syncsub_position_draw(append->batch.count) - 1;
 	for (int i = 0; i < append->batch.count; i++)
 	{

@@ -8,9 +8,11 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "miscadmin.h"
 #include "utils/guc.h"
 
 #include "flight.h"
+#include "starter.h"
 
 PG_MODULE_MAGIC;
 
@@ -24,4 +26,7 @@ _PG_init(void)
 		"Sets how long a chain of events appended by handlers may grow.", NULL,
 		&syncsub_max_depth, 32, 0, 1000000, PGC_USERSET, 0, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("syncsub");
+
+	if (process_shared_preload_libraries_in_progress && !IsBinaryUpgrade)
+		syncsub_register_starter();
 }

@@ -80,9 +80,7 @@ find_original(Lookup *lookup, const SyncsubEvent *event)
 		 position >= 0 && position <= lookup->last_position;
 		 position += SYNCSUB_ID_POSITION_RANGE)
 	{
-		keys[0] = syncsub_key_int(1, BTEqualStrategyNumber, position);
-		syncsub_scan_seek(scan, keys, 1);
-		if (syncsub_scan_next(scan, ForwardScanDirection) &&
+		if (syncsub_scan_find(scan, position) &&
 			syncsub_text_equal(id, syncsub_scan_value(scan, EVENT_ID)) &&
 			syncsub_text_equal(source, syncsub_scan_value(scan, EVENT_SOURCE)))
 			return scan;

@@ -11,6 +11,7 @@
 #include "deliver.h"
 #include "lastcall.h"
 #include "lock.h"
+#include "summon.h"
 #include "turn.h"
 #include "write.h"
 
@@ -74,6 +75,8 @@ write_in_flight(void *arg)
 		call = syncsub_flight_add_call(append->batch.count);
 		write->pending = syncsub_dispatch(registry, &append->batch,
 										  write->route);
+		if (syncsub_registry()->background != NIL)
+			syncsub_summon_worker();
 		if (write->route == SYNCSUB_ATOMIC)
 			syncsub_deliver_due();
 
