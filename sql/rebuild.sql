@@ -1,0 +1,75 @@
+-- A rebuild resets a projection and replays all matching history.
+CREATE EXTENSION syncsub;
+SET client_min_messages = warning;
+\set VERBOSITY sqlstate
+\pset format unaligned
+\pset tuples_only on
+CREATE TABLE seen (n serial, type text, replaying boolean);
+CREATE TABLE poison (type text);
+CREATE FUNCTION note(e syncsub_event) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO seen (type, replaying) VALUES (e.type, syncsub_replaying());
+  IF e.type IN (TABLE poison) THEN RAISE division_by_zero; END IF;
+END $$;
+CREATE VIEW handled AS SELECT array_agg(type ORDER BY n) FROM seen;
+
+CREATE FUNCTION wipe() RETURNS void LANGUAGE sql AS 'DELETE FROM seen';
+SELECT syncsub_execute('s', '[{"type": "A"}, {"type": "B"}, {"type": "X"}]');
+SELECT syncsub_subscribe('p', 'note', types => '{A,B,C,D}', filter => $$stream_id <> 'other'$$);
+SELECT syncsub_execute('other', '[{"type": "A"}]');
+SELECT syncsub_execute('s', '[{"type": "C"}]');
+CALL syncsub_rebuild('p', 'wipe');
+SELECT type, replaying FROM seen ORDER BY n;
+
+-- After a failure it stays rebuilding: switches leave it alone, and writes go on.
+INSERT INTO poison VALUES ('B');
+CALL syncsub_rebuild('p', 'wipe');
+SELECT syncsub_pause('p');
+SELECT syncsub_resume('p');
+SELECT syncsub_stop();
+SELECT state FROM syncsub_status;
+SELECT syncsub_start();
+SELECT state, problem IS NOT NULL FROM syncsub_status;
+SELECT syncsub_execute('s', '[{"type": "D"}]');
+
+-- Catching up continues it.
+DELETE FROM poison;
+CALL syncsub_catch_up('p');
+TABLE handled;
+SELECT state, missed, problem FROM syncsub_status;
+
+-- With skip, only the bad event is lost.
+SELECT syncsub_subscribe('p', 'note', filter => $$stream_id = 's'$$, on_error => 'skip', replace => true);
+INSERT INTO poison VALUES ('B');
+CALL syncsub_rebuild('p', 'wipe');
+TABLE handled;
+SELECT global_position, reason FROM syncsub_missed;
+
+-- While a required subscription is rebuilding, matching writes fail.
+SELECT syncsub_subscribe('p', 'note', required => true, replace => true);
+CALL syncsub_rebuild('p', 'wipe');
+SELECT syncsub_execute('s', '[{"type": "E"}]');
+DELETE FROM poison;
+CALL syncsub_catch_up('p');
+SELECT syncsub_execute('s', '[{"type": "E"}]');
+TABLE handled;
+SELECT syncsub_cancel('p');
+
+-- An array handler gets batches that span calls.
+CREATE FUNCTION size(es syncsub_event[]) RETURNS void LANGUAGE sql
+  AS 'INSERT INTO seen (type) VALUES (cardinality(es))';
+SELECT count(syncsub_execute('many', '[{"type": "M"}]')) FROM generate_series(1, 300);
+SELECT syncsub_subscribe('sizes', 'size', types => '{M}');
+CALL syncsub_rebuild('sizes', 'wipe');
+TABLE handled;
+
+-- A handler that appends would store its events again.
+CREATE FUNCTION react(e syncsub_event) RETURNS void LANGUAGE sql
+  AS $$ SELECT syncsub_execute('out', '[{"type": "J"}]') $$;
+SELECT syncsub_subscribe('reacts', 'react', types => '{A}');
+CALL syncsub_rebuild('reacts', 'wipe');
+SELECT syncsub_stream_version('out');
+
+DROP EXTENSION syncsub CASCADE;
+DROP TABLE seen, poison CASCADE;
+DROP FUNCTION wipe;
