@@ -168,12 +168,16 @@ SELECT s.id, s.state, m.missed,
                 WHEN s.state = 'rebuilding' AND NOT s.replay THEN
                     CASE WHEN NOT syncsub_is_attended(s.number)
                          THEN 'the rebuild was interrupted; syncsub_catch_up() continues it' END
+                WHEN s.state IN ('paused', 'stopped') AND p.total IS NOT NULL AND m.missed > 0 THEN
+                    CASE WHEN NOT syncsub_is_attended(s.number)
+                         THEN 'a catch-up was interrupted; syncsub_catch_up() continues it' END
                 WHEN s.replay OR s.state = 'running' AND got.position < head THEN
                     CASE WHEN NOT syncsub_is_attended(NULL)
                          THEN 'no background worker is running; the next write or syncsub_wait() starts one if a slot is free' END
            END) AS problem,
-       p.done, p.total, p.rate
+       run.done, run.total, run.rate
 FROM store, syncsub_subscriptions s
+LEFT JOIN syncsub_progress run ON run.subscription = s.number AND s.state <> 'running'
 LEFT JOIN syncsub_progress p ON p.subscription = s.number,
 LATERAL (SELECT count(*) AS missed, min(global_position) AS first_missed
          FROM syncsub_misses WHERE subscription = s.number AND reason <> 'forgotten') m,

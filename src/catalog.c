@@ -13,6 +13,7 @@
 #include "access/table.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_type.h"
+#include "commands/extension.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -188,6 +189,17 @@ syncsub_lock_relation(SyncsubRel rel, LOCKMODE mode)
 			return relid;
 		UnlockRelationOid(relid, mode);
 	}
+}
+
+bool
+syncsub_lock_extension(void)
+{
+	Oid extension = get_extension_oid("syncsub", true);
+
+	if (!OidIsValid(extension))
+		return false;
+	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
+	return extension == get_extension_oid("syncsub", true);
 }
 
 static void

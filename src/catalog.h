@@ -48,6 +48,13 @@ extern SyncsubRel syncsub_table_of(SyncsubRel rel);
 /* Locks a relation by name, so that a concurrent DROP cannot leave it stale. */
 extern Oid syncsub_lock_relation(SyncsubRel rel, LOCKMODE mode);
 
+/*
+ * Keeps the extension from being dropped, and returns whether it exists.  DROP
+ * EXTENSION locks it before any of its objects, so whoever does the same cannot
+ * deadlock with that.
+ */
+extern bool syncsub_lock_extension(void);
+
 /* Locks and opens a relation, and checks that it has the expected columns. */
 extern Relation syncsub_open(SyncsubRel rel, LOCKMODE mode);
 

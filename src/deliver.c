@@ -7,7 +7,9 @@
  */
 #include "postgres.h"
 
+#include "commands/trigger.h"
 #include "miscadmin.h"
+#include "postmaster/bgworker.h"
 #include "utils/memutils.h"
 
 #include "deliver.h"
@@ -129,12 +131,37 @@ make_attempt(void *arg)
 	pfree(passed);
 }
 
-/* These errors are about the transaction, which must be run again. */
+static bool
+is_worker(void)
+{
+	return MyBgworkerEntry != NULL &&
+		   strcmp(MyBgworkerEntry->bgw_library_name, "syncsub") == 0;
+}
+
+/*
+ * These errors are about the transaction, which must be run again.  In the
+ * worker, a lock timeout is of our own making.
+ */
 static bool
 asks_for_retry(const ErrorData *error)
 {
 	return error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED ||
-		   error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE;
+		   error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE ||
+		   (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE && is_worker());
+}
+
+/*
+ * A deferred constraint that failed the worker's commit could never be skipped.
+ * Its transactions hold nothing else, so it can check after each delivery.
+ */
+static void
+make_skippable_attempt(void *arg)
+{
+	const Attempt *attempt = arg;
+
+	make_attempt(arg);
+	if (is_worker() && attempt->delivery->occasion != SYNCSUB_LIVE)
+		AfterTriggerFireDeferred();
 }
 
 static void
@@ -171,7 +198,7 @@ attempt_or_skip(Attempt *attempt)
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "syncsub attempt", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	ErrorData *error = syncsub_try(make_attempt, attempt);
+	ErrorData *error = syncsub_try(make_skippable_attempt, attempt);
 
 	if (error && (syncsub_flight_blames_outer_event() || asks_for_retry(error)))
 		ReThrowError(error);

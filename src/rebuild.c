@@ -25,7 +25,7 @@
 
 #define NOTICE_INTERVAL_MS 1000
 
-/* A running subscription catches up on this many without being paused. */
+/* A running subscription tries to catch up on this many without a pause. */
 #define FEW_MISSES 100
 
 typedef struct Command
@@ -73,16 +73,16 @@ pause_if_long(SyncsubReplay *replay)
 {
 	SyncsubSubscription *subscription = syncsub_registry_find(
 		syncsub_registry(), replay->subscription);
+	int64 checkpoint = syncsub_progress_latest_checkpoint(replay->subscription);
 
 	if (replay->total <= FEW_MISSES)
 		return;
 	if (!replay->out_of_order)
 		syncsub_backlog_check_order(
-			subscription,
-			subscription->async ?
-				syncsub_progress_latest_checkpoint(subscription->number) :
-				PG_INT64_MAX);
+			subscription, subscription->async ? checkpoint : PG_INT64_MAX);
 	syncsub_set_state(replay->subscription, SYNCSUB_PAUSED);
+	syncsub_progress_save(replay->subscription, checkpoint, 0, replay->total,
+						  0);
 }
 
 static void
@@ -139,7 +139,8 @@ run_steps(Command *command)
 			syncsub_registry_unpin();
 		}
 		PG_END_TRY();
-		commit(replay);
+		if (step != SYNCSUB_STEP_NEARLY)
+			commit(replay);
 		report(command, step == SYNCSUB_STEP_FINISHED);
 		MemoryContextReset(context);
 	}

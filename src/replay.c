@@ -35,7 +35,7 @@
 
 /* Batches are sized to take about this long, as the last one holds writers. */
 #define BATCH_MS 40
-#define FIRST_BATCH_SIZE 100
+#define MAX_GROWTH 4
 #define ARRAY_BATCH_SIZE 1000
 #define MAX_BATCH_SIZE 10000
 
@@ -76,9 +76,13 @@ look_up(const SyncsubReplay *replay)
 static SyncsubSubscription *
 claim(const SyncsubReplay *replay, SyncsubProgress *progress)
 {
-	bool locked = syncsub_progress_lock(replay->subscription, replay->run != 0,
-										progress);
-	SyncsubSubscription *subscription = look_up(replay);
+	SyncsubSubscription *subscription;
+	bool locked;
+
+	syncsub_lock_extension();
+	locked = syncsub_progress_lock(replay->subscription, replay->run != 0,
+								   progress);
+	subscription = look_up(replay);
 
 	if (replay->run != 0 && progress->run != replay->run)
 		ereport(
@@ -87,6 +91,12 @@ claim(const SyncsubReplay *replay, SyncsubProgress *progress)
 				"another rebuild or catch-up of subscription \"%s\" has taken over",
 				replay->id));
 	return locked ? subscription : NULL;
+}
+
+static bool
+got_writers(const SyncsubReplay *replay)
+{
+	return FullTransactionIdEquals(replay->held_in, GetTopFullTransactionId());
 }
 
 /* Is it safe to set "running" in this transaction? */
@@ -98,7 +108,7 @@ secure_finish(SyncsubReplay *replay, const SyncsubSubscription *subscription)
 
 	if (replay->occasion == SYNCSUB_ASYNC)
 		return false;
-	if (replay->holds_writers || subscription->async)
+	if (replay->holds_writers || subscription->async || got_writers(replay))
 		return true;
 	if (!replay->near_end && !live)
 		return false;
@@ -107,7 +117,11 @@ secure_finish(SyncsubReplay *replay, const SyncsubSubscription *subscription)
 	syncsub_lock_subscription_number(replay->subscription);
 	replay->patience_ms = Max(replay->patience_ms, FIRST_PATIENCE_MS);
 	if (syncsub_try_hold_writers(replay->patience_ms))
+	{
+		replay->held_in = GetTopFullTransactionId();
+		replay->held_since = GetCurrentTimestamp();
 		return true;
+	}
 	replay->patience_ms += Min(replay->patience_ms / 4, MAX_PATIENCE_STEP_MS);
 	return false;
 }
@@ -168,20 +182,20 @@ deliver_batch(SyncsubReplay *replay, SyncsubSubscription *subscription,
 	TimestampTz before = GetCurrentTimestamp();
 	int least = subscription->handler.takes_array ? ARRAY_BATCH_SIZE : 1;
 	TimestampTz now;
-	long elapsed;
+	int64 in_time;
 
 	replay->attempted = backlog->batch.count;
 	replay->handler = &subscription->handler;
 	syncsub_deliver_stored(subscription, &backlog->batch, replay->occasion);
 	now = GetCurrentTimestamp();
-	elapsed = TimestampDifferenceMilliseconds(before, now);
+	in_time = (int64) replay->attempted * BATCH_MS * 1000 /
+			  Max(now - before, 1);
 
-	if (elapsed > BATCH_MS && replay->batch_size > least)
-		replay->batch_size = (int) Max(least, (long) replay->attempted *
-												  BATCH_MS / elapsed);
-	else if (elapsed <= BATCH_MS && replay->attempted == replay->batch_size)
-		replay->batch_size = Min(
-			replay->batch_size + replay->batch_size / 2 + 1, MAX_BATCH_SIZE);
+	if (in_time < replay->attempted)
+		replay->batch_size = (int) Max(in_time, Min(least, replay->batch_size));
+	else if (replay->attempted == replay->batch_size)
+		replay->batch_size = (int) Min(
+			in_time, Min(replay->batch_size * MAX_GROWTH, MAX_BATCH_SIZE));
 	replay->rate = (int64) ((double) (replay->done - replay->done_at_start) *
 							USECS_PER_SEC /
 							(double) Max(now - replay->started_at, 1));
@@ -213,7 +227,7 @@ syncsub_replay_step(SyncsubReplay *replay)
 		replay->done_at_start = catching_up ? 0 : progress.checkpoint;
 		replay->batch_size = subscription->handler.takes_array ?
 								 ARRAY_BATCH_SIZE :
-								 FIRST_BATCH_SIZE;
+								 1;
 	}
 
 	/* The state that counts is the one after the head is known. */
@@ -246,5 +260,9 @@ syncsub_replay_step(SyncsubReplay *replay)
 	replay->near_end = backlog.complete;
 	if (finishing)
 		return SYNCSUB_STEP_FINISHED;
+	if (got_writers(replay) &&
+		!TimestampDifferenceExceeds(replay->held_since, GetCurrentTimestamp(),
+									BATCH_MS))
+		return SYNCSUB_STEP_NEARLY;
 	return backlog.complete ? SYNCSUB_STEP_AT_HEAD : SYNCSUB_STEP_MORE;
 }

@@ -36,12 +36,16 @@ typedef struct SyncsubReplay
 	int64 done_at_start;
 	bool order_checked;
 	bool near_end;
+
+	TimestampTz held_since; /* when it got the writers */
+	FullTransactionId held_in;
 	int patience_ms;
 } SyncsubReplay;
 
 typedef enum SyncsubStep
 {
 	SYNCSUB_STEP_MORE,
+	SYNCSUB_STEP_NEARLY,  /* more, best done without a commit in between */
 	SYNCSUB_STEP_AT_HEAD, /* let open writers end before the next step */
 	SYNCSUB_STEP_BUSY,	  /* the worker must not touch it now */
 	SYNCSUB_STEP_FINISHED /* the subscription is running */

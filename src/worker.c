@@ -5,7 +5,8 @@
  *
  * There is one for each database that has work.  It goes round the
  * subscriptions and gives each one batch in a transaction of its own, so one
- * that fails or lags holds up no other.  Between transactions it holds no lock
+ * that fails, lags or waits delays the others by a batch at most.
+ * Between transactions it holds no lock
  * that anybody waits for.
  *
  *-------------------------------------------------------------------------
@@ -14,8 +15,7 @@
 
 #include "access/xact.h"
 #include "catalog/pg_database.h"
-#include "catalog/pg_extension.h"
-#include "commands/extension.h"
+
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
@@ -41,6 +41,9 @@
 #define LONG_NAP_MS 50
 #define LINGER_MS 5000
 
+/* A handler that waits for a lock any longer is put off, as if it had failed. */
+#define LOCK_TIMEOUT "500ms"
+
 #define FIRST_RETRY_MS 100
 #define MAX_RETRY_MS 3000
 
@@ -64,15 +67,12 @@ typedef struct Round
 
 extern PGDLLEXPORT void syncsub_worker_main(Datum database);
 
-/*
- * Returns whether the extension exists.  DROP EXTENSION locks it before any of
- * its objects, so by doing the same we cannot deadlock with that.
- */
+/* Returns whether the extension exists. */
 static bool
 begin_transaction(void)
 {
 	MemoryContext context = CurrentMemoryContext;
-	Oid extension;
+	bool installed;
 
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
@@ -80,12 +80,9 @@ begin_transaction(void)
 	XactIsoLevel = XACT_READ_COMMITTED;
 	XactReadOnly = false;
 
-	extension = get_extension_oid("syncsub", true);
-	if (OidIsValid(extension))
-		LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
+	installed = syncsub_lock_extension();
 	PushActiveSnapshot(GetTransactionSnapshot());
-	return OidIsValid(extension) &&
-		   extension == get_extension_oid("syncsub", true);
+	return installed;
 }
 
 /* Deferred triggers run now, and must not get the worker's own rights. */
@@ -173,8 +170,14 @@ take_step(SyncsubSubscription *subscription, SyncsubStep *step)
 {
 	Job *job = subscription->job;
 
-	*step = begin_transaction() ? syncsub_replay_step(&job->replay) :
-								  SYNCSUB_STEP_BUSY;
+	*step = SYNCSUB_STEP_BUSY;
+	if (begin_transaction())
+	{
+		(void) set_config_option("lock_timeout", LOCK_TIMEOUT, PGC_USERSET,
+								 PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0,
+								 false);
+		*step = syncsub_replay_step(&job->replay);
+	}
 	list_free_deep(job->writers);
 	job->writers = NIL;
 	if (*step == SYNCSUB_STEP_AT_HEAD &&
@@ -249,13 +252,14 @@ serve(SyncsubSubscription *subscription)
 	if (error == NULL)
 	{
 		job->retry_ms = 0;
-		return step == SYNCSUB_STEP_MORE;
+		return step == SYNCSUB_STEP_MORE || step == SYNCSUB_STEP_NEARLY;
 	}
 
 	/* Close in on the event at fault, so that those before it get through. */
 	job->started = false;
 	job->replay.batch_size = Max(job->replay.attempted / 2, 1);
-	if (job->replay.attempted > 1)
+	if (job->replay.attempted > 1 &&
+		error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
 		return true;
 	back_off(subscription, error);
 	return false;
