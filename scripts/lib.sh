@@ -132,6 +132,11 @@ compiler_flags() {
 	done
 }
 
+# make_in DIRECTORY [ARGUMENT]...: run make in a copy of the source.
+make_in() {
+	make -s -j"$(nproc)" -C "$@" CC="$CC" CFLAGS="$(compiler_flags) ${COPT:-}" with_llvm=no
+}
+
 # repoint_server DIRECTORY PREFIX: make the copied server use PREFIX/DIRECTORY.
 #
 # conda writes absolute paths into its programs as it installs them, which keeps
@@ -156,8 +161,7 @@ install_private() {
 	# conda-forge's headers ask for this one, which glibc has since dropped.
 	echo '#include <locale.h>' >"$build/xlocale.h"
 	quietly make -C "$build" clean
-	make -s -C "$build" -j"$(nproc)" install DESTDIR="$tree" \
-		CC="$CC" CFLAGS="$(compiler_flags) ${COPT:-}" with_llvm=no
+	make_in "$build" install DESTDIR="$tree"
 
 	directory=$("$PG_CONFIG" --bindir)
 	BINDIR=$tree$directory

@@ -5,6 +5,7 @@ import sys
 
 import report
 import workloads
+from measurements import MEASUREMENTS
 from model import Workload
 from runner import BenchmarkError, Runner, connect
 
@@ -15,6 +16,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def factor(text: str) -> float:
+    if not float(text) > 0:
+        raise argparse.ArgumentTypeError("must be more than 0")
+    return float(text)
+
+
 def parse_arguments() -> tuple[argparse.Namespace, list[Workload]]:
     groups = workloads.groups()
     parser = argparse.ArgumentParser(
@@ -22,13 +29,16 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Workload]]:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         epilog="groups and their workloads:\n" + "\n".join(
             f"  {group}: {' '.join(workload.name for workload in members)}"
-            for group, members in groups.items()))
-    parser.add_argument("names", nargs="*", metavar="WORKLOAD|GROUP",
+            for group, members in groups.items())
+        + f"\n\nmeasurements:\n  {' '.join(MEASUREMENTS)}")
+    parser.add_argument("names", nargs="*", metavar="NAME",
                         help="what to run (default: everything)")
     parser.add_argument("--rounds", type=positive, default=7,
                         help="runs of each contestant (default: %(default)s)")
     parser.add_argument("--seconds", type=positive, default=1,
                         help="length of a run (default: %(default)s)")
+    parser.add_argument("--scale", type=factor, default=1.0,
+                        help="multiplies the sizes of the measurements")
     parser.add_argument("--only", metavar="CONTESTANT",
                         help="run this contestant alone, as for a profile")
     parser.add_argument("--dry-run", action="store_true",
@@ -39,9 +49,13 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Workload]]:
                   for members in groups.values() for workload in members}
     choices = groups | {name: [one] for name, one in everything.items()}
     chosen: list[Workload] = []
-    for name in arguments.names or groups:
+    arguments.names = arguments.names or [*groups, *MEASUREMENTS]
+    for name in arguments.names:
+        if name in MEASUREMENTS:
+            continue
         if name not in choices:
-            parser.error(f"{name} is not one of: {', '.join(choices)}")
+            parser.error(f"{name} is not one of:"
+                         f" {', '.join([*choices, *MEASUREMENTS])}")
         chosen += choices[name]
     for workload in chosen:
         names = [contestant.name for contestant in workload.contestants]
@@ -76,9 +90,14 @@ def main() -> None:
         results = [
             (workload, compete(runner, workload, arguments))
             for workload in chosen]
-    print(f"\n{report.rates_table(results)}")
-    if arguments.only is None:
-        print(f"\n{report.ratios_table(results)}")
+        if results:
+            print(f"\n{report.rates_table(results)}")
+        if results and arguments.only is None:
+            print(f"\n{report.ratios_table(results)}")
+        figures = [figure for name in arguments.names if name in MEASUREMENTS
+                   for figure in MEASUREMENTS[name](runner, arguments.scale)]
+        if figures:
+            print(f"\n{report.figures_table(figures)}")
 
 
 try:

@@ -62,3 +62,14 @@ class Workload:
     appends: bool = True
     clients: int = 1
     durable: bool = False
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A result that is not a rate of pgbench. Less is better."""
+
+    name: str
+    value: float
+    unit: str
+    # The most that the value should be.
+    target: float | None = None

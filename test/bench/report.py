@@ -1,9 +1,9 @@
-"""Turn the rates of all rounds into Markdown tables."""
+"""Turn rates and figures into Markdown tables."""
 
 from collections.abc import Mapping, Sequence
 from statistics import median
 
-from model import Comparison, Workload
+from model import Comparison, Figure, Workload
 
 # Events a second, by contestant's name and then by round.
 Rates = Mapping[str, Sequence[float]]
@@ -27,6 +27,10 @@ def rates_table(results: Results) -> str:
         for workload, rates in results])
 
 
+def verdict(target: float, met: bool) -> str:
+    return f"{target} {'met' if met else 'MISSED'}"
+
+
 def ratio_row(workload: Workload, rates: Rates,
               comparison: Comparison) -> list[str]:
     """Ratios are taken within each round, so that slow drift cancels out."""
@@ -34,15 +38,21 @@ def ratio_row(workload: Workload, rates: Rates,
     ratios = [ours / theirs for ours, theirs
               in zip(rates[workload.contestants[0].name], rates[rival])]
     ratio = median(ratios)
-    verdict = ""
-    if comparison.target is not None:
-        outcome = "met" if ratio >= comparison.target else "MISSED"
-        verdict = f"{comparison.target} {outcome}"
+    target = comparison.target
     return [workload.name, rival, f"{ratio:.2f}",
-            f"{min(ratios):.2f} to {max(ratios):.2f}", verdict]
+            f"{min(ratios):.2f} to {max(ratios):.2f}",
+            "" if target is None else verdict(target, ratio >= target)]
 
 
 def ratios_table(results: Results) -> str:
     return table([["workload", "against", "ratio", "range", "target"]] + [
         ratio_row(workload, rates, comparison)
         for workload, rates in results for comparison in workload.comparisons])
+
+
+def figures_table(figures: Sequence[Figure]) -> str:
+    return table([["measurement", "figure", "unit", "at most"]] + [
+        [figure.name, f"{figure.value:,.2f}", figure.unit,
+         "" if figure.target is None
+         else verdict(figure.target, figure.value <= figure.target)]
+        for figure in figures])

@@ -91,7 +91,12 @@ class Runner:
         On two, they would mostly measure how fast an idle core wakes up.
         pgbench inherits the choice from us, the backend from the postmaster.
         """
-        cores = {max(ALL_CORES)} if clients == 1 else ALL_CORES
+        self.use_cores({max(ALL_CORES)} if clients == 1 else ALL_CORES)
+
+    def unpin(self) -> None:
+        self.use_cores(ALL_CORES)
+
+    def use_cores(self, cores: set[int]) -> None:
         os.sched_setaffinity(0, cores)
         os.sched_setaffinity(self.postmaster, cores)
 
@@ -129,6 +134,9 @@ def verify(connection: Connection, contestant: Contestant,
     if found != wanted:
         raise BenchmarkError(f"{contestant.name} holds (events, streams)"
                              f" {found}, not {wanted}")
-    if connection.execute(contestant.check).fetchall() != [(True,)]:
-        raise BenchmarkError(
-            f"{contestant.name} failed its check: {contestant.check}")
+    require(connection, contestant.check)
+
+
+def require(connection: Connection, check: str) -> None:
+    if connection.execute(check).fetchall() != [(True,)]:
+        raise BenchmarkError(f"a run failed its check: {check}")

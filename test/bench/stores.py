@@ -28,6 +28,7 @@ DATA = {
     "payer": {"customer": "c-8841027", "country": "PT"},
 }
 PAYLOAD = json.dumps(DATA)
+EVENT = json.dumps({"type": TYPE, "data": DATA})
 
 # pgbench has no UUIDs, so a random id is :head and :tail, of 16 digits each.
 ID_LOW, ID_SPAN = 10**15, 9 * 10**15
@@ -54,10 +55,9 @@ def run_peer_installer(command: list[str], **environment: str) -> None:
 
 
 def append_syncsub(count: int) -> Script:
-    event = {"type": TYPE, "data": DATA}
     return Script(
         f"SELECT syncsub_execute({STREAM}, :events)",
-        {"events": json.dumps(event if count == 1 else [event] * count)})
+        {"events": EVENT if count == 1 else f"[{', '.join([EVENT] * count)}]"})
 
 
 def install_message_db(database: str) -> None:

@@ -1,0 +1,16 @@
+"""Work that pgbench cannot time. Each measurement yields figures."""
+
+from collections.abc import Callable, Iterator
+
+from measurements import latency, rebuild
+from model import Figure
+from runner import Runner
+
+# The number multiplies the measurement's large sizes.
+Measurement = Callable[[Runner, float], Iterator[Figure]]
+
+MEASUREMENTS: dict[str, Measurement] = {
+    "rebuild": rebuild.against_select,
+    "rebuild-pause": rebuild.writers_pause,
+    "async-latency": latency.commit_to_handler,
+}
