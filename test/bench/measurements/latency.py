@@ -33,8 +33,8 @@ def delays(connection: Connection, writes: int, gap: float) -> list[float]:
         time.sleep(gap)
     require(connection, "SELECT syncsub_wait('seen', timeout => '1min')")
     require(connection, f"SELECT count(*) = {writes} FROM seen")
-    seen = dict(connection.execute(
-        "SELECT version, date_part('epoch', at) FROM seen").fetchall())
+    seen = {version: at for version, at in connection.execute(
+        "SELECT version, date_part('epoch', at) FROM seen")}
     return [1000 * (seen[version] - at) for version, at in committed.items()]
 
 
