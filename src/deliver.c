@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "commands/trigger.h"
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
 #include "utils/memutils.h"
@@ -138,30 +137,14 @@ is_worker(void)
 		   strcmp(MyBgworkerEntry->bgw_library_name, "syncsub") == 0;
 }
 
-/*
- * These errors are about the transaction, which must be run again.  In the
- * worker, a lock timeout is of our own making.
- */
-static bool
-asks_for_retry(const ErrorData *error)
+/* In the worker, a lock timeout is of our own making. */
+bool
+syncsub_asks_for_retry(const ErrorData *error)
 {
 	return error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED ||
 		   error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE ||
+		   error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
 		   (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE && is_worker());
-}
-
-/*
- * A deferred constraint that failed the worker's commit could never be skipped.
- * Its transactions hold nothing else, so it can check after each delivery.
- */
-static void
-make_skippable_attempt(void *arg)
-{
-	const Attempt *attempt = arg;
-
-	make_attempt(arg);
-	if (is_worker() && attempt->delivery->occasion != SYNCSUB_LIVE)
-		AfterTriggerFireDeferred();
 }
 
 static void
@@ -198,9 +181,10 @@ attempt_or_skip(Attempt *attempt)
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "syncsub attempt", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	ErrorData *error = syncsub_try(make_skippable_attempt, attempt);
+	ErrorData *error = syncsub_try(make_attempt, attempt);
 
-	if (error && (syncsub_flight_blames_outer_event() || asks_for_retry(error)))
+	if (error &&
+		(syncsub_flight_blames_outer_event() || syncsub_asks_for_retry(error)))
 		ReThrowError(error);
 	/* A batch of stored events is not the user's unit, so lose only bad ones. */
 	if (error && attempt->delivery->occasion != SYNCSUB_LIVE &&

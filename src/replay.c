@@ -180,13 +180,27 @@ deliver_batch(SyncsubReplay *replay, SyncsubSubscription *subscription,
 			  const SyncsubBacklog *backlog)
 {
 	TimestampTz before = GetCurrentTimestamp();
+	SyncsubBatch batch = backlog->batch;
 	int least = subscription->handler.takes_array ? ARRAY_BATCH_SIZE : 1;
 	TimestampTz now;
 	int64 in_time;
 
 	replay->attempted = backlog->batch.count;
 	replay->handler = &subscription->handler;
-	syncsub_deliver_stored(subscription, &backlog->batch, replay->occasion);
+	replay->first_attempted = batch.count > 0 ?
+								  DatumGetInt64(
+									  batch.events[0].values[EVENT_POSITION]) :
+								  0;
+	if (batch.count > 0 && replay->first_attempted == replay->skip_position)
+	{
+		SyncsubMisses misses = {.open = false};
+
+		syncsub_miss(&misses, subscription, batch.events++, "failed",
+					 replay->skip_error);
+		syncsub_misses_end(&misses);
+		batch.count--;
+	}
+	syncsub_deliver_stored(subscription, &batch, replay->occasion);
 	now = GetCurrentTimestamp();
 	in_time = (int64) replay->attempted * BATCH_MS * 1000 /
 			  Max(now - before, 1);

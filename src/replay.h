@@ -24,9 +24,14 @@ typedef struct SyncsubReplay
 	bool out_of_order;
 	int64 total; /* for a catch-up, the number of misses */
 
+	/* An event to record as failed instead of delivering it, and why. */
+	int64 skip_position;
+	char *skip_error;
+
 	const SyncsubHandler *handler; /* that the latest step used */
 	int batch_size;
-	int attempted; /* events in the latest batch, even if it failed */
+	int attempted;		   /* events in the latest batch, even if it failed */
+	int64 first_attempted; /* position */
 	int64 checkpoint;
 	int64 done;
 	int64 rate;

@@ -1,13 +1,12 @@
 /*-------------------------------------------------------------------------
  *
  * worker.c
- *	  The background worker, which feeds asynchronous and replaying subscriptions.
+ *	  The background worker, which feeds subscriptions after commit.
  *
  * There is one for each database that has work.  It goes round the
  * subscriptions and gives each one batch in a transaction of its own, so one
- * that fails, lags or waits delays the others by a batch at most.
- * Between transactions it holds no lock
- * that anybody waits for.
+ * that fails, lags or waits delays the others by a batch at most.  Between
+ * transactions it holds no lock that anybody waits for.
  *
  *-------------------------------------------------------------------------
  */
@@ -28,8 +27,8 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "deliver.h"
 #include "feed.h"
-#include "missed.h"
 #include "nap.h"
 #include "position.h"
 #include "progress.h"
@@ -52,7 +51,8 @@ typedef struct SyncsubJob
 {
 	SyncsubReplay replay;
 	bool started;
-	List *writers; /* to wait out before the next step */
+	bool committing; /* did the latest step get as far as that? */
+	List *writers;	 /* to wait out before the next step */
 	int retry_ms;
 	TimestampTz retry_at;
 } Job;
@@ -171,6 +171,7 @@ take_step(SyncsubSubscription *subscription, SyncsubStep *step)
 	Job *job = subscription->job;
 
 	*step = SYNCSUB_STEP_BUSY;
+	job->committing = false;
 	if (begin_transaction())
 	{
 		(void) set_config_option("lock_timeout", LOCK_TIMEOUT, PGC_USERSET,
@@ -189,6 +190,7 @@ take_step(SyncsubSubscription *subscription, SyncsubStep *step)
 		job->writers = syncsub_open_writers();
 		MemoryContextSwitchTo(caller);
 	}
+	job->committing = true;
 	commit_transaction(job->replay.handler);
 }
 
@@ -261,6 +263,18 @@ serve(SyncsubSubscription *subscription)
 	if (job->replay.attempted > 1 &&
 		error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
 		return true;
+	/* A deferred constraint fails the commit, which no subtransaction covers. */
+	if (job->committing && subscription->skips && job->replay.attempted == 1 &&
+		job->replay.first_attempted != job->replay.skip_position &&
+		!syncsub_asks_for_retry(error))
+	{
+		if (job->replay.skip_error)
+			pfree(job->replay.skip_error);
+		job->replay.skip_error = MemoryContextStrdup(GetMemoryChunkContext(job),
+													 error->message);
+		job->replay.skip_position = job->replay.first_attempted;
+		return true;
+	}
 	back_off(subscription, error);
 	return false;
 }
