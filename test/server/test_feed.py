@@ -1,5 +1,7 @@
 """The feed, across prepared transactions, crashes, waits and restores."""
 
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -60,13 +62,16 @@ def test_it_still_does_after_a_restart_and_a_crash(new_cluster):
     "SELECT syncsub_head()",
     "SELECT max(global_position) FROM syncsub_read_all()"])
 def test_a_crash_reuses_no_position_that_was_handed_out(new_cluster, query):
-    cluster = new_cluster({"wal_writer_delay": "10s"})
+    cluster = new_cluster({"autovacuum": "off"})
     db = cluster.create_database("store")
     with db.connect() as conn:
-        # The first commit wakes the WAL writer, which then sleeps again.
         conn.execute("SET synchronous_commit = off")
         write(conn, "first")
         conn.execute("CHECKPOINT")
+        # Left running, it would save the commits below of its own accord.
+        wal_writer, = column(conn, """SELECT pid FROM pg_stat_activity
+                                      WHERE backend_type = 'walwriter'""")
+        os.kill(wal_writer, signal.SIGSTOP)
         for _ in range(3):
             write(conn, "unflushed")
         checkpoint, = column(conn, query)

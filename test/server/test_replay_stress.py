@@ -14,6 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 from psycopg.types.json import Jsonb
 
+from cluster import wait_until
+from test_feed import write
 from test_races import column
 
 SECONDS = float(os.environ.get("SYNCSUB_STRESS_SECONDS", 6))
@@ -188,3 +190,26 @@ def test_every_event_arrives_once_and_in_order(db, conn):
         assert_folded(conn, id)
     assert conn.execute("SELECT DISTINCT state, missed FROM syncsub_status"
                         ).fetchall() == [("running", 0)]
+
+
+def test_a_rebuild_that_was_taken_over_stays_out(db, conn):
+    """Even if its rival is cancelled, which chance seldom shows above."""
+    def waiting():
+        return column(conn, """
+            SELECT pid FROM pg_stat_activity
+            WHERE datname = current_database() AND wait_event = 'virtualxid'
+            ORDER BY backend_start""")
+
+    conn.execute(SCHEMA)
+    rebuild = Stress(db).rebuild
+    with ThreadPoolExecutor() as pool, db.connect(autocommit=False) as writer:
+        write(writer, "a")
+        first = pool.submit(rebuild, "single")
+        wait_until(lambda: len(waiting()) == 1, 10)
+        second = pool.submit(rebuild, "single")
+        wait_until(lambda: len(waiting()) == 2, 10)
+        conn.execute("SELECT pg_cancel_backend(%s)", [waiting()[1]])
+        assert not second.result()
+    assert not first.result()
+    conn.execute("CALL syncsub_catch_up('single')")
+    assert_folded(conn, "single")
