@@ -47,6 +47,13 @@ CREATE UNIQUE INDEX syncsub_events_id ON syncsub_events (id text_pattern_ops, so
     WHERE NOT syncsub_id_is_generated(id, global_position, recorded_at);
 COMMENT ON INDEX syncsub_events_id IS 'the ids that writers gave; a generated id is found by its position';
 
+CREATE TABLE syncsub_keys (
+    key             text COLLATE "C",
+    global_position bigint,
+    PRIMARY KEY (key, global_position)
+);
+COMMENT ON TABLE syncsub_keys IS 'internal: the types and tags of the events that take part in boundaries';
+
 CREATE SEQUENCE syncsub_positions;
 COMMENT ON SEQUENCE syncsub_positions IS 'internal: the source of global positions';
 
@@ -225,6 +232,36 @@ CREATE FUNCTION syncsub_read_all(
 COMMENT ON FUNCTION syncsub_read_all IS 'the feed: all events in position order, never skipping one';
 
 --
+-- Deciding, and consistency across streams
+--
+
+CREATE FUNCTION syncsub_decide(
+    stream_id text, decider regproc, command jsonb, command_id text = NULL, after_version bigint = 0,
+    side_effect regproc = NULL) RETURNS SETOF syncsub_event
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 1;
+COMMENT ON FUNCTION syncsub_decide IS 'reads a stream, has a decider turn a command into events, and executes them';
+
+CREATE FUNCTION syncsub_dcb_decide(
+    query jsonb, decider regproc, command jsonb, command_id text = NULL, side_effect regproc = NULL) RETURNS SETOF syncsub_event
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 1;
+COMMENT ON FUNCTION syncsub_dcb_decide IS 'reads a boundary, has a decider turn a command into events, and executes them';
+
+CREATE FUNCTION syncsub_dcb_read(query jsonb, after_position bigint = 0, max_count bigint = NULL) RETURNS SETOF syncsub_event
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 100;
+COMMENT ON FUNCTION syncsub_dcb_read IS 'the events that match a query, in position order';
+
+CREATE FUNCTION syncsub_dcb_execute(
+    events jsonb, fail_if_match jsonb = NULL, after_position bigint = 0, side_effect regproc = NULL) RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_dcb_execute IS 'appends events without a stream, unless a later event matches a query';
+
+CREATE PROCEDURE syncsub_dcb_execute_best_effort(
+    events jsonb, fail_if_match jsonb = NULL, after_position bigint = 0, side_effect regproc = NULL,
+    INOUT global_position bigint = NULL)
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON PROCEDURE syncsub_dcb_execute_best_effort IS 'appends as syncsub_dcb_execute does, commits, and then runs the subscriptions';
+
+--
 -- Subscribing
 --
 
@@ -334,9 +371,10 @@ CREATE FUNCTION syncsub_grant(role regrole, level text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     readable CONSTANT text[] := '{events, subscriptions, models, missed, status}';
-    reader CONSTANT text[] := '{read, stream_version, read_all, head, wait, replaying,
+    reader CONSTANT text[] := '{read, stream_version, read_all, head, dcb_read, wait, replaying,
                                 check_handler, is_attended, id_is_generated}';
-    writer CONSTANT text[] := reader || '{execute, execute_best_effort, last_position}';
+    writer CONSTANT text[] := reader || '{execute, execute_best_effort, last_position,
+                                          decide, dcb_decide, dcb_execute, dcb_execute_best_effort}';
     admin CONSTANT text[] := writer || '{import, subscribe, pause, resume, cancel, stop, start, shutdown,
                                          create_model, forget_missed, catch_up, rebuild}';
     callable text[] := CASE lower(level) WHEN 'reader' THEN reader WHEN 'writer' THEN writer WHEN 'admin' THEN admin END;

@@ -9,6 +9,7 @@
 
 #include "access/xact.h"
 #include "catalog/objectaccess.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "parser/parse_func.h"
 #include "pgstat.h"
@@ -19,6 +20,7 @@
 #include "callback.h"
 #include "catalog.h"
 #include "argument.h"
+#include "input.h"
 #include "invoke.h"
 
 /* An OID can be given as a number, so the schema has not been checked yet. */
@@ -91,6 +93,36 @@ syncsub_call_side_effect(Oid function, const SyncsubBatch *batch)
 	}
 	events = syncsub_row_array(rows, batch->count);
 	call(function, &events, 1, &isnull);
+}
+
+Oid
+syncsub_arg_decider(FunctionCallInfo fcinfo, int n)
+{
+	Form_pg_proc function = syncsub_find_function(
+		DatumGetObjectId(syncsub_arg(fcinfo, n, "decider")), "decider");
+	const Oid *types = function->proargtypes.values;
+
+	if (!syncsub_is_plain_function(function, 2) ||
+		types[0] != syncsub_catalog()->event_array_type ||
+		types[1] != JSONBOID || function->prorettype != JSONBOID)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s cannot be a decider", format_procedure(function->oid)),
+			errdetail(
+				"A decider is a function that takes a syncsub_event[] and a jsonb, and returns one jsonb."));
+	require_execute(function);
+	return function->oid;
+}
+
+Jsonb *
+syncsub_call_decider(Oid function, Datum history, Jsonb *command)
+{
+	Datum args[] = {history, JsonbPGetDatum(command)};
+	bool isnull;
+	Datum result = call(function, args, lengthof(args), &isnull);
+	Jsonb *events = isnull ? NULL : DatumGetJsonbP(result);
+
+	return events && syncsub_json_root(events).type != jbvNull ? events : NULL;
 }
 
 static Form_pg_proc

@@ -10,6 +10,7 @@
 
 #include "catalog/pg_proc.h"
 #include "fmgr.h"
+#include "utils/jsonb.h"
 
 #include "event.h"
 
@@ -17,6 +18,12 @@
 extern Oid syncsub_arg_side_effect(FunctionCallInfo fcinfo, int n);
 
 extern void syncsub_call_side_effect(Oid function, const SyncsubBatch *batch);
+
+/* The decider that an argument names.  Raises if it is unfit. */
+extern Oid syncsub_arg_decider(FunctionCallInfo fcinfo, int n);
+
+/* Returns NULL for no events, whether the decider says so in SQL or in JSON. */
+extern Jsonb *syncsub_call_decider(Oid function, Datum history, Jsonb *command);
 
 /* The reset function that an argument names.  Raises if it is unfit. */
 extern Form_pg_proc syncsub_arg_reset(FunctionCallInfo fcinfo, int n);

@@ -14,6 +14,7 @@
 #include "catalog/pg_extension.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -41,6 +42,8 @@ static const struct
 	[SYNCSUB_EVENTS_BY_POSITION] = {"syncsub_events_pkey", SYNCSUB_EVENTS},
 	[SYNCSUB_EVENTS_BY_STREAM] = {"syncsub_events_stream", SYNCSUB_EVENTS},
 	[SYNCSUB_EVENTS_BY_ID] = {"syncsub_events_id", SYNCSUB_EVENTS},
+	[SYNCSUB_KEYS] = {"syncsub_keys", SYNCSUB_KEYS, COLUMNS(TEXTOID, INT8OID)},
+	[SYNCSUB_KEYS_BY_KEY] = {"syncsub_keys_pkey", SYNCSUB_KEYS},
 	[SYNCSUB_POSITIONS] = {"syncsub_positions", SYNCSUB_POSITIONS},
 	[SYNCSUB_WRITERS] = {"syncsub_writers", SYNCSUB_WRITERS},
 	[SYNCSUB_SUBSCRIPTIONS] = {"syncsub_subscriptions", SYNCSUB_SUBSCRIPTIONS,
@@ -245,4 +248,11 @@ syncsub_may_read(Oid role)
 {
 	return pg_class_aclcheck(syncsub_catalog()->rels[SYNCSUB_EVENTS], role,
 							 ACL_SELECT) == ACLCHECK_OK;
+}
+
+void
+syncsub_require_reader(void)
+{
+	if (!syncsub_may_read(GetUserId()))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, "syncsub_events");
 }

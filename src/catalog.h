@@ -18,6 +18,8 @@ typedef enum SyncsubRel
 	SYNCSUB_EVENTS_BY_POSITION,
 	SYNCSUB_EVENTS_BY_STREAM,
 	SYNCSUB_EVENTS_BY_ID,
+	SYNCSUB_KEYS,
+	SYNCSUB_KEYS_BY_KEY,
 	SYNCSUB_POSITIONS,
 	SYNCSUB_WRITERS,
 	SYNCSUB_SUBSCRIPTIONS,
@@ -60,5 +62,8 @@ extern Relation syncsub_open(SyncsubRel rel, LOCKMODE mode);
 
 /* May this role read events? */
 extern bool syncsub_may_read(Oid role);
+
+/* Raises unless the current user may. */
+extern void syncsub_require_reader(void);
 
 #endif /* SYNCSUB_CATALOG_H */

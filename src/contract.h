@@ -10,6 +10,7 @@
 
 #define ERRCODE_SYNCSUB_WRONG_VERSION MAKE_SQLSTATE('S', 'Y', '0', '0', '1')
 #define ERRCODE_SYNCSUB_ID_USED MAKE_SQLSTATE('S', 'Y', '0', '0', '2')
+#define ERRCODE_SYNCSUB_CONDITION_FAILED MAKE_SQLSTATE('S', 'Y', '0', '0', '3')
 #define ERRCODE_SYNCSUB_STORED_BUT_FAILED MAKE_SQLSTATE('S', 'Y', '0', '0', '4')
 
 /* Of any name.  Two of them must fit in one B-tree entry. */
@@ -20,5 +21,7 @@
 
 /* Of one call, with all that it triggers. */
 #define SYNCSUB_MAX_EVENTS 1000000
+
+#define SYNCSUB_MAX_QUERY_ITEMS 1000
 
 #endif /* SYNCSUB_CONTRACT_H */

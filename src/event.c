@@ -54,6 +54,16 @@ syncsub_row_array(Datum *rows, int count)
 										   false, TYPALIGN_DOUBLE));
 }
 
+void
+syncsub_return_event(SyncsubEvent *event, void *fcinfo)
+{
+	ReturnSetInfo *result =
+		(ReturnSetInfo *) ((FunctionCallInfo) fcinfo)->resultinfo;
+
+	tuplestore_putvalues(result->setResult, result->setDesc, event->values,
+						 event->nulls);
+}
+
 char *
 syncsub_describe_event(const SyncsubEvent *event)
 {

@@ -61,6 +61,9 @@ extern void syncsub_event_from_row(SyncsubEvent *event, SyncsubRow row);
 /* Makes a syncsub_event[]. */
 extern Datum syncsub_row_array(Datum *rows, int count);
 
+/* Adds an event to the materialized result of the function being called. */
+extern void syncsub_return_event(SyncsubEvent *event, void *fcinfo);
+
 /* Names an event in a message: position 7, version 2 of stream "a", ... */
 extern char *syncsub_describe_event(const SyncsubEvent *event);
 

@@ -14,6 +14,9 @@
 
 #include "common/pg_prng.h"
 #include "fmgr.h"
+#include "mb/pg_wchar.h"
+#include "port/pg_bswap.h"
+#include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
@@ -81,14 +84,11 @@ write_hex(char *out, uint64 value, int digits)
 		out[--digits] = "0123456789abcdef"[value & 15];
 }
 
-text *
-syncsub_generate_id(int64 position, TimestampTz recorded_at)
+static text *
+write_bits(IdBits bits)
 {
-	IdBits bits = fixed_bits(position, recorded_at);
 	text *id = palloc(VARHDRSZ + ID_LENGTH);
 	char *chars = VARDATA(id);
-
-	bits.low |= pg_prng_uint64(&pg_global_prng_state) >> (64 - RANDOM_BITS);
 	SET_VARSIZE(id, VARHDRSZ + ID_LENGTH);
 	memset(chars, '-', ID_LENGTH);
 	write_hex(chars, bits.high >> 32, 8);
@@ -97,6 +97,33 @@ syncsub_generate_id(int64 position, TimestampTz recorded_at)
 	write_hex(chars + 19, bits.low >> 48, 4);
 	write_hex(chars + 24, bits.low, 12);
 	return id;
+}
+
+text *
+syncsub_generate_id(int64 position, TimestampTz recorded_at)
+{
+	IdBits bits = fixed_bits(position, recorded_at);
+
+	bits.low |= pg_prng_uint64(&pg_global_prng_state) >> (64 - RANDOM_BITS);
+	return write_bits(bits);
+}
+
+/* Repeats are found by these ids, so they too are part of the storage format. */
+text *
+syncsub_derive_id(const text *command_id, int n)
+{
+	char *given = psprintf("%d:%s", n, text_to_cstring(command_id));
+	char *name = GetDatabaseEncoding() == PG_SQL_ASCII ?
+					 given :
+					 pg_server_to_any(given, (int) strlen(given), PG_UTF8);
+	bytea *hash = DatumGetByteaPP(
+		DirectFunctionCall1(sha256_bytea, CStringGetTextDatum(name)));
+	IdBits bits;
+
+	memcpy(&bits, VARDATA_ANY(hash), sizeof(bits));
+	return write_bits(
+		(IdBits){.high = (pg_ntoh64(bits.high) & ~UINT64CONST(0xF000)) | 0x8000,
+				 .low = pg_ntoh64(bits.low) >> 2 | UINT64CONST(2) << 62});
 }
 
 int64

@@ -26,4 +26,7 @@ extern int64 syncsub_id_position(const text *id);
 extern bool syncsub_id_fits(const text *id, int64 position,
 							TimestampTz recorded_at);
 
+/* The id of a command's nth event: a version 8 UUID, made by hashing. */
+extern text *syncsub_derive_id(const text *command_id, int n);
+
 #endif /* SYNCSUB_EVENTID_H */

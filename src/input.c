@@ -118,6 +118,27 @@ syncsub_refuse_key(const SyncsubPlace *place, const JsonbValue *key,
 					  errhint("The keys are %s.", known.data));
 }
 
+JsonbIterator *
+syncsub_input_object(const SyncsubPlace *place, JsonbValue *value)
+{
+	JsonbIterator *iterator;
+	JsonbValue start;
+
+	if (!syncsub_json_is_object(value))
+		syncsub_refuse_value(place, value, "an object");
+	iterator = JsonbIteratorInit(value->val.binary.data);
+	JsonbIteratorNext(&iterator, &start, true);
+	return iterator;
+}
+
+bool
+syncsub_input_next_pair(JsonbIterator **iterator, JsonbValue *key,
+						JsonbValue *value)
+{
+	return JsonbIteratorNext(iterator, key, true) == WJB_KEY &&
+		   JsonbIteratorNext(iterator, value, true) == WJB_VALUE;
+}
+
 static Datum
 name_to_text(const SyncsubPlace *place, const JsonbValue *string,
 			 const char *prefix)

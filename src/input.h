@@ -60,6 +60,12 @@ extern void syncsub_refuse_value(const SyncsubPlace *place, JsonbValue *value,
 extern void syncsub_refuse_key(const SyncsubPlace *place, const JsonbValue *key,
 							   const SyncsubAlias *aliases);
 
+/* Goes through an object's keys and values.  Raises if it is no object. */
+extern JsonbIterator *syncsub_input_object(const SyncsubPlace *place,
+										   JsonbValue *value);
+extern bool syncsub_input_next_pair(JsonbIterator **iterator, JsonbValue *key,
+									JsonbValue *value);
+
 /* A string that is neither empty nor too long, as text. */
 extern Datum syncsub_input_name(const SyncsubPlace *place, JsonbValue *value);
 

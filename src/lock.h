@@ -3,8 +3,8 @@
  * lock.h
  *	  The heavyweight locks that syncsub takes, and their order.
  *
- * The order is: the writers' lock, exclusive turns by id, the stream, the
- * feed lock, positions.
+ * The order is: the writers' lock, exclusive turns by id, the stream or
+ * the first id, gates, the feed lock, positions.
  * Each protocol is explained in the module that owns it.
  *
  * Locks that stand for no relation show in pg_locks as "userlock", with the
@@ -23,6 +23,8 @@ typedef enum SyncsubLockKind
 	SYNCSUB_LOCK_STREAM = 0x5301,
 	SYNCSUB_LOCK_STREAM_QUEUE,
 	SYNCSUB_LOCK_FIRST_ID,
+	SYNCSUB_LOCK_QUERY,
+	SYNCSUB_LOCK_GATE,
 	SYNCSUB_LOCK_FEED,
 	SYNCSUB_LOCK_RUN,
 	SYNCSUB_LOCK_WORKER,

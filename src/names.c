@@ -11,6 +11,7 @@
 #include "lib/qunique.h"
 #include "utils/builtins.h"
 
+#include "compat.h"
 #include "argument.h"
 #include "names.h"
 
@@ -43,4 +44,10 @@ syncsub_names_contain(const SyncsubNames *set, Datum name)
 {
 	return bsearch(&name, set->names, set->count, sizeof(Datum),
 				   compare_names) != NULL;
+}
+
+bool
+syncsub_has_elements(Datum array)
+{
+	return ARR_NDIM(DatumGetArrayTypeP(array)) > 0;
 }

@@ -22,4 +22,7 @@ extern SyncsubNames syncsub_names_from_array(Datum array);
 
 extern bool syncsub_names_contain(const SyncsubNames *set, Datum name);
 
+/* Is this array not empty? */
+extern bool syncsub_has_elements(Datum array);
+
 #endif /* SYNCSUB_NAMES_H */

@@ -108,22 +108,12 @@ parse_pair(SyncsubPlace place, const JsonbValue *key, JsonbValue *value,
 static void
 parse_event(SyncsubPlace place, JsonbValue *object, SyncsubEvent *event)
 {
-	JsonbIterator *iterator;
-	JsonbIteratorToken token;
-	JsonbValue key = {0};
+	JsonbIterator *iterator = syncsub_input_object(&place, object);
+	JsonbValue key;
 	JsonbValue value;
 
-	if (!syncsub_json_is_object(object))
-		syncsub_refuse_value(&place, object, "an object");
-
-	iterator = JsonbIteratorInit(object->val.binary.data);
-	while ((token = JsonbIteratorNext(&iterator, &value, true)) != WJB_DONE)
-	{
-		if (token == WJB_KEY)
-			key = value;
-		else if (token == WJB_VALUE)
-			parse_pair(place, &key, &value, event);
-	}
+	while (syncsub_input_next_pair(&iterator, &key, &value))
+		parse_pair(place, &key, &value, event);
 	if (event->nulls[EVENT_TYPE])
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s has no \"type\"", syncsub_describe_place(&place)));

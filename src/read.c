@@ -8,12 +8,12 @@
 #include "postgres.h"
 
 #include "funcapi.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
+
 #include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
 #include "argument.h"
+#include "boundary.h"
 #include "feed.h"
 #include "names.h"
 #include "nap.h"
@@ -30,13 +30,6 @@ typedef struct FeedRequest
 	bool blocked;
 } FeedRequest;
 
-static void
-require_reader(void)
-{
-	if (!syncsub_may_read(GetUserId()))
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, "syncsub_events");
-}
-
 PG_FUNCTION_INFO_V1(syncsub_read);
 Datum
 syncsub_read(PG_FUNCTION_ARGS)
@@ -46,7 +39,7 @@ syncsub_read(PG_FUNCTION_ARGS)
 	int64 wanted = syncsub_arg_count(fcinfo, 2, "max_count", PG_INT64_MAX);
 	SyncsubScan scan;
 
-	require_reader();
+	syncsub_require_reader();
 	InitMaterializedSRF(fcinfo, 0);
 	syncsub_stream_scan(&scan, stream_id, after_version, AccessShareLock,
 						GetActiveSnapshot());
@@ -64,7 +57,7 @@ syncsub_stream_version(PG_FUNCTION_ARGS)
 {
 	text *stream_id = syncsub_arg_name(fcinfo, 0, "stream_id");
 
-	require_reader();
+	syncsub_require_reader();
 	PG_RETURN_INT64(syncsub_stream_version_in(stream_id, GetActiveSnapshot()));
 }
 
@@ -100,7 +93,7 @@ syncsub_read_all(PG_FUNCTION_ARGS)
 	TimestampTz deadline = syncsub_arg_deadline(fcinfo, 3, "timeout");
 	FeedRequest request = {.position = after, .wanted = max_count};
 
-	require_reader();
+	syncsub_require_reader();
 	syncsub_require_primary("the feed");
 	if (after > syncsub_position_last())
 		ereport(
@@ -132,4 +125,24 @@ Datum
 syncsub_head(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_INT64(syncsub_feed_head());
+}
+
+PG_FUNCTION_INFO_V1(syncsub_dcb_read);
+Datum
+syncsub_dcb_read(PG_FUNCTION_ARGS)
+{
+	SyncsubQuery *query = syncsub_parse_query(
+		DatumGetJsonbP(syncsub_arg(fcinfo, 0, "query")), "query");
+	int64 after = syncsub_arg_count(fcinfo, 1, "after_position", 0);
+	int64 max_count = syncsub_arg_count(fcinfo, 2, "max_count", PG_INT64_MAX);
+
+	syncsub_require_reader();
+	syncsub_require_primary("syncsub_dcb_read()");
+	InitMaterializedSRF(fcinfo, 0);
+	syncsub_boundary_read(query, after, max_count, syncsub_return_event,
+						  fcinfo);
+
+	/* The client will rely on these positions, even after a crash. */
+	(void) syncsub_position_last_durable();
+	return (Datum) 0;
 }

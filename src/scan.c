@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/relscan.h"
 #include "access/tableam.h"
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
@@ -52,6 +53,7 @@ syncsub_scan_begin(SyncsubScan *scan, SyncsubRel index, LOCKMODE mode,
 	scan->slot = table_slot_create(scan->table, NULL);
 	scan->snapshot = snapshot ? snapshot : &scan->dirty;
 	scan->desc = NULL;
+	scan->index_only = false;
 }
 
 void
@@ -60,6 +62,7 @@ syncsub_scan_seek(SyncsubScan *scan, ScanKey keys, int nkeys)
 	if (scan->desc == NULL)
 		scan->desc = index_beginscan(scan->table, scan->index, scan->snapshot,
 									 NULL, nkeys, 0);
+	scan->desc->xs_want_itup = scan->index_only;
 	index_rescan(scan->desc, keys, nkeys, NULL, 0);
 }
 
@@ -87,6 +90,30 @@ syncsub_scan_find(SyncsubScan *scan, int64 key)
 
 	syncsub_scan_seek(scan, &condition, 1);
 	return syncsub_scan_next(scan, ForwardScanDirection);
+}
+
+bool
+syncsub_scan_next_entry(SyncsubScan *scan)
+{
+	CHECK_FOR_INTERRUPTS();
+	return index_getnext_tid(scan->desc, ForwardScanDirection) != NULL;
+}
+
+Datum
+syncsub_scan_entry_value(SyncsubScan *scan, AttrNumber column)
+{
+	bool isnull;
+
+	return index_getattr(scan->desc->xs_itup, column, scan->desc->xs_itupdesc,
+						 &isnull);
+}
+
+void
+syncsub_scan_peek_event(SyncsubScan *scan, SyncsubEvent *event)
+{
+	slot_getallattrs(scan->slot);
+	memcpy(event->values, scan->slot->tts_values, sizeof(event->values));
+	memcpy(event->nulls, scan->slot->tts_isnull, sizeof(event->nulls));
 }
 
 void

@@ -22,6 +22,7 @@ typedef struct SyncsubScan
 	Relation table;
 	Relation index;
 	Snapshot snapshot;
+	bool index_only; /* set it before the first seek, to read entries */
 
 	/* Private. */
 	IndexScanDesc desc;
@@ -47,6 +48,13 @@ extern void syncsub_scan_end(SyncsubScan *scan);
 
 /* Goes to the row with this key, in an index on one bigint. */
 extern bool syncsub_scan_find(SyncsubScan *scan, int64 key);
+
+/* Goes to the next entry, live or not, without looking at the table. */
+extern bool syncsub_scan_next_entry(SyncsubScan *scan);
+extern Datum syncsub_scan_entry_value(SyncsubScan *scan, AttrNumber column);
+
+/* The current row, an event, for as long as the scan stays on it. */
+extern void syncsub_scan_peek_event(SyncsubScan *scan, SyncsubEvent *event);
 
 /* Copies the current row, an event.  Large values stay where they are. */
 extern void syncsub_scan_copy_event(SyncsubScan *scan, SyncsubEvent *event);

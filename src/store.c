@@ -12,14 +12,61 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "boundary.h"
 #include "contract.h"
 #include "eventid.h"
 #include "feed.h"
-#include "lock.h"
+#include "keys.h"
 #include "position.h"
 #include "store.h"
 
 #include "unique.h"
+
+typedef enum Verdict
+{
+	GO_AHEAD,
+	NOTHING_TO_STORE,
+	NOT_NOW
+} Verdict;
+
+void
+syncsub_handover_lock(SyncsubHandover *handover, SyncsubLockKind kind,
+					  uint64 key)
+{
+	Assert(handover->count < lengthof(handover->kinds));
+	syncsub_lock(kind, key, ExclusiveLock);
+	handover->kinds[handover->count] = kind;
+	handover->keys[handover->count++] = key;
+}
+
+void
+syncsub_handover_release(SyncsubHandover *handover)
+{
+	for (; handover->count > 0; handover->count--)
+		syncsub_unlock(handover->kinds[handover->count - 1],
+					   handover->keys[handover->count - 1], ExclusiveLock);
+}
+
+void
+syncsub_append_init(SyncsubAppend *append, text *stream_id, SyncsubBatch batch)
+{
+	append->stream_id = stream_id;
+	append->batch = batch;
+	append->expected_version = SYNCSUB_ANY_VERSION;
+	append->fail_if_match = NULL;
+	append->after_position = 0;
+	append->decision = NULL;
+	append->outdated = false;
+}
+
+/* Deciding again would go on for ever. */
+static void
+refuse_own_conflict(void)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the decider changed the history that it was deciding on"),
+			errhint("A decider returns its events instead of appending them."));
+}
 
 static void
 check_version(const SyncsubAppend *append, const SyncsubStream *stream)
@@ -33,6 +80,8 @@ check_version(const SyncsubAppend *append, const SyncsubStream *stream)
 	if (IsolationIsSerializable() && (!as_expected || append->batch.count == 0))
 		(void) syncsub_stream_version_in(stream->id, GetActiveSnapshot());
 
+	if (!as_expected && append->decision)
+		refuse_own_conflict();
 	if (!as_expected)
 		ereport(ERROR, errcode(ERRCODE_SYNCSUB_WRONG_VERSION),
 				errmsg("wrong expected version for stream \"%s\"",
@@ -41,6 +90,29 @@ check_version(const SyncsubAppend *append, const SyncsubStream *stream)
 					"Expected version %lld, but the stream is at version %lld.",
 					(long long) append->expected_version,
 					(long long) stream->version));
+}
+
+/* Returns whether the append may go on, or else whom it has to wait for. */
+static bool
+check_condition(const SyncsubAppend *append, TransactionId *open_writer)
+{
+	SyncsubMatch match = syncsub_boundary_check(append->fail_if_match,
+												append->after_position);
+
+	*open_writer = match.open_writer;
+	if (match.position == 0 || TransactionIdIsValid(match.open_writer))
+		return match.position == 0;
+	if (append->decision == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_SYNCSUB_CONDITION_FAILED),
+			errmsg("append condition failed"),
+			errdetail(
+				"The event at position %lld matches, and comes after position %lld.",
+				(long long) match.position,
+				(long long) append->after_position));
+	if (match.own)
+		refuse_own_conflict();
+	return false;
 }
 
 static void
@@ -88,8 +160,10 @@ take_locks(SyncsubAppend *append)
 	const SyncsubEvent *first = append->batch.events;
 
 	append->stream = (SyncsubStream){0};
+	append->gates = (SyncsubGates){0};
 	append->has_id_lock = append->stream_id == NULL &&
 						  append->batch.count > 0 && !first->nulls[EVENT_ID];
+
 	if (append->stream_id)
 		syncsub_stream_acquire(&append->stream, append->stream_id);
 	if (append->has_id_lock)
@@ -101,52 +175,100 @@ take_locks(SyncsubAppend *append)
 }
 
 static void
-release_stream(SyncsubAppend *append)
+release_stream_and_gates(SyncsubAppend *append)
 {
+	syncsub_gates_unlock(append->gates);
+	append->gates = (SyncsubGates){0};
 	if (append->stream.id)
 		syncsub_stream_release(&append->stream);
 	append->stream.id = NULL;
+	if (append->decision)
+		syncsub_handover_release(append->decision);
+}
+
+static void
+release_locks(SyncsubAppend *append)
+{
+	release_stream_and_gates(append);
+	if (append->has_id_lock)
+		syncsub_unlock(SYNCSUB_LOCK_FIRST_ID, append->id_key, ExclusiveLock);
 }
 
 void
 syncsub_append_withdraw(SyncsubAppend *append)
 {
-	release_stream(append);
-	if (append->has_id_lock)
-		syncsub_unlock(SYNCSUB_LOCK_FIRST_ID, append->id_key, ExclusiveLock);
+	release_locks(append);
+	append->outdated = append->decision != NULL;
+}
+
+/* With the stream's lock, makes the checks and takes the gates. */
+static Verdict
+check(SyncsubAppend *append, TransactionId *open_writer)
+{
+	SyncsubIdCheck ids = syncsub_ids_check(&append->batch, append->stream_id);
+
+	*open_writer = ids.open_writer;
+	if (TransactionIdIsValid(ids.open_writer))
+		return NOT_NOW;
+
+	append->version = ids.is_retry ? ids.version : append->stream.version;
+	append->position = ids.position;
+	if (ids.is_retry)
+		return NOTHING_TO_STORE;
+	if (append->stream_id)
+		check_version(append, &append->stream);
+	if (append->batch.count == 0)
+		return NOTHING_TO_STORE;
+
+	append->gates.entered = syncsub_gates_of_batch(&append->batch);
+	if (append->fail_if_match)
+		append->gates.watched = syncsub_gates_of_query(append->fail_if_match);
+	syncsub_gates_lock(append->gates);
+	return append->fail_if_match == NULL ||
+				   check_condition(append, open_writer) ?
+			   GO_AHEAD :
+			   NOT_NOW;
 }
 
 bool
 syncsub_append_begin(SyncsubAppend *append)
 {
-	SyncsubIdCheck ids;
-
-	for (;;)
+	while (!append->outdated)
 	{
-		take_locks(append);
-		ids = syncsub_ids_check(&append->batch, append->stream_id);
-		if (!TransactionIdIsValid(ids.open_writer))
-			break;
-		syncsub_append_withdraw(append);
-		syncsub_await(ids.open_writer);
-	}
+		TransactionId open_writer;
+		Verdict verdict;
 
-	append->version = ids.is_retry ? ids.version : append->stream.version;
-	append->position = ids.position;
-	if (append->stream_id && !ids.is_retry)
-		check_version(append, &append->stream);
-	if (!ids.is_retry && append->batch.count > 0)
-		return true;
-	syncsub_append_withdraw(append);
+		take_locks(append);
+		verdict = check(append, &open_writer);
+		if (verdict == NOTHING_TO_STORE)
+			release_locks(append);
+		if (verdict != NOT_NOW)
+			return verdict == GO_AHEAD;
+		syncsub_append_withdraw(append);
+		if (TransactionIdIsValid(open_writer))
+			syncsub_await(open_writer);
+	}
+	append->position = 0;
 	return false;
 }
 
 void
 syncsub_append_finish(SyncsubAppend *append)
 {
+	bool has_keys = append->gates.entered != 0;
+	SyncsubInsert keys;
+
 	insert_events(append);
-	release_stream(append);
+	if (has_keys)
+		syncsub_keys_insert(&keys, &append->batch);
+	release_stream_and_gates(append);
 	syncsub_ids_index(&append->batch, &append->insert);
-	syncsub_append_withdraw(append);
+	release_locks(append);
+
 	syncsub_insert_end(&append->insert);
+	if (has_keys)
+	{
+		syncsub_insert_end(&keys);
+		syncsub_insert_close(&keys);
+	}
 }

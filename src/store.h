@@ -8,27 +8,56 @@
 #ifndef SYNCSUB_STORE_H
 #define SYNCSUB_STORE_H
 
-#include "event.h"
+#include "gate.h"
 #include "insert.h"
+#include "lock.h"
 #include "stream.h"
 
 #define SYNCSUB_ANY_VERSION (-1)
+
+/* Short locks that a decision was made under, to be let go by its append. */
+typedef struct SyncsubHandover
+{
+	int count;
+	SyncsubLockKind kinds[2];
+	uint64 keys[2];
+} SyncsubHandover;
 
 typedef struct SyncsubAppend
 {
 	text *stream_id; /* NULL for events without a stream */
 	SyncsubBatch batch;
 	int64 expected_version;
+	const SyncsubQuery *fail_if_match; /* may be NULL */
+	int64 after_position;
+
+	/*
+	 * Set if a decider has just made the events.  After a conflict or any wait
+	 * they may be out of date, which is then reported instead of raised.
+	 */
+	SyncsubHandover *decision;
 
 	/* Results. */
+	bool outdated;
 	int64 version;		  /* of the last event; the stream's if there is none */
 	int64 position;		  /* of the last event; 0 if there is none */
 	SyncsubInsert insert; /* if anything was stored: ended, but not closed */
-						  /* Private: the short locks. */
+
+	/* Private: the short locks. */
 	SyncsubStream stream; /* its id is NULL unless it is held */
 	bool has_id_lock;
 	uint64 id_key;
+	SyncsubGates gates;
 } SyncsubAppend;
+
+/* Takes a short lock that can be handed over, or lets all of them go. */
+extern void syncsub_handover_lock(SyncsubHandover *handover,
+								  SyncsubLockKind kind, uint64 key);
+extern void syncsub_handover_release(SyncsubHandover *handover);
+
+/* Sets up an unconditional append; the other inputs may then be changed. */
+extern void syncsub_append_init(SyncsubAppend *append, text *stream_id,
+								SyncsubBatch batch);
 
 /*
  * Takes the short locks and checks the conditions.  Returns false, without the

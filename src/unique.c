@@ -67,11 +67,12 @@ static SyncsubScan *
 find_original(Lookup *lookup, const SyncsubEvent *event)
 {
 	Datum id = event->values[EVENT_ID];
-	Datum source = event->values[EVENT_SOURCE];
+	bool any_source = event->nulls[EVENT_SOURCE];
+	Datum source = any_source ? 0 : event->values[EVENT_SOURCE];
 	ScanKeyData keys[] = {syncsub_key_text(1, id), syncsub_key_text(2, source)};
 	SyncsubScan *scan = &lookup->by_id;
 
-	syncsub_scan_seek(scan, keys, 2);
+	syncsub_scan_seek(scan, keys, any_source ? 1 : 2);
 	if (syncsub_scan_next(scan, ForwardScanDirection))
 		return scan;
 
@@ -82,7 +83,8 @@ find_original(Lookup *lookup, const SyncsubEvent *event)
 	{
 		if (syncsub_scan_find(scan, position) &&
 			syncsub_text_equal(id, syncsub_scan_value(scan, EVENT_ID)) &&
-			syncsub_text_equal(source, syncsub_scan_value(scan, EVENT_SOURCE)))
+			(any_source || syncsub_text_equal(
+							   source, syncsub_scan_value(scan, EVENT_SOURCE))))
 			return scan;
 	}
 	return NULL;
@@ -130,6 +132,19 @@ find_difference(SyncsubEvent event, text *stream_id, SyncsubScan *original,
 	if (DatumGetInt64(syncsub_scan_value(original, EVENT_POSITION)) <= previous)
 		return "The events of this call are stored in another order.";
 	return NULL;
+}
+
+static bool
+is_unseen(SyncsubScan *original)
+{
+	return IsolationUsesXactSnapshot() && !syncsub_scan_in_snapshot(original);
+}
+
+static void
+refuse_unseen(void)
+{
+	syncsub_refuse_snapshot(
+		"These events have been stored since this transaction's snapshot.");
 }
 
 static void
@@ -185,15 +200,33 @@ syncsub_ids_check(const SyncsubBatch *batch, text *stream_id)
 		if (difference)
 			refuse_id(batch, i, difference);
 		note_original(&check, original);
-		unseen |= IsolationUsesXactSnapshot() &&
-				  !syncsub_scan_in_snapshot(original);
+		unseen |= is_unseen(original);
 	}
 	if (looking)
 		end_lookup(&lookup);
 	if (unseen && !TransactionIdIsValid(check.open_writer))
-		syncsub_refuse_snapshot(
-			"These events have been stored since this transaction's snapshot.");
+		refuse_unseen();
 	return check;
+}
+
+bool
+syncsub_ids_fetch(SyncsubEvent *event, TransactionId *open_writer)
+{
+	SyncsubScan *original;
+	Lookup lookup;
+
+	begin_lookup(&lookup);
+	original = find_original(&lookup, event);
+	*open_writer = original ? syncsub_scan_open_writer(original) :
+							  InvalidTransactionId;
+	if (original && !TransactionIdIsValid(*open_writer))
+	{
+		if (is_unseen(original))
+			refuse_unseen();
+		syncsub_scan_copy_event(original, event);
+	}
+	end_lookup(&lookup);
+	return original != NULL;
 }
 
 /* This is the predicate of the index. */

@@ -30,6 +30,12 @@ extern SyncsubIdCheck syncsub_ids_check(const SyncsubBatch *batch,
 										text *stream_id);
 
 /*
+ * Replaces an event by the stored one with its id and, unless that is null, its
+ * source.  Says whether there is one, and which transaction has yet to commit it.
+ */
+extern bool syncsub_ids_fetch(SyncsubEvent *event, TransactionId *open_writer);
+
+/*
  * Enters the ids of the inserted batch in the index.  This settles races with
  * writers of other streams, so it may wait for a transaction or raise SY002.
  */

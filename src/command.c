@@ -1,0 +1,289 @@
+/*-------------------------------------------------------------------------
+ *
+ * command.c
+ *	  Deciding on a command: read, decide and write in one call.
+ *
+ * A stream's lock is kept from before the read until the append has taken it
+ * over.  With no uncommitted row at the stream's end, that amounts to holding
+ * the stream a little earlier than an append would, and no decision is wasted.
+ *
+ * A boundary cannot be locked like that, as no user's code may run under a gate.
+ * There the append is conditional, and a conflict means deciding again.  Those
+ * who meet one line up by their query, so that each of them gets through.
+ *
+ * A command's id is locked from the look for its events until their insertion,
+ * so a repeat never decides on a history that has the original's events.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "callback.h"
+#include "command.h"
+#include "contract.h"
+#include "eventid.h"
+#include "lastcall.h"
+#include "parse.h"
+#include "unique.h"
+#include "write.h"
+
+typedef struct History
+{
+	Datum *rows;
+	int count;
+	int capacity;
+	Size bytes;
+} History;
+
+typedef struct Attempt
+{
+	const SyncsubCommand *command;
+	const SyncsubQuery *query;
+	bool may_queue;
+	bool met_conflict;
+	SyncsubHandover locks;
+	SyncsubStream stream;
+} Attempt;
+
+static void
+add_to_history(SyncsubEvent *event, void *arg)
+{
+	History *history = arg;
+	SyncsubRow row = syncsub_row_from_event(event);
+
+	history->bytes += VARSIZE(row) + sizeof(Datum) * 2;
+	if (!AllocSizeIsValid(history->bytes))
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("the history is too large for an array"),
+			errhint(
+				"Decide on less of it, with after_version or a narrower query."));
+	if (history->count == history->capacity)
+	{
+		history->capacity *= 2;
+		history->rows = repalloc(history->rows,
+								 sizeof(Datum) * history->capacity);
+	}
+	history->rows[history->count++] = PointerGetDatum(row);
+}
+
+static void
+read_stream(const SyncsubCommand *command, History *history)
+{
+	Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
+	SyncsubScan scan;
+
+	syncsub_stream_scan(&scan, command->stream_id, command->after_version,
+						RowExclusiveLock, snapshot);
+	while (syncsub_scan_next(&scan, ForwardScanDirection))
+	{
+		SyncsubEvent event;
+
+		syncsub_scan_peek_event(&scan, &event);
+		add_to_history(&event, history);
+	}
+	syncsub_scan_end(&scan);
+	UnregisterSnapshot(snapshot);
+}
+
+static void
+take_locks(Attempt *attempt)
+{
+	const SyncsubCommand *command = attempt->command;
+	uint64 query_key;
+
+	if (command->stream_id)
+	{
+		syncsub_stream_acquire(&attempt->stream, command->stream_id);
+		attempt->locks = (SyncsubHandover){
+			1, {SYNCSUB_LOCK_STREAM}, {attempt->stream.key}};
+		return;
+	}
+
+	query_key = hash_bytes_extended(
+		(const unsigned char *) &command->query->root,
+		(int) (VARSIZE(command->query) - VARHDRSZ), 0);
+	if (attempt->may_queue &&
+		(attempt->met_conflict ||
+		 syncsub_lock_is_taken(SYNCSUB_LOCK_QUERY, query_key)))
+		syncsub_handover_lock(&attempt->locks, SYNCSUB_LOCK_QUERY, query_key);
+	if (command->id)
+		syncsub_handover_lock(
+			&attempt->locks, SYNCSUB_LOCK_FIRST_ID,
+			syncsub_lock_key(syncsub_derive_id(command->id, 1)));
+}
+
+/* Looks for the command's nth event, whatever source the decider gave it. */
+static bool
+find_event(const SyncsubCommand *command, int n, SyncsubEvent *event,
+		   TransactionId *open_writer)
+{
+	syncsub_event_set(event, EVENT_ID,
+					  PointerGetDatum(syncsub_derive_id(command->id, n)));
+	event->nulls[EVENT_SOURCE] = true;
+	return syncsub_ids_fetch(event, open_writer);
+}
+
+static void
+return_stored(const SyncsubCommand *command, SyncsubEvent *event)
+{
+	TransactionId open_writer;
+	int n = 1;
+
+	if (event->nulls[EVENT_STREAM] ?
+			command->stream_id != NULL :
+			command->stream_id == NULL ||
+				!syncsub_text_equal(event->values[EVENT_STREAM],
+									PointerGetDatum(command->stream_id)))
+		ereport(ERROR, errcode(ERRCODE_SYNCSUB_ID_USED),
+				errmsg("command id \"%s\" is already used",
+					   text_to_cstring(command->id)),
+				errdetail("A command on another stream has it."));
+	do
+	{
+		command->sink(event, command->sink_arg);
+		syncsub_remember_position(DatumGetInt64(event->values[EVENT_POSITION]));
+	} while (find_event(command, ++n, event, &open_writer));
+}
+
+static void
+derive_ids(const SyncsubCommand *command, SyncsubBatch *batch)
+{
+	for (int i = 0; i < batch->count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!batch->events[i].nulls[EVENT_ID])
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("event %d of %d must not have an \"id\"", i + 1,
+					   batch->count),
+				errdetail(
+					"With a command_id, the events' ids derive from that."));
+		syncsub_event_set(
+			&batch->events[i], EVENT_ID,
+			PointerGetDatum(syncsub_derive_id(command->id, i + 1)));
+	}
+}
+
+static void
+blame_decider(void *arg)
+{
+	errcontext("events returned by the decider");
+}
+
+/* Reads and decides, and sets up the append on the condition that this implies. */
+static void
+decide(Attempt *attempt, SyncsubAppend *append)
+{
+	const SyncsubCommand *command = attempt->command;
+	ErrorContextCallback context = {.previous = error_context_stack,
+									.callback = blame_decider};
+	History history = {.rows = palloc(sizeof(Datum) * 16), .capacity = 16};
+	SyncsubBatch batch = {0};
+	int64 read_up_to = 0;
+	Jsonb *events;
+
+	if (attempt->query)
+		read_up_to = syncsub_boundary_read(attempt->query, 0, PG_INT64_MAX,
+										   add_to_history, &history);
+	else
+	{
+		syncsub_stream_check_snapshot(&attempt->stream);
+		read_stream(command, &history);
+	}
+
+	events = syncsub_call_decider(
+		command->decider, syncsub_row_array(history.rows, history.count),
+		command->command);
+	error_context_stack = &context;
+	if (events)
+		batch = syncsub_parse_events(events);
+	if (command->id)
+		derive_ids(command, &batch);
+	error_context_stack = context.previous;
+
+	syncsub_append_init(append, command->stream_id, batch);
+	append->decision = &attempt->locks;
+	append->fail_if_match = attempt->query;
+	append->after_position = read_up_to;
+	if (command->stream_id)
+		append->expected_version = attempt->stream.version;
+}
+
+/* Returns false if the command has to be tried again. */
+static bool
+try_command(Attempt *attempt)
+{
+	const SyncsubCommand *command = attempt->command;
+	TransactionId open_writer = InvalidTransactionId;
+	SyncsubEvent stored;
+	SyncsubWrite write;
+
+	take_locks(attempt);
+	if (command->id && find_event(command, 1, &stored, &open_writer))
+	{
+		if (!TransactionIdIsValid(open_writer))
+			return_stored(command, &stored);
+		syncsub_handover_release(&attempt->locks);
+		if (TransactionIdIsValid(open_writer))
+			syncsub_await(open_writer);
+		return !TransactionIdIsValid(open_writer);
+	}
+
+	decide(attempt, &write.append);
+	if (write.append.batch.count == 0)
+	{
+		syncsub_handover_release(&attempt->locks);
+		syncsub_remember_position(0);
+		return true;
+	}
+
+	write.route = SYNCSUB_ATOMIC;
+	write.side_effect = command->side_effect;
+	syncsub_write(&write);
+	attempt->met_conflict = write.append.outdated;
+	if (write.append.outdated)
+		return false;
+
+	/* If the decider's own ids made this a retry, the stored events count. */
+	for (int i = 0; i < write.append.batch.count; i++)
+	{
+		if (write.stored ||
+			syncsub_ids_fetch(&write.append.batch.events[i], &open_writer))
+			command->sink(&write.append.batch.events[i], command->sink_arg);
+	}
+	return true;
+}
+
+void
+syncsub_run_command(const SyncsubCommand *command)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "syncsub decision", ALLOCSET_DEFAULT_SIZES);
+	Attempt attempt = {.command = command};
+	MemoryContext caller;
+
+	if (command->query)
+		attempt.query = syncsub_parse_query(command->query, "query");
+
+	/* The first in line could be waiting for a transaction that has written. */
+	attempt.may_queue = !TransactionIdIsValid(GetTopTransactionIdIfAny());
+
+	syncsub_join_writers();
+	caller = MemoryContextSwitchTo(context);
+	while (!try_command(&attempt))
+	{
+		CHECK_FOR_INTERRUPTS();
+		MemoryContextReset(context);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
