@@ -7,6 +7,8 @@ import pytest
 
 from cluster import Cluster
 
+pytest.register_assert_rewrite("support")
+
 database_numbers = itertools.count(1)
 
 

@@ -4,6 +4,8 @@ import psycopg
 import pytest
 from psycopg import sql
 
+from support import restore
+
 MEMBERS = """
     SELECT c.oid, c.relname, c.relkind, c.oid = ANY (e.extconfig)
     FROM pg_extension e
@@ -14,7 +16,6 @@ MEMBERS = """
          AND classid = 'pg_class'::regclass))
     WHERE e.extname = 'syncsub'
 """
-IN_STORE = {"options": r'-c search_path="Event\ Store",app'}
 
 
 @pytest.fixture
@@ -50,18 +51,6 @@ def contents(conn):
         found[name] = conn.execute(
             sql.SQL(query).format(sql.Identifier(name))).fetchall()
     return found
-
-
-def restore(source, cluster, form, *options):
-    target = cluster.create_database("restored", extension=False)
-    dump = cluster.home / "dump"
-    source.run("pg_dump", "--format", form, "--file", dump, *options)
-    if form == "plain":
-        target.run("psql", "-X", "--set=ON_ERROR_STOP=1", "--file", dump)
-    else:
-        target.run("pg_restore", "--exit-on-error", "--jobs=2",
-                   "--dbname", target.name, dump)
-    return target.connect(**IN_STORE)
 
 
 def test_every_table_and_sequence_is_marked_for_dumping(conn):

@@ -7,12 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cluster import wait_until
-from test_dump import restore
-from test_races import column
-
-
-def write(conn, stream):
-    conn.execute("""SELECT syncsub_execute(%s, '{"type": "T"}')""", [stream])
+from support import column, restore, write
 
 
 def feed(conn, after=0, timeout="0"):

@@ -1,15 +1,12 @@
 """Many sessions at once: what test/specs shows step by step, under load."""
 
-import threading
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
-import psycopg
 import pytest
-from psycopg.types.json import Jsonb
 
-LEVELS = ["read committed", "repeatable read", "serializable"]
-at_each_level = pytest.mark.parametrize("level", LEVELS)
+from support import (
+    append, append_in_turn, assert_handled_once, at_each_level, column, race,
+    tally)
 
 
 @pytest.fixture(autouse=True)
@@ -29,59 +26,9 @@ def subscribed(conn, handler):
     assert_handled_once(conn)
 
 
-def column(conn, query):
-    return [value for value, in conn.execute(query)]
-
-
-def assert_handled_once(conn):
-    assert column(conn, "SELECT global_position FROM seen ORDER BY 1") == (
-        column(conn, "SELECT global_position FROM syncsub_events ORDER BY 1"))
-
-
 def versions(conn):
     return column(conn, """
         SELECT stream_version FROM syncsub_events ORDER BY global_position""")
-
-
-def race(db, level, sessions, rounds, work):
-    """Call work(conn, session, round); all start each round together."""
-    barrier = threading.Barrier(sessions, timeout=60)
-
-    def run(session):
-        with db.connect() as conn:
-            conn.execute(
-                "SELECT set_config('default_transaction_isolation', %s, false)"
-                ", set_config('statement_timeout', '30s', false)", [level])
-            results = []
-            for number in range(rounds):
-                barrier.wait()
-                results.append(work(conn, session, number))
-            return results
-
-    with ThreadPoolExecutor(sessions) as pool:
-        futures = [pool.submit(run, session) for session in range(sessions)]
-        return list(zip(*(future.result() for future in futures)))
-
-
-def append(conn, stream, events, expected=None):
-    """The new version, or the SQLSTATE of the failure."""
-    try:
-        return conn.execute("SELECT syncsub_execute(%s, %s, %s)",
-                            [stream, Jsonb(events), expected]).fetchone()[0]
-    except psycopg.Error as error:
-        return error.sqlstate
-
-
-def append_in_turn(conn, level, stream, events):
-    """Append, retrying 40001 only where the isolation level allows it."""
-    while True:
-        result = append(conn, stream, events)
-        if result != "40001" or level == "read committed":
-            return result
-
-
-def tally(results):
-    return Counter("won" if isinstance(r, int) else r for r in results)
 
 
 def batch(size):

@@ -1,10 +1,8 @@
 """The feed, catch-up, rebuild and the worker, under writes and interruptions.
 
-SYNCSUB_STRESS_SECONDS=600 runs longer. SYNCSUB_STRESS_SEED=7 makes other
-choices; the timing is the machine's own either way.
+See support.py for longer runs and other seeds.
 """
 
-import os
 import random
 import threading
 import time
@@ -15,11 +13,8 @@ import psycopg
 from psycopg.types.json import Jsonb
 
 from cluster import wait_until
-from test_feed import write
-from test_races import column
+from support import SECONDS, SEED, column, write
 
-SECONDS = float(os.environ.get("SYNCSUB_STRESS_SECONDS", 6))
-SEED = int(os.environ.get("SYNCSUB_STRESS_SEED", 0))
 WRITERS = 8
 TIMEOUT = {"options": f"-c statement_timeout={int(10 + SECONDS)}s"}
 

@@ -9,7 +9,7 @@ import psycopg
 import pytest
 
 from cluster import wait_until
-from test_races import at_each_level, column
+from support import at_each_level, column
 
 EVENTS = """'[{"type": "T", "id": "1"}, {"type": "T", "id": "2"},
               {"type": "T", "id": "3"}]'"""

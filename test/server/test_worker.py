@@ -7,9 +7,7 @@ import time
 import pytest
 
 from cluster import wait_until
-from test_dump import restore
-from test_feed import write
-from test_races import assert_handled_once, column
+from support import assert_handled_once, column, restore, write
 
 # The handler stops at a stream named "gate" while advisory lock 1 is held.
 HANDLER = """
