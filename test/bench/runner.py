@@ -47,7 +47,7 @@ def pgbench(database: str, script: Script, stream: str, *arguments: str,
         ["pgbench", "--no-vacuum", "--protocol=prepared", "--file=-",
          *(f"--define={name}={value}" for name, value in variables.items()),
          *arguments, database],
-        input=f"\\set stream {stream}\n{script.text};\n",
+        input=f"\\set stream {stream}\n{script.text}\n",
         env=os.environ | {
             "PGOPTIONS": f"{OPTIONS} -c synchronous_commit={commit}"},
         capture_output=True, text=True)
@@ -69,7 +69,7 @@ class Runner:
 
     def measure(self, workload: Workload, contestant: Contestant,
                 seconds: int) -> float:
-        """Events a second, over one run."""
+        """Events a second, over one run. A 40001 is retried, not counted."""
         # Each client has streams of its own, since a peer may refuse a race.
         share = STREAMS // workload.clients
         with self.copy_of(contestant.store) as connection:
@@ -80,7 +80,7 @@ class Runner:
                 f":client_id * {share} + random(1, {share})",
                 f"--time={seconds}", f"--client={workload.clients}",
                 f"--jobs={min(workload.clients, len(ALL_CORES))}",
-                durable=workload.durable)
+                "--max-tries=0", durable=workload.durable)
             added = transactions * workload.events if workload.appends else 0
             verify(connection, contestant, added)
         return rate * workload.events

@@ -60,6 +60,19 @@ def append_syncsub(count: int) -> Script:
         {"events": EVENT if count == 1 else f"[{', '.join([EVENT] * count)}]"})
 
 
+def tagged_events(tag: str, count: int) -> str:
+    """SQL for events that hold :data, tagged with an expression's value."""
+    event = (f"jsonb_build_object('type', '{TYPE}', 'data', :data::jsonb,"
+             f" 'tags', ARRAY[{tag}])")
+    return f"jsonb_build_array({', '.join([event] * count)})"
+
+
+def tag_query(tag: str) -> str:
+    """SQL for the query that matches the events of tagged_events."""
+    return (f"jsonb_build_array(jsonb_build_object('types', ARRAY['{TYPE}'],"
+            f" 'tags', ARRAY[{tag}]))")
+
+
 def install_message_db(database: str) -> None:
     run_peer_installer(
         ["bash", "node_modules/@eventide/message-db/database/install.sh"],

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from measurements import latency, rebuild
+from measurements import boundary, latency, rebuild
 from model import Figure
 from runner import Runner
 
@@ -13,4 +13,5 @@ MEASUREMENTS: dict[str, Measurement] = {
     "rebuild": rebuild.against_select,
     "rebuild-pause": rebuild.writers_pause,
     "async-latency": latency.commit_to_handler,
+    "conditional-append": boundary.conditional_append,
 }
