@@ -100,7 +100,7 @@ take_locks(Attempt *attempt)
 	const SyncsubCommand *command = attempt->command;
 	uint64 query_key;
 
-	if (command->stream_id)
+	if (command->query == NULL)
 	{
 		syncsub_stream_acquire(&attempt->stream, command->stream_id);
 		attempt->locks = (SyncsubHandover){

@@ -245,7 +245,7 @@ static bool
 serve(SyncsubSubscription *subscription)
 {
 	Job *job = subscription->job;
-	SyncsubStep step;
+	SyncsubStep step = SYNCSUB_STEP_BUSY;
 	ErrorData *error;
 
 	pgstat_report_activity(STATE_RUNNING,
