@@ -90,24 +90,25 @@ refuse_unseen(int64 position)
 
 /* For a candidate that the read's snapshot does not have. */
 static bool
-await_match(Search *search)
+await_match(Search *search, SyncsubScan *dirty)
 {
 	Snapshot latest;
 	SyncsubScan scan;
-	bool found;
+	bool found = false;
 
-	for (;;)
+	/* A dirty look can miss a row just as its redaction commits, so take two. */
+	for (int look = 0; look < 2 && !found; look++)
+		found = find_match(search, dirty);
+	if (!found)
+		return false;
+	while (found && TransactionIdIsValid(syncsub_scan_open_writer(dirty)))
 	{
-		TransactionId writer = InvalidTransactionId;
+		TransactionId writer = syncsub_scan_open_writer(dirty);
 
-		syncsub_scan_begin(&scan, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
-						   NULL);
-		if (find_match(search, &scan))
-			writer = syncsub_scan_open_writer(&scan);
-		syncsub_scan_end(&scan);
-		if (!TransactionIdIsValid(writer))
-			break;
+		/* There is no such position; going there lets go of the pages. */
+		syncsub_scan_find(dirty, 0);
 		syncsub_await(writer);
+		found = find_match(search, dirty);
 	}
 
 	latest = RegisterSnapshot(GetLatestSnapshot());
@@ -128,6 +129,7 @@ syncsub_boundary_read(const SyncsubQuery *query, int64 after, int64 limit,
 	SyncsubGates gates = {.watched = syncsub_gates_of_query(query)};
 	Snapshot snapshot;
 	SyncsubScan events;
+	SyncsubScan dirty;
 	Search search;
 	int64 last;
 
@@ -139,16 +141,19 @@ syncsub_boundary_read(const SyncsubQuery *query, int64 after, int64 limit,
 	begin_search(&search, query, after);
 	syncsub_scan_begin(&events, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
 					   snapshot);
+	syncsub_scan_begin(&dirty, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
+					   NULL);
 	while (limit > 0 && syncsub_matcher_next(&search.matcher) <= last)
 	{
 		if (syncsub_scan_find(&events, search.matcher.position) ?
 				is_match(&search, &events) :
-				await_match(&search))
+				await_match(&search, &dirty))
 		{
 			sink(&search.event, arg);
 			limit--;
 		}
 	}
+	syncsub_scan_end(&dirty);
 	syncsub_scan_end(&events);
 	end_search(&search);
 	UnregisterSnapshot(snapshot);

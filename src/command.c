@@ -9,17 +9,18 @@
  *
  * A boundary cannot be locked like that, as no user's code may run under a gate.
  * There the append is conditional, and a conflict means deciding again.  Those
- * who meet one line up by their query, so that each of them gets through.
+ * who meet one line up on the names in their query, and deciders with any of
+ * those names then line up behind them, so that each gets through.
  *
- * A command's id is locked from the look for its events until their insertion,
- * so a repeat never decides on a history that has the original's events.
+ * A command's id is locked from the look for its events until their insertion.
+ * The look follows the read, so a repeat never decides on the original's events.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "common/hashfn.h"
+
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -47,10 +48,12 @@ typedef struct Attempt
 {
 	const SyncsubCommand *command;
 	const SyncsubQuery *query;
-	bool may_queue;
+
 	bool met_conflict;
 	SyncsubHandover locks;
 	SyncsubStream stream;
+	History history;
+	int64 read_up_to;
 } Attempt;
 
 static void
@@ -94,27 +97,69 @@ read_stream(const SyncsubCommand *command, History *history)
 	UnregisterSnapshot(snapshot);
 }
 
+static int
+compare_keys(const void *a, const void *b)
+{
+	return (*(const uint64 *) a > *(const uint64 *) b) -
+		   (*(const uint64 *) a < *(const uint64 *) b);
+}
+
+/* Lining up is only for fairness, so the first few names are enough. */
+static int
+find_queues(const SyncsubQuery *query, uint64 *keys, int limit)
+{
+	int count = 0;
+
+	for (int i = 0; i < query->count && count < limit; i++)
+	{
+		const SyncsubQueryItem *item = &query->items[i];
+		const SyncsubNames *names = item->tags.count > 0 ? &item->tags :
+														   &item->types;
+
+		if (names->count == 0)
+			keys[count++] = 0;
+		for (int n = 0; n < names->count && count < limit; n++)
+			keys[count++] = syncsub_lock_key(DatumGetTextPP(names->names[n]));
+	}
+	qsort(keys, count, sizeof(uint64), compare_keys);
+	return count;
+}
+
 static void
-take_locks(Attempt *attempt)
+line_up(Attempt *attempt)
+{
+	uint64 keys[SYNCSUB_MAX_HANDOVER - 1];
+	int count = find_queues(attempt->query, keys, lengthof(keys));
+	bool contended = attempt->met_conflict;
+
+	/* The first in line could be waiting for a transaction that has written. */
+	if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		return;
+	for (int i = 0; i < count && !contended; i++)
+		contended = syncsub_lock_is_taken(SYNCSUB_LOCK_QUERY, keys[i]);
+	for (int i = 0; i < count && contended; i++)
+		syncsub_handover_lock(&attempt->locks, SYNCSUB_LOCK_QUERY, keys[i]);
+}
+
+static void
+read_history(Attempt *attempt)
 {
 	const SyncsubCommand *command = attempt->command;
-	uint64 query_key;
 
-	if (command->query == NULL)
+	attempt->history = (History){.rows = palloc(sizeof(Datum) * 16),
+								 .capacity = 16};
+	if (attempt->query == NULL)
 	{
 		syncsub_stream_acquire(&attempt->stream, command->stream_id);
 		attempt->locks = (SyncsubHandover){
 			1, {SYNCSUB_LOCK_STREAM}, {attempt->stream.key}};
+		read_stream(command, &attempt->history);
 		return;
 	}
 
-	query_key = hash_bytes_extended(
-		(const unsigned char *) &command->query->root,
-		(int) (VARSIZE(command->query) - VARHDRSZ), 0);
-	if (attempt->may_queue &&
-		(attempt->met_conflict ||
-		 syncsub_lock_is_taken(SYNCSUB_LOCK_QUERY, query_key)))
-		syncsub_handover_lock(&attempt->locks, SYNCSUB_LOCK_QUERY, query_key);
+	line_up(attempt);
+	attempt->read_up_to = syncsub_boundary_read(
+		attempt->query, 0, PG_INT64_MAX, add_to_history, &attempt->history);
 	if (command->id)
 		syncsub_handover_lock(
 			&attempt->locks, SYNCSUB_LOCK_FIRST_ID,
@@ -179,29 +224,22 @@ blame_decider(void *arg)
 	errcontext("events returned by the decider");
 }
 
-/* Reads and decides, and sets up the append on the condition that this implies. */
+/* Decides, and sets up the append on the condition that this implies. */
 static void
 decide(Attempt *attempt, SyncsubAppend *append)
 {
 	const SyncsubCommand *command = attempt->command;
 	ErrorContextCallback context = {.previous = error_context_stack,
 									.callback = blame_decider};
-	History history = {.rows = palloc(sizeof(Datum) * 16), .capacity = 16};
+	const History *history = &attempt->history;
 	SyncsubBatch batch = {0};
-	int64 read_up_to = 0;
 	Jsonb *events;
 
-	if (attempt->query)
-		read_up_to = syncsub_boundary_read(attempt->query, 0, PG_INT64_MAX,
-										   add_to_history, &history);
-	else
-	{
+	if (attempt->query == NULL)
 		syncsub_stream_check_snapshot(&attempt->stream);
-		read_stream(command, &history);
-	}
 
 	events = syncsub_call_decider(
-		command->decider, syncsub_row_array(history.rows, history.count),
+		command->decider, syncsub_row_array(history->rows, history->count),
 		command->command);
 	error_context_stack = &context;
 	if (events)
@@ -213,7 +251,7 @@ decide(Attempt *attempt, SyncsubAppend *append)
 	syncsub_append_init(append, command->stream_id, batch);
 	append->decision = &attempt->locks;
 	append->fail_if_match = attempt->query;
-	append->after_position = read_up_to;
+	append->after_position = attempt->read_up_to;
 	if (command->stream_id)
 		append->expected_version = attempt->stream.version;
 }
@@ -227,7 +265,7 @@ try_command(Attempt *attempt)
 	SyncsubEvent stored;
 	SyncsubWrite write;
 
-	take_locks(attempt);
+	read_history(attempt);
 	if (command->id && find_event(command, 1, &stored, &open_writer))
 	{
 		if (!TransactionIdIsValid(open_writer))
@@ -273,9 +311,6 @@ syncsub_run_command(const SyncsubCommand *command)
 
 	if (command->query)
 		attempt.query = syncsub_parse_query(command->query, "query");
-
-	/* The first in line could be waiting for a transaction that has written. */
-	attempt.may_queue = !TransactionIdIsValid(GetTopTransactionIdIfAny());
 
 	syncsub_join_writers();
 	caller = MemoryContextSwitchTo(context);

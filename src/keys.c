@@ -103,6 +103,10 @@ read_postings(SyncsubScan *scan, SyncsubPostings *postings, int64 from)
 		postings->positions[postings->count++] = DatumGetInt64(
 			syncsub_scan_entry_value(scan, COLUMN_POSITION));
 	postings->exhausted = postings->count < postings->capacity;
+
+	/* This lets go of the page, which VACUUM would wait for while we wait. */
+	if (!postings->exhausted)
+		syncsub_scan_seek(scan, keys, lengthof(keys));
 }
 
 int64

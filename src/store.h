@@ -15,12 +15,14 @@
 
 #define SYNCSUB_ANY_VERSION (-1)
 
+#define SYNCSUB_MAX_HANDOVER 16
+
 /* Short locks that a decision was made under, to be let go by its append. */
 typedef struct SyncsubHandover
 {
 	int count;
-	SyncsubLockKind kinds[2];
-	uint64 keys[2];
+	SyncsubLockKind kinds[SYNCSUB_MAX_HANDOVER];
+	uint64 keys[SYNCSUB_MAX_HANDOVER];
 } SyncsubHandover;
 
 typedef struct SyncsubAppend
