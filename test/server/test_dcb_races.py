@@ -161,6 +161,32 @@ def test_every_decision_saw_all_that_came_before(db, conn, level):
     assert {action for action, how in results if how == "won"} == set(actions)
 
 
+def test_a_read_misses_no_position_that_is_drawn_but_unwritten(db, conn):
+    """A long batch ends in a match; quick writers overtake it and read."""
+    query = [{"tags": ["x"]}]
+    match = {"type": "T", "tags": ["x"]}
+    done = threading.Event()
+
+    def work(conn, session, _):
+        reads = []
+        try:
+            if session == 0:
+                for _ in range(10):
+                    execute(conn, [{"type": "Filler"}] * 2000 + [match])
+            while session > 0 and not done.is_set():
+                execute(conn, match)
+                reads.append(read(conn, query))
+        finally:
+            done.set()
+        return reads
+
+    reads = sum(race(db, "read committed", 3, 1, work)[0], [])
+
+    log = matches(conn, query)
+    assert reads
+    assert [seen[-1] for seen in reads if seen != log[:len(seen)]] == []
+
+
 @pytest.mark.parametrize("level", ["read committed", "repeatable read"])
 def test_disjoint_boundaries_neither_fail_nor_wait(db, conn, level):
     """Nobody commits until all have written, so a wait would never end."""

@@ -109,10 +109,11 @@ def test_a_repeated_command_is_not_decided_again(conn, kind):
 
 @for_both
 @at_each_level
-def test_a_command_sent_by_all_at_once_is_stored_once(db, conn, level, kind):
+def test_a_command_sent_by_all_at_once_is_decided_once(db, conn, level, kind):
     rounds = race(db, level, 8, 8, lambda conn, _, number: decide_in_turn(
         conn, level, kind, 0.002, f"command-{number}"))
 
     for answers in rounds:
         assert answers == (answers[0],) * 8
     assert_true_histories(conn, [answers[0] for answers in rounds])
+    assert column(conn, "SELECT last_value FROM calls") == [8]
