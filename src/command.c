@@ -57,10 +57,8 @@ typedef struct Attempt
 } Attempt;
 
 static void
-add_to_history(SyncsubEvent *event, void *arg)
+add_row(History *history, SyncsubRow row)
 {
-	History *history = arg;
-	SyncsubRow row = syncsub_row_from_event(event);
 
 	history->bytes += VARSIZE(row) + sizeof(Datum) * 2;
 	if (!AllocSizeIsValid(history->bytes))
@@ -79,6 +77,12 @@ add_to_history(SyncsubEvent *event, void *arg)
 }
 
 static void
+add_to_history(SyncsubEvent *event, void *history)
+{
+	add_row(history, syncsub_row_from_event(event));
+}
+
+static void
 read_stream(const SyncsubCommand *command, History *history)
 {
 	Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
@@ -87,12 +91,7 @@ read_stream(const SyncsubCommand *command, History *history)
 	syncsub_stream_scan(&scan, command->stream_id, command->after_version,
 						RowExclusiveLock, snapshot);
 	while (syncsub_scan_next(&scan, ForwardScanDirection))
-	{
-		SyncsubEvent event;
-
-		syncsub_scan_peek_event(&scan, &event);
-		add_to_history(&event, history);
-	}
+		add_row(history, syncsub_row_from_slot(scan.slot));
 	syncsub_scan_end(&scan);
 	UnregisterSnapshot(snapshot);
 }
@@ -232,6 +231,7 @@ decide(Attempt *attempt, SyncsubAppend *append)
 	ErrorContextCallback context = {.previous = error_context_stack,
 									.callback = blame_decider};
 	const History *history = &attempt->history;
+	CommandId before = GetCurrentCommandId(false);
 	SyncsubBatch batch = {0};
 	Jsonb *events;
 
@@ -254,6 +254,10 @@ decide(Attempt *attempt, SyncsubAppend *append)
 	append->after_position = attempt->read_up_to;
 	if (command->stream_id)
 		append->expected_version = attempt->stream.version;
+
+	/* If the decider has written nothing, the stream ends where it did. */
+	if (command->stream_id && before == GetCurrentCommandId(false))
+		append->known_stream = &attempt->stream;
 }
 
 /* Returns false if the command has to be tried again. */

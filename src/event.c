@@ -35,6 +35,17 @@ syncsub_row_from_event(SyncsubEvent *event)
 	return (SyncsubRow) DatumGetPointer(row);
 }
 
+SyncsubRow
+syncsub_row_from_slot(TupleTableSlot *slot)
+{
+	TupleDesc desc = pin_event_desc();
+	Datum row = heap_copy_tuple_as_datum(
+		ExecFetchSlotHeapTuple(slot, false, NULL), desc);
+
+	ReleaseTupleDesc(desc);
+	return (SyncsubRow) DatumGetPointer(row);
+}
+
 void
 syncsub_event_from_row(SyncsubEvent *event, SyncsubRow row)
 {

@@ -55,6 +55,9 @@ syncsub_event_set(SyncsubEvent *event, SyncsubColumn column, Datum value)
 
 extern SyncsubRow syncsub_row_from_event(SyncsubEvent *event);
 
+/* From a row of syncsub_events, which is cheaper than taking that apart. */
+extern SyncsubRow syncsub_row_from_slot(TupleTableSlot *slot);
+
 /* The event's columns point into the row. */
 extern void syncsub_event_from_row(SyncsubEvent *event, SyncsubRow row);
 

@@ -109,14 +109,6 @@ syncsub_scan_entry_value(SyncsubScan *scan, AttrNumber column)
 }
 
 void
-syncsub_scan_peek_event(SyncsubScan *scan, SyncsubEvent *event)
-{
-	slot_getallattrs(scan->slot);
-	memcpy(event->values, scan->slot->tts_values, sizeof(event->values));
-	memcpy(event->nulls, scan->slot->tts_isnull, sizeof(event->nulls));
-}
-
-void
 syncsub_scan_copy_event(SyncsubScan *scan, SyncsubEvent *event)
 {
 	heap_deform_tuple(ExecCopySlotHeapTuple(scan->slot),

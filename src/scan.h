@@ -53,9 +53,6 @@ extern bool syncsub_scan_find(SyncsubScan *scan, int64 key);
 extern bool syncsub_scan_next_entry(SyncsubScan *scan);
 extern Datum syncsub_scan_entry_value(SyncsubScan *scan, AttrNumber column);
 
-/* The current row, an event, for as long as the scan stays on it. */
-extern void syncsub_scan_peek_event(SyncsubScan *scan, SyncsubEvent *event);
-
 /* Copies the current row, an event.  Large values stay where they are. */
 extern void syncsub_scan_copy_event(SyncsubScan *scan, SyncsubEvent *event);
 

@@ -56,6 +56,7 @@ syncsub_append_init(SyncsubAppend *append, text *stream_id, SyncsubBatch batch)
 	append->fail_if_match = NULL;
 	append->after_position = 0;
 	append->decision = NULL;
+	append->known_stream = NULL;
 	append->outdated = false;
 }
 
@@ -164,7 +165,12 @@ take_locks(SyncsubAppend *append)
 	append->has_id_lock = append->stream_id == NULL &&
 						  append->batch.count > 0 && !first->nulls[EVENT_ID];
 
-	if (append->stream_id)
+	if (append->known_stream)
+	{
+		append->stream = *append->known_stream;
+		append->decision->count = 0;
+	}
+	else if (append->stream_id)
 		syncsub_stream_acquire(&append->stream, append->stream_id);
 	if (append->has_id_lock)
 	{

@@ -38,6 +38,7 @@ typedef struct SyncsubAppend
 	 * they may be out of date, which is then reported instead of raised.
 	 */
 	SyncsubHandover *decision;
+	const SyncsubStream *known_stream; /* locked by that, and looked at since */
 
 	/* Results. */
 	bool outdated;

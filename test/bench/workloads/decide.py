@@ -36,7 +36,7 @@ def decider(event_type: str, tagged: bool = False) -> str:
 # and any newer ones. \gset and \aset leave the last row in :last_*.
 DECIDE = Contestant(SYNCSUB.name, SYNCSUB, Script(
     f"\\set after :last_stream_version - {HISTORY}\n"
-    f"SELECT * FROM syncsub_decide({HOT}, 'deposit', :command,"
+    f"SELECT stream_version FROM syncsub_decide({HOT}, 'deposit', :command,"
     " after_version => :after) \\gset last_",
     {**COMMAND, "last_stream_version": str(HISTORY)}),
     setup=decider("syncsub_event"))
