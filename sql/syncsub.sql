@@ -90,14 +90,7 @@ COMMENT ON COLUMN syncsub_subscriptions.predicate IS 'the filter, with its const
 COMMENT ON COLUMN syncsub_subscriptions.replay IS 'true while the background worker is feeding it all history';
 COMMENT ON COLUMN syncsub_subscriptions.number IS 'unlike the id, never used again';
 
-CREATE FUNCTION syncsub_subscriptions_changed() RETURNS trigger
-    AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_subscriptions_changed IS 'internal: tells every backend to load the subscriptions again';
 
-CREATE TRIGGER syncsub_changed AFTER INSERT OR UPDATE OR DELETE ON syncsub_subscriptions
-    FOR EACH ROW EXECUTE FUNCTION syncsub_subscriptions_changed();
-ALTER TABLE syncsub_subscriptions ENABLE ALWAYS TRIGGER syncsub_changed;
-COMMENT ON TRIGGER syncsub_changed ON syncsub_subscriptions IS 'keeps the backends'' caches current';
 
 CREATE TABLE syncsub_model_states (
     model text COLLATE "C" PRIMARY KEY,
@@ -164,8 +157,12 @@ CREATE FUNCTION syncsub_head() RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION syncsub_head IS 'no event will ever appear at or below this position';
 
+CREATE FUNCTION syncsub_is_origin() RETURNS boolean
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_is_origin IS 'internal: false on a standby, and while logical replication brings in the events';
+
 CREATE VIEW syncsub_status AS
-WITH store AS MATERIALIZED (SELECT CASE WHEN NOT pg_is_in_recovery() THEN syncsub_head() END AS head)
+WITH store AS MATERIALIZED (SELECT CASE WHEN syncsub_is_origin() THEN syncsub_head() END AS head)
 SELECT s.id, s.state, m.missed,
        head - least(head, got.position) AS lag,
        coalesce(
@@ -325,6 +322,53 @@ CREATE FUNCTION syncsub_wait(id text, global_position bigint = NULL, timeout int
 COMMENT ON FUNCTION syncsub_wait IS 'waits until a subscription is running and has got to a position';
 
 --
+-- Erasure
+--
+
+CREATE FUNCTION syncsub_redact(global_position bigint, changes jsonb) RETURNS boolean
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_redact IS 'replaces or removes the data, metadata, subject or tags of an event';
+
+CREATE FUNCTION syncsub_delete_stream(stream_id text) RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_delete_stream IS 'removes all events of a stream';
+
+CREATE FUNCTION syncsub_truncate() RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_truncate IS 'for test suites: removes all events, and keeps the subscriptions';
+
+--
+-- Changes to the tables that are made through SQL
+--
+
+CREATE FUNCTION syncsub_mirror() RETURNS trigger
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_mirror IS 'internal: keeps sequences, keys and caches in step with a row';
+
+DO $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY '{syncsub_events, syncsub_keys, syncsub_subscriptions, syncsub_progress}'::text[] LOOP
+        EXECUTE 'CREATE TRIGGER syncsub_mirror BEFORE INSERT OR UPDATE OR DELETE ON ' || name
+             || ' FOR EACH ROW EXECUTE FUNCTION syncsub_mirror()';
+        EXECUTE 'ALTER TABLE ' || name || ' ENABLE ALWAYS TRIGGER syncsub_mirror';
+        EXECUTE 'COMMENT ON TRIGGER syncsub_mirror ON ' || name || $text$ IS 'follows restores, replication and erasure'$text$;
+    END LOOP;
+END
+$$;
+
+CREATE FUNCTION syncsub_guard() RETURNS event_trigger
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_guard IS 'internal: checks what users add to the extension''s tables';
+
+CREATE EVENT TRIGGER syncsub_guard ON ddl_command_start
+    WHEN tag IN ('ALTER TABLE', 'CREATE INDEX', 'CREATE POLICY', 'CREATE RULE', 'CREATE TRIGGER')
+    EXECUTE FUNCTION syncsub_guard();
+ALTER EVENT TRIGGER syncsub_guard ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER syncsub_guard IS 'refuses or warns of additions that a dump would lose';
+
+--
 -- Rights
 --
 
@@ -372,11 +416,11 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     readable CONSTANT text[] := '{events, subscriptions, models, missed, status}';
     reader CONSTANT text[] := '{read, stream_version, read_all, head, dcb_read, wait, replaying,
-                                check_handler, is_attended, id_is_generated}';
+                                check_handler, is_attended, is_origin, id_is_generated}';
     writer CONSTANT text[] := reader || '{execute, execute_best_effort, last_position,
                                           decide, dcb_decide, dcb_execute, dcb_execute_best_effort}';
     admin CONSTANT text[] := writer || '{import, subscribe, pause, resume, cancel, stop, start, shutdown,
-                                         create_model, forget_missed, catch_up, rebuild}';
+                                         create_model, forget_missed, catch_up, rebuild, redact, delete_stream}';
     callable text[] := CASE lower(level) WHEN 'reader' THEN reader WHEN 'writer' THEN writer WHEN 'admin' THEN admin END;
     schema regnamespace := (SELECT extnamespace FROM pg_extension WHERE extname = 'syncsub');
     object text;

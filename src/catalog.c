@@ -51,6 +51,8 @@ static const struct
 									   TEXTOID, TEXTARRAYOID, TEXTOID, TEXTOID,
 									   TEXTOID, BOOLOID, BOOLOID, TEXTOID,
 									   TEXTOID, TEXTOID, BOOLOID, INT8OID)},
+	[SYNCSUB_SUBSCRIPTION_NUMBERS] = {"syncsub_subscription_numbers",
+									  SYNCSUB_SUBSCRIPTION_NUMBERS},
 	[SYNCSUB_PROGRESS] = {"syncsub_progress", SYNCSUB_PROGRESS},
 	[SYNCSUB_PROGRESS_BY_SUBSCRIPTION] = {"syncsub_progress_pkey",
 										  SYNCSUB_PROGRESS},

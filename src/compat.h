@@ -49,7 +49,10 @@
 #define syncsub_btree_search _bt_search
 #endif
 
-#if PG_VERSION_NUM < 180000
+#if PG_VERSION_NUM >= 180000
+#define syncsub_noreturn pg_noreturn
+#else
+#define syncsub_noreturn pg_attribute_noreturn()
 #define index_beginscan(table, index, snapshot, instrument, nkeys, norderbys)  \
 	index_beginscan(table, index, snapshot, nkeys, norderbys)
 #endif

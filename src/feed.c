@@ -25,8 +25,8 @@
 #include "event.h"
 #include "feed.h"
 #include "lock.h"
+#include "origin.h"
 #include "position.h"
-#include "transaction.h"
 
 /* What was settled once stays settled, for as long as the sequence exists. */
 static Oid known_sequence = InvalidOid;
@@ -58,7 +58,7 @@ syncsub_feed_head(void)
 	int64 known = syncsub_feed_known_head();
 	int64 last;
 
-	syncsub_require_primary("the feed");
+	syncsub_require_origin("the feed");
 	last = syncsub_position_last_durable();
 	known_head = last <= known ?
 					 last :

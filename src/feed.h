@@ -13,7 +13,7 @@
 /* A writer calls this just before it draws positions, after any wait. */
 extern void syncsub_feed_announce(void);
 
-/* No event will ever appear at or below this position.  Raises on a standby. */
+/* No event will ever appear at or below this position.  Raises on a replica. */
 extern int64 syncsub_feed_head(void);
 
 /* An earlier head, which costs nothing to learn. */

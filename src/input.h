@@ -10,6 +10,8 @@
 
 #include "utils/jsonb.h"
 
+#include "compat.h"
+
 /* A place in the input: the key "type" of event 2 of 3. */
 typedef struct SyncsubPlace
 {
@@ -53,12 +55,14 @@ extern JsonbValue syncsub_json_root(Jsonb *document);
 extern char *syncsub_describe_place(const SyncsubPlace *place);
 
 /* Raises: the value at the place must be as expected, "an object". */
-extern void syncsub_refuse_value(const SyncsubPlace *place, JsonbValue *value,
-								 const char *expected);
+syncsub_noreturn extern void syncsub_refuse_value(const SyncsubPlace *place,
+												  JsonbValue *value,
+												  const char *expected);
 
 /* Raises, suggesting the nearest of the aliases, which end with a null one. */
-extern void syncsub_refuse_key(const SyncsubPlace *place, const JsonbValue *key,
-							   const SyncsubAlias *aliases);
+syncsub_noreturn extern void syncsub_refuse_key(const SyncsubPlace *place,
+												const JsonbValue *key,
+												const SyncsubAlias *aliases);
 
 /* Goes through an object's keys and values.  Raises if it is no object. */
 extern JsonbIterator *syncsub_input_object(const SyncsubPlace *place,

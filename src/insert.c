@@ -11,6 +11,7 @@
 #include "access/relation.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/rel.h"
@@ -42,6 +43,22 @@ is_own_index(const SyncsubInsert *insert, Oid relid)
 	return false;
 }
 
+/* The extension's own stands in for the work that is done here. */
+static bool
+has_users_before_trigger(const TriggerDesc *triggers)
+{
+	for (int i = 0; i < triggers->numtriggers; i++)
+	{
+		const Trigger *trigger = &triggers->triggers[i];
+
+		if (TRIGGER_FOR_BEFORE(trigger->tgtype) &&
+			TRIGGER_FOR_INSERT(trigger->tgtype) &&
+			strcmp(trigger->tgname, "syncsub_mirror") != 0)
+			return true;
+	}
+	return false;
+}
+
 void
 syncsub_insert_begin(SyncsubInsert *insert, SyncsubRel table)
 {
@@ -60,8 +77,7 @@ syncsub_insert_begin(SyncsubInsert *insert, SyncsubRel table)
 	insert->needs_executor = constraints && constraints->num_check > 0;
 	insert->has_triggers = triggers && (triggers->trig_insert_after_row ||
 										triggers->trig_insert_after_statement);
-	if (triggers && (triggers->trig_insert_before_row ||
-					 triggers->trig_insert_before_statement))
+	if (triggers && has_users_before_trigger(triggers))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("table \"%s\" must not have a BEFORE INSERT trigger",

@@ -11,7 +11,7 @@
 #include "postgres.h"
 
 #include "access/itup.h"
-#include "access/relscan.h"
+#include "access/tableam.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
@@ -42,15 +42,30 @@ syncsub_make_key(char kind, Datum name)
 }
 
 static void
-insert_key(SyncsubInsert *insert, char kind, Datum name,
-		   const SyncsubEvent *event)
+for_each_key(const SyncsubEvent *event,
+			 void (*action)(Datum key, Datum position, void *arg), void *arg)
 {
-	Datum values[] = {syncsub_make_key(kind, name),
-					  event->values[EVENT_POSITION]};
+	SyncsubNames tags = syncsub_names_from_array(event->values[EVENT_TAGS]);
+
+	for (int i = -1; i < tags.count; i++)
+	{
+		Datum key = i < 0 ? syncsub_make_key(SYNCSUB_TYPE_KEY,
+											 event->values[EVENT_TYPE]) :
+							syncsub_make_key(SYNCSUB_TAG_KEY, tags.names[i]);
+
+		action(key, event->values[EVENT_POSITION], arg);
+		pfree(DatumGetPointer(key));
+	}
+	pfree(tags.names);
+}
+
+static void
+insert_key(Datum key, Datum position, void *insert)
+{
+	Datum values[] = {key, position};
 	bool nulls[] = {false, false};
 
 	syncsub_insert_row(insert, values, nulls);
-	pfree(DatumGetPointer(values[0]));
 }
 
 void
@@ -59,18 +74,36 @@ syncsub_keys_insert(SyncsubInsert *insert, const SyncsubBatch *batch)
 	syncsub_insert_begin(insert, SYNCSUB_KEYS);
 	for (int i = 0; i < batch->count; i++)
 	{
-		const SyncsubEvent *event = &batch->events[i];
-		SyncsubNames tags;
-
-		if (!syncsub_takes_part(event))
-			continue;
-		insert_key(insert, SYNCSUB_TYPE_KEY, event->values[EVENT_TYPE], event);
-		tags = syncsub_names_from_array(event->values[EVENT_TAGS]);
-		for (int tag = 0; tag < tags.count; tag++)
-			insert_key(insert, SYNCSUB_TAG_KEY, tags.names[tag], event);
-		pfree(tags.names);
+		if (syncsub_takes_part(&batch->events[i]))
+			for_each_key(&batch->events[i], insert_key, insert);
 	}
 	syncsub_insert_flush(insert);
+}
+
+static void
+delete_key(Datum key, Datum position, void *arg)
+{
+	ScanKeyData keys[] = {syncsub_key_text(COLUMN_KEY, key),
+						  syncsub_key_int(COLUMN_POSITION,
+										  BTEqualStrategyNumber,
+										  DatumGetInt64(position))};
+	SyncsubScan *scan = arg;
+
+	syncsub_scan_seek(scan, keys, lengthof(keys));
+	if (syncsub_scan_next(scan, ForwardScanDirection))
+		simple_table_tuple_delete(scan->table, &scan->slot->tts_tid,
+								  SnapshotSelf);
+}
+
+void
+syncsub_keys_delete(const SyncsubEvent *event)
+{
+	SyncsubScan scan;
+
+	syncsub_scan_begin(&scan, SYNCSUB_KEYS_BY_KEY, RowExclusiveLock,
+					   SnapshotSelf);
+	for_each_key(event, delete_key, &scan);
+	syncsub_scan_end(&scan);
 }
 
 void

@@ -38,6 +38,9 @@ extern Datum syncsub_make_key(char kind, Datum name);
 extern void syncsub_keys_insert(SyncsubInsert *insert,
 								const SyncsubBatch *batch);
 
+/* The caller has locked the event's row. */
+extern void syncsub_keys_delete(const SyncsubEvent *event);
+
 /*
  * Reads the index alone, and so finds the keys of uncommitted and dead events
  * too.  Under SERIALIZABLE, that takes predicate locks as any read does.

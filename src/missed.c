@@ -162,6 +162,27 @@ syncsub_misses_purge_forgotten(int64 subscription)
 				"ii", subscription, PG_INT64_MAX);
 }
 
+/* Spelling out the subscriptions lets the planner use the primary key. */
+#define MISSES_AT_POSITIONS                                                    \
+	"(SELECT number FROM @.syncsub_subscriptions"                              \
+	" UNION ALL TABLE @.syncsub_cancelled) AS s, unnest($1) AS p"              \
+	" WHERE m.subscription = s.number AND m.global_position = p"
+
+/* One failure of an array handler puts the same text on all of its events. */
+void
+syncsub_misses_scrub(ArrayType *positions, bool drop)
+{
+	syncsub_sql(
+		"UPDATE @.syncsub_misses SET error = NULL WHERE (subscription, error) IN ("
+		" SELECT subscription, error FROM @.syncsub_misses AS m, " MISSES_AT_POSITIONS
+		" AND m.error IS NOT NULL)",
+		"I", positions);
+	if (drop)
+		syncsub_sql(
+			"DELETE FROM @.syncsub_misses AS m USING " MISSES_AT_POSITIONS, "I",
+			positions);
+}
+
 int64
 syncsub_misses_count(int64 subscription)
 {

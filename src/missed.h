@@ -62,6 +62,12 @@ extern int64 syncsub_misses_forget(int64 subscription, ArrayType *positions);
 /* Drops the notes of forgotten events that no miss comes before. */
 extern void syncsub_misses_purge_forgotten(int64 subscription);
 
+/*
+ * Clears the error texts that may quote these events, in every subscription,
+ * and if asked to, drops their misses.
+ */
+extern void syncsub_misses_scrub(ArrayType *positions, bool drop);
+
 extern int64 syncsub_misses_count(int64 subscription);
 
 /* Reads the misses after a position; the next one is 0 at the end. */

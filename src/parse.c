@@ -86,23 +86,31 @@ parse_column(const SyncsubPlace *place, SyncsubColumn column, JsonbValue *value)
 	}
 }
 
+/* Returns the key's column, or EVENT_NCOLUMNS for none, and notes the key. */
+static SyncsubColumn
+find_column(SyncsubPlace *place, const JsonbValue *key)
+{
+	for (int i = 0; i < lengthof(input_keys); i++)
+	{
+		if (syncsub_json_equals(key, input_keys[i].key))
+		{
+			place->key = input_keys[i].key;
+			return input_keys[i].column;
+		}
+	}
+	return EVENT_NCOLUMNS;
+}
+
 static void
 parse_pair(SyncsubPlace place, const JsonbValue *key, JsonbValue *value,
 		   SyncsubEvent *event)
 {
-	for (int i = 0; i < lengthof(input_keys); i++)
-	{
-		SyncsubColumn column = input_keys[i].column;
+	SyncsubColumn column = find_column(&place, key);
 
-		if (!syncsub_json_equals(key, input_keys[i].key))
-			continue;
-		place.key = input_keys[i].key;
-		if (value->type != jbvNull || column == EVENT_DATA)
-			syncsub_event_set(event, column,
-							  parse_column(&place, column, value));
-		return;
-	}
-	syncsub_refuse_key(&place, key, aliases);
+	if (column == EVENT_NCOLUMNS)
+		syncsub_refuse_key(&place, key, aliases);
+	else if (value->type != jbvNull || column == EVENT_DATA)
+		syncsub_event_set(event, column, parse_column(&place, column, value));
 }
 
 static void
@@ -164,4 +172,40 @@ syncsub_parse_events(Jsonb *input)
 		parse_event(place, &element, &events[place.index - 1]);
 	}
 	return (SyncsubBatch){events, place.count};
+}
+
+SyncsubEvent
+syncsub_parse_changes(Jsonb *input, bool *given)
+{
+	static const SyncsubAlias changeable[] = {{"data", "data"},
+											  {"metadata", "metadata"},
+											  {"subject", "subject"},
+											  {"tags", "tags"},
+											  {NULL, NULL}};
+	const SyncsubPlace whole = {.noun = "changes"};
+	JsonbValue root = syncsub_json_root(input);
+	JsonbIterator *iterator = syncsub_input_object(&whole, &root);
+	SyncsubEvent event = {0};
+	JsonbValue key;
+	JsonbValue value;
+
+	memset(event.nulls, true, sizeof(event.nulls));
+	if (JB_ROOT_COUNT(input) == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("changes must not be empty"),
+				errhint("To remove a value, set its key to null."));
+	while (syncsub_input_next_pair(&iterator, &key, &value))
+	{
+		SyncsubPlace place = whole;
+		SyncsubColumn column = find_column(&place, &key);
+
+		if (column != EVENT_DATA && column != EVENT_METADATA &&
+			column != EVENT_SUBJECT && column != EVENT_TAGS)
+			syncsub_refuse_key(&whole, &key, changeable);
+		given[column] = true;
+		if (value.type != jbvNull)
+			syncsub_event_set(&event, column,
+							  parse_column(&place, column, &value));
+	}
+	return event;
 }

@@ -18,4 +18,7 @@
  */
 extern SyncsubBatch syncsub_parse_events(Jsonb *input);
 
+/* Parses a redaction, and marks the columns that it names.  Null removes. */
+extern SyncsubEvent syncsub_parse_changes(Jsonb *input, bool *given);
+
 #endif /* SYNCSUB_PARSE_H */

@@ -23,7 +23,6 @@
 #include "utils/rel.h"
 
 #include "compat.h"
-#include "catalog.h"
 #include "position.h"
 
 /* A WAL record covers this many later positions, which a crash skips. */
@@ -39,13 +38,13 @@ typedef struct Sequence
 } Sequence;
 
 static void
-open_sequence(Sequence *sequence, bool for_update)
+open_sequence(Sequence *sequence, SyncsubRel which, bool for_update)
 {
 	Page page;
 	ItemId item;
 
-	sequence->rel = syncsub_open(
-		SYNCSUB_POSITIONS, for_update ? RowExclusiveLock : AccessShareLock);
+	sequence->rel = syncsub_open(which, for_update ? RowExclusiveLock :
+													 AccessShareLock);
 	sequence->buffer = ReadBuffer(sequence->rel, 0);
 	LockBuffer(sequence->buffer,
 			   for_update ? BUFFER_LOCK_EXCLUSIVE : BUFFER_LOCK_SHARE);
@@ -111,7 +110,7 @@ syncsub_position_last(void)
 {
 	Sequence sequence;
 
-	open_sequence(&sequence, false);
+	open_sequence(&sequence, SYNCSUB_POSITIONS, false);
 	close_sequence(&sequence);
 	return sequence.last;
 }
@@ -122,7 +121,7 @@ syncsub_position_last_durable(void)
 	Sequence sequence;
 	XLogRecPtr lsn;
 
-	open_sequence(&sequence, false);
+	open_sequence(&sequence, SYNCSUB_POSITIONS, false);
 	lsn = BufferGetLSNAtomic(sequence.buffer);
 	close_sequence(&sequence);
 	XLogFlush(lsn);
@@ -137,8 +136,20 @@ syncsub_position_draw(int count)
 	/* With an XID, the commit record flushes the sequence's record too. */
 	(void) GetTopTransactionId();
 
-	open_sequence(&sequence, true);
+	open_sequence(&sequence, SYNCSUB_POSITIONS, true);
 	advance_sequence(&sequence, count);
 	close_sequence(&sequence);
 	return sequence.last + 1;
+}
+
+void
+syncsub_sequence_reach(SyncsubRel which, int64 value)
+{
+	Sequence sequence;
+
+	(void) GetTopTransactionId();
+	open_sequence(&sequence, which, true);
+	if (value > sequence.last)
+		advance_sequence(&sequence, value - sequence.last);
+	close_sequence(&sequence);
 }

@@ -8,6 +8,8 @@
 #ifndef SYNCSUB_POSITION_H
 #define SYNCSUB_POSITION_H
 
+#include "catalog.h"
+
 /* The highest position handed out so far, whether or not it was committed. */
 extern int64 syncsub_position_last(void);
 
@@ -16,5 +18,8 @@ extern int64 syncsub_position_last_durable(void);
 
 /* Takes so many consecutive positions, and returns the first. */
 extern int64 syncsub_position_draw(int count);
+
+/* Moves one of the extension's sequences on to a value, if it is behind. */
+extern void syncsub_sequence_reach(SyncsubRel which, int64 value);
 
 #endif /* SYNCSUB_POSITION_H */

@@ -17,9 +17,9 @@
 #include "feed.h"
 #include "names.h"
 #include "nap.h"
+#include "origin.h"
 #include "position.h"
 #include "stream.h"
-#include "transaction.h"
 
 typedef struct FeedRequest
 {
@@ -94,7 +94,7 @@ syncsub_read_all(PG_FUNCTION_ARGS)
 	FeedRequest request = {.position = after, .wanted = max_count};
 
 	syncsub_require_reader();
-	syncsub_require_primary("the feed");
+	syncsub_require_origin("the feed");
 	if (after > syncsub_position_last())
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -137,7 +137,7 @@ syncsub_dcb_read(PG_FUNCTION_ARGS)
 	int64 max_count = syncsub_arg_count(fcinfo, 2, "max_count", PG_INT64_MAX);
 
 	syncsub_require_reader();
-	syncsub_require_primary("syncsub_dcb_read()");
+	syncsub_require_origin("syncsub_dcb_read()");
 	InitMaterializedSRF(fcinfo, 0);
 	syncsub_boundary_read(query, after, max_count, syncsub_return_event,
 						  fcinfo);

@@ -3,7 +3,7 @@
  * registry.c
  *	  Each backend's cache of the subscriptions.
  *
- * A trigger on the catalog table sends a relation cache invalidation for every
+ * A trigger (see mirror.c) sends a relation cache invalidation for every
  * change, however it is made.  Invalidation only marks the cache stale, and a
  * stale cache is only retired, because a handler that changes a subscription
  * is being called from that very cache.
@@ -14,7 +14,6 @@
 
 #include "access/relation.h"
 #include "access/tableam.h"
-#include "commands/trigger.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/array.h"
@@ -343,15 +342,4 @@ syncsub_subscription_accepts(SyncsubSubscription *subscription,
 		subscription->filter = syncsub_filter_compile(
 			subscription->predicate, GetMemoryChunkContext(subscription));
 	return syncsub_filter_matches(subscription->filter, event);
-}
-
-PG_FUNCTION_INFO_V1(syncsub_subscriptions_changed);
-Datum
-syncsub_subscriptions_changed(PG_FUNCTION_ARGS)
-{
-	if (!CALLED_AS_TRIGGER(fcinfo))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("function was not called by the trigger manager"));
-	CacheInvalidateRelcache(((TriggerData *) fcinfo->context)->tg_relation);
-	return PointerGetDatum(NULL);
 }

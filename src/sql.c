@@ -72,6 +72,9 @@ collect_parameters(Parameters *parameters, const char *signature, va_list args)
 			case 'I':
 				add_pointer(parameters, INT8ARRAYOID, va_arg(args, void *));
 				break;
+			case 'j':
+				add_pointer(parameters, JSONBOID, va_arg(args, void *));
+				break;
 			case 's':
 				string = va_arg(args, const char *);
 				add_pointer(parameters, TEXTOID,

@@ -24,7 +24,8 @@ typedef struct SyncsubResult
  * has a letter for each parameter; a null pointer is a null value.
  *
  *	b bool			i int64			s const char *
- *	t text *		T text[], I bigint[], both as ArrayType *
+ *	j Jsonb *		t text *
+ *	T text[], I bigint[], both as ArrayType *
  */
 extern SyncsubResult syncsub_sql(const char *sql, const char *signature, ...);
 

@@ -16,10 +16,10 @@
 #include "lock.h"
 #include "nap.h"
 
+#include "origin.h"
 #include "progress.h"
 #include "state.h"
 #include "summon.h"
-#include "transaction.h"
 
 static bool
 has_reached(const char *id, int64 position)
@@ -57,7 +57,7 @@ syncsub_wait(PG_FUNCTION_ARGS)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	bool reached;
 
-	syncsub_require_primary("syncsub_wait()");
+	syncsub_require_origin("syncsub_wait()");
 	if (position < 0)
 		position = syncsub_feed_head();
 	while (!(reached = has_reached(id, position)) &&

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "executor/spi.h"
 #include "nodes/parsenodes.h"
 #include "tcop/pquery.h"
@@ -67,17 +66,6 @@ syncsub_require_read_committed(const char *what)
 	if (IsolationUsesXactSnapshot())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("%s needs isolation level READ COMMITTED", what));
-}
-
-void
-syncsub_require_primary(const char *what)
-{
-	if (RecoveryInProgress())
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("%s cannot be used on a standby", what),
-			errdetail(
-				"Only the primary knows which positions are still to be committed."));
 }
 
 bool

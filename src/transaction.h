@@ -16,9 +16,8 @@
  */
 extern ErrorData *syncsub_try(void (*function)(void *), void *arg);
 
-/* These raise 55000, and name what it is that needs them. */
+/* Raises 55000, naming what it is that needs it. */
 extern void syncsub_require_read_committed(const char *what);
-extern void syncsub_require_primary(const char *what);
 
 /* Was the procedure called from a place where it may commit? */
 extern bool syncsub_may_commit(FunctionCallInfo fcinfo);

@@ -30,6 +30,7 @@
 #include "deliver.h"
 #include "feed.h"
 #include "nap.h"
+#include "origin.h"
 #include "position.h"
 #include "progress.h"
 #include "replay.h"
@@ -125,7 +126,7 @@ survey_subscriptions(Round *round)
 	int64 last;
 	ListCell *cell;
 
-	if (subscriptions == NIL)
+	if (subscriptions == NIL || !syncsub_at_origin())
 		return;
 	round->has_subscriptions = true;
 	head = syncsub_feed_head();
