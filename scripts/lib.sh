@@ -2,7 +2,9 @@
 # The set-up that the scripts share: a private PostgreSQL with syncsub in it.
 #
 #   need_packages NAME...     install those Debian packages that are missing
-#   install_private           build, and install into a copy of PostgreSQL
+#   need_pgbouncer            the same for PgBouncer, leaving no service running
+#   need_newer_postgres       set NEWER_PG_CONFIG to that of a PostgreSQL 18
+#   install_private [NAME]    build, and install into a copy of PostgreSQL
 #   start_server [SETTING]... start a throwaway server, e.g. fsync=off
 #
 # Sourcing this file changes to the checkout, $ROOT, and makes $WORK, a temporary
@@ -87,11 +89,15 @@ update_package_lists() {
 	package_lists_updated=yes
 }
 
+is_installed() {
+	[[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]
+}
+
 need_packages() {
 	local package missing=()
 	command -v dpkg-query >/dev/null || die "this script needs Debian or a derivative"
 	for package; do
-		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+		is_installed "$package" || missing+=("$package")
 	done
 	((${#missing[@]})) || return 0
 
@@ -101,6 +107,23 @@ need_packages() {
 	as_root install -D -m 644 "$WORK/no_cluster.conf" "$NO_CLUSTER_CONF"
 	quietly as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "${missing[@]}"
 	as_root rm "$NO_CLUSTER_CONF"
+}
+
+# The package starts a service. One that was there before is not ours to stop.
+need_pgbouncer() {
+	! is_installed pgbouncer || return 0
+	need_packages pgbouncer
+	quietly as_root invoke-rc.d pgbouncer stop
+	quietly as_root update-rc.d pgbouncer disable
+}
+
+# The caller's, else conda-forge's, which lasts as long as $WORK.
+need_newer_postgres() {
+	[[ -z ${NEWER_PG_CONFIG:-} ]] || return 0
+	command -v micromamba >/dev/null || die "set NEWER_PG_CONFIG, or put micromamba on the PATH"
+	say "installing PostgreSQL 18 from conda-forge"
+	quietly micromamba create --yes --prefix "$WORK/pg18" --override-channels --channel conda-forge postgresql=18
+	export NEWER_PG_CONFIG=$WORK/pg18/bin/pg_config
 }
 
 # Settle PG_CONFIG: the caller's, else the one on the PATH, else Debian's default.
@@ -148,12 +171,12 @@ repoint_server() {
 	' "$BINDIR/postgres"
 }
 
-# Sets BINDIR to the copy's programs, and puts them first on the PATH.
+# Sets BINDIR to the programs of the copy, $WORK/NAME, and puts them on the PATH.
 #
 # PostgreSQL finds its files relative to its programs, after following links. So
 # the programs are copied, and the rest is linked in around the extension.
 install_private() {
-	local tree=$WORK/postgres build=$WORK/build directory option
+	local tree=$WORK/${1:-postgres} build=$WORK/${1:-postgres}.build directory option
 	need_postgres
 	say "building syncsub for $("$PG_CONFIG" --version)"
 	mkdir "$build"

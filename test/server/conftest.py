@@ -1,7 +1,9 @@
 """Fixtures. A crash or a leak in a server's log fails the test behind it."""
 
 import itertools
+import os
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -12,10 +14,23 @@ pytest.register_assert_rewrite("support")
 database_numbers = itertools.count(1)
 
 
+def pytest_terminal_summary(terminalreporter, config):
+    left_out = terminalreporter.stats.get("deselected", [])
+    if config.option.markexpr == "not slow":
+        slow = sum(1 for test in left_out if test.get_closest_marker("slow"))
+        terminalreporter.line(f"{slow} slow tests left to scripts/test --all")
+
+
 def check_log(cluster):
     faults = cluster.take_faults()
     if faults:
         pytest.fail("\n".join(["the server logged:", *faults]), pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def newer_bindir():
+    """The programs of a PostgreSQL 18 with syncsub, for tests marked slow."""
+    return Path(os.environ["SYNCSUB_NEWER_BINDIR"])
 
 
 @pytest.fixture(scope="session")
