@@ -4,7 +4,7 @@
 #   need_packages NAME...     install those Debian packages that are missing
 #   need_pgbouncer            the same for PgBouncer, leaving no service running
 #   need_newer_postgres       set NEWER_PG_CONFIG to that of a PostgreSQL 18
-#   install_private [NAME]    build, and install into a copy of PostgreSQL
+#   install_private [DIR]     build, and install into a copy of PostgreSQL
 #   start_server [SETTING]... start a throwaway server, e.g. fsync=off
 #
 # Sourcing this file changes to the checkout, $ROOT, and makes $WORK, a temporary
@@ -171,15 +171,15 @@ repoint_server() {
 	' "$BINDIR/postgres"
 }
 
-# Sets BINDIR to the programs of the copy, $WORK/NAME, and puts them on the PATH.
+# Sets BINDIR to the programs of the copy, and puts them first on the PATH.
 #
 # PostgreSQL finds its files relative to its programs, after following links. So
 # the programs are copied, and the rest is linked in around the extension.
 install_private() {
-	local tree=$WORK/${1:-postgres} build=$WORK/${1:-postgres}.build directory option
+	local tree=${1:-$WORK}/postgres build=${1:-$WORK}/build directory option
 	need_postgres
 	say "building syncsub for $("$PG_CONFIG" --version)"
-	mkdir "$build"
+	mkdir -p "$build"
 	cp -r Makefile syncsub.control src sql "$build"
 	# conda-forge's headers ask for this one, which glibc has since dropped.
 	echo '#include <locale.h>' >"$build/xlocale.h"
