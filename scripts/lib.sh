@@ -4,7 +4,7 @@
 #   need_packages NAME...     install those Debian packages that are missing
 #   need_pgbouncer            the same for PgBouncer, leaving no service running
 #   need_newer_postgres       set NEWER_PG_CONFIG to that of a PostgreSQL 18
-#   install_private [DIR]     build, and install into a copy of PostgreSQL
+#   install_private           build, and install into a copy of PostgreSQL
 #   start_server [SETTING]... start a throwaway server, e.g. fsync=off
 #
 # Sourcing this file changes to the checkout, $ROOT, and makes $WORK, a temporary
@@ -171,12 +171,15 @@ repoint_server() {
 	' "$BINDIR/postgres"
 }
 
+# Where install_private puts its build and its copy.
+PRIVATE=$WORK
+
 # Sets BINDIR to the programs of the copy, and puts them first on the PATH.
 #
 # PostgreSQL finds its files relative to its programs, after following links. So
 # the programs are copied, and the rest is linked in around the extension.
 install_private() {
-	local tree=${1:-$WORK}/postgres build=${1:-$WORK}/build directory option
+	local tree=$PRIVATE/postgres build=$PRIVATE/build directory option
 	need_postgres
 	say "building syncsub for $("$PG_CONFIG" --version)"
 	mkdir -p "$build"
@@ -198,6 +201,9 @@ install_private() {
 	PATH=$BINDIR:$PATH
 }
 
+# What start_server adds to the environment of the server, but not of clients.
+SERVER_ENV=()
+
 # Exports PGHOST, PGUSER and PGDATABASE for clients. The log is $SERVER_LOG.
 #
 # The server trusts whoever reaches it, so it has no TCP port, and its socket is
@@ -210,7 +216,7 @@ start_server() {
 	quietly as_server_user "$BINDIR/initdb" --pgdata="$home/data" --username=postgres \
 		--auth=trust --encoding=UTF8 --no-locale --no-sync
 	printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$home'" "$@" >>"$home/data/postgresql.conf"
-	as_server_user "$BINDIR/pg_ctl" start --silent --pgdata="$home/data" --log="$SERVER_LOG" ||
+	as_server_user env "${SERVER_ENV[@]}" "$BINDIR/pg_ctl" start --silent --pgdata="$home/data" --log="$SERVER_LOG" ||
 		die "the server did not start: $(cat "$SERVER_LOG")"
 	export PGHOST=$home PGUSER=postgres PGDATABASE=postgres
 }
