@@ -358,6 +358,10 @@ BEGIN
 END
 $$;
 
+CREATE TRIGGER syncsub_mirror_truncate AFTER TRUNCATE ON syncsub_events EXECUTE FUNCTION syncsub_mirror();
+ALTER TABLE syncsub_events ENABLE ALWAYS TRIGGER syncsub_mirror_truncate;
+COMMENT ON TRIGGER syncsub_mirror_truncate ON syncsub_events IS 'empties syncsub_keys too';
+
 CREATE FUNCTION syncsub_guard() RETURNS event_trigger
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION syncsub_guard IS 'internal: checks what users add to the extension''s tables';
@@ -367,6 +371,11 @@ CREATE EVENT TRIGGER syncsub_guard ON ddl_command_start
     EXECUTE FUNCTION syncsub_guard();
 ALTER EVENT TRIGGER syncsub_guard ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER syncsub_guard IS 'refuses or warns of additions that a dump would lose';
+
+CREATE EVENT TRIGGER syncsub_guard_triggers ON ddl_command_end WHEN tag IN ('ALTER TABLE')
+    EXECUTE FUNCTION syncsub_guard();
+ALTER EVENT TRIGGER syncsub_guard_triggers ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER syncsub_guard_triggers IS 'keeps ENABLE TRIGGER ALL from weakening the extension''s triggers';
 
 --
 -- Rights

@@ -21,6 +21,7 @@ typedef struct Attempt
 	const char *problem; /* why the handler cannot be called, if so */
 
 	/* An error is said to be in so many of these rows, from this one. */
+	TupleDesc desc;
 	const Datum *rows;
 	int at;
 	int count;
@@ -38,14 +39,16 @@ describe_events(const Attempt *attempt)
 {
 	SyncsubEvent first;
 
-	syncsub_event_from_row(
-		&first, (SyncsubRow) DatumGetPointer(attempt->rows[attempt->at]));
+	syncsub_deform_row(&first,
+					   (SyncsubRow) DatumGetPointer(attempt->rows[attempt->at]),
+					   attempt->desc);
 	if (attempt->count == 1)
 		return syncsub_describe_event(&first);
 	return psprintf("%d events, from %s", attempt->count,
 					syncsub_describe_event(&first));
 }
 
+/* This can be called for a log line while a subtransaction is aborting. */
 static void
 add_context(void *arg)
 {
@@ -208,6 +211,8 @@ syncsub_deliver_due(void)
 		Attempt attempt = {&delivery,
 						   syncsub_handler_problem(&subscription->handler)};
 
+		attempt.desc = syncsub_pin_event_desc();
+
 		/* This outlasts the delivery, which saves switching for each event. */
 		if (attempt.problem == NULL)
 			syncsub_become(&writer, subscription->handler.owner,
@@ -219,6 +224,7 @@ syncsub_deliver_due(void)
 			attempt_or_skip(&attempt);
 		else
 			make_attempt(&attempt);
+		ReleaseTupleDesc(attempt.desc);
 		syncsub_flight_finish(&delivery);
 	}
 	syncsub_revert(&writer);

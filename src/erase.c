@@ -16,7 +16,9 @@
 #include "argument.h"
 #include "gate.h"
 #include "lock.h"
+#include "mirror.h"
 #include "missed.h"
+#include "origin.h"
 #include "parse.h"
 #include "sql.h"
 #include "stream.h"
@@ -27,11 +29,22 @@ pointer_or_null(const SyncsubEvent *event, SyncsubColumn column)
 	return event->nulls[column] ? NULL : DatumGetPointer(event->values[column]);
 }
 
-/* Error messages may quote what has been erased. */
+/*
+ * Erasing transactions take turns, so none waits for another's rows while it
+ * has a stream's lock.
+ *
+ * Error messages may quote what is erased.  A batch that has read it must end
+ * before they are cleared, and the next must not begin until we commit.
+ */
 static void
-scrub_errors(ArrayType *positions, bool drop_misses)
+begin_erasure(const char *name)
 {
-	syncsub_misses_scrub(positions, drop_misses);
+	PreventCommandIfReadOnly(name);
+	syncsub_require_origin("erasure");
+	syncsub_require_mirror();
+	syncsub_lock(SYNCSUB_LOCK_ERASURE, 0, ExclusiveLock);
+	syncsub_sql(
+		"SELECT FROM @.syncsub_progress ORDER BY subscription FOR UPDATE", "");
 	syncsub_sql(
 		"UPDATE @.syncsub_progress SET problem = NULL WHERE problem IS NOT NULL",
 		"");
@@ -68,7 +81,7 @@ syncsub_redact(PG_FUNCTION_ARGS)
 		DatumGetJsonbP(syncsub_arg(fcinfo, 1, "changes")), given);
 	SyncsubResult updated;
 
-	PreventCommandIfReadOnly("syncsub_redact()");
+	begin_erasure("syncsub_redact()");
 	updated = syncsub_sql(
 		"UPDATE @.syncsub_events SET"
 		" data = CASE WHEN $2 THEN $3 ELSE data END,"
@@ -85,7 +98,7 @@ syncsub_redact(PG_FUNCTION_ARGS)
 		PG_RETURN_BOOL(false);
 
 	outlast_dirty_scans(&updated);
-	scrub_errors(DatumGetArrayTypeP(updated.values[1]), false);
+	syncsub_misses_scrub(DatumGetArrayTypeP(updated.values[1]), false);
 	PG_RETURN_BOOL(true);
 }
 
@@ -97,7 +110,11 @@ syncsub_delete_stream(PG_FUNCTION_ARGS)
 	SyncsubStream stream;
 	SyncsubResult deleted;
 
+	/* Wait out the stream's holder first, which may yet want to erase. */
 	PreventCommandIfReadOnly("syncsub_delete_stream()");
+	syncsub_stream_acquire(&stream, stream_id);
+	syncsub_stream_release(&stream);
+	begin_erasure("syncsub_delete_stream()");
 
 	/* The lock keeps appends out until the deleted last row does. */
 	syncsub_stream_acquire(&stream, stream_id);
@@ -111,7 +128,7 @@ syncsub_delete_stream(PG_FUNCTION_ARGS)
 	syncsub_stream_release(&stream);
 
 	if (!deleted.nulls[1])
-		scrub_errors(DatumGetArrayTypeP(deleted.values[1]), true);
+		syncsub_misses_scrub(DatumGetArrayTypeP(deleted.values[1]), true);
 	PG_RETURN_DATUM(deleted.values[0]);
 }
 
@@ -120,12 +137,11 @@ PG_FUNCTION_INFO_V1(syncsub_truncate);
 Datum
 syncsub_truncate(PG_FUNCTION_ARGS)
 {
-	PreventCommandIfReadOnly("syncsub_truncate()");
+
 	if (!has_privs_of_role(GetUserId(), syncsub_catalog()->owner))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_EXTENSION, "syncsub");
 
-	/* In the order in which a batch of the worker takes them. */
-	syncsub_sql("UPDATE @.syncsub_progress SET problem = NULL", "");
+	begin_erasure("syncsub_truncate()");
 	syncsub_hold_writers();
 	syncsub_sql("TRUNCATE @.syncsub_events, @.syncsub_keys, @.syncsub_misses",
 				"");

@@ -17,8 +17,8 @@
 #include "catalog.h"
 #include "event.h"
 
-static TupleDesc
-pin_event_desc(void)
+TupleDesc
+syncsub_pin_event_desc(void)
 {
 	return lookup_rowtype_tupdesc(syncsub_catalog()->event_type, -1);
 }
@@ -26,7 +26,7 @@ pin_event_desc(void)
 SyncsubRow
 syncsub_row_from_event(SyncsubEvent *event)
 {
-	TupleDesc desc = pin_event_desc();
+	TupleDesc desc = syncsub_pin_event_desc();
 	HeapTuple tuple = heap_form_tuple(desc, event->values, event->nulls);
 	Datum row = heap_copy_tuple_as_datum(tuple, desc);
 
@@ -38,7 +38,7 @@ syncsub_row_from_event(SyncsubEvent *event)
 SyncsubRow
 syncsub_row_from_slot(TupleTableSlot *slot)
 {
-	TupleDesc desc = pin_event_desc();
+	TupleDesc desc = syncsub_pin_event_desc();
 	Datum row = heap_copy_tuple_as_datum(
 		ExecFetchSlotHeapTuple(slot, false, NULL), desc);
 
@@ -47,13 +47,20 @@ syncsub_row_from_slot(TupleTableSlot *slot)
 }
 
 void
-syncsub_event_from_row(SyncsubEvent *event, SyncsubRow row)
+syncsub_deform_row(SyncsubEvent *event, SyncsubRow row, TupleDesc desc)
 {
-	TupleDesc desc = pin_event_desc();
 	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(row),
 						   .t_data = row};
 
 	heap_deform_tuple(&tuple, desc, event->values, event->nulls);
+}
+
+void
+syncsub_event_from_row(SyncsubEvent *event, SyncsubRow row)
+{
+	TupleDesc desc = syncsub_pin_event_desc();
+
+	syncsub_deform_row(event, row, desc);
 	ReleaseTupleDesc(desc);
 }
 

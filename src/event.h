@@ -53,6 +53,9 @@ syncsub_event_set(SyncsubEvent *event, SyncsubColumn column, Datum value)
 	event->nulls[column] = false;
 }
 
+/* Describes syncsub_event.  Release it with ReleaseTupleDesc(). */
+extern TupleDesc syncsub_pin_event_desc(void);
+
 extern SyncsubRow syncsub_row_from_event(SyncsubEvent *event);
 
 /* From a row of syncsub_events, which is cheaper than taking that apart. */
@@ -60,6 +63,10 @@ extern SyncsubRow syncsub_row_from_slot(TupleTableSlot *slot);
 
 /* The event's columns point into the row. */
 extern void syncsub_event_from_row(SyncsubEvent *event, SyncsubRow row);
+
+/* The same with no catalog access, as an error context callback needs it. */
+extern void syncsub_deform_row(SyncsubEvent *event, SyncsubRow row,
+							   TupleDesc desc);
 
 /* Makes a syncsub_event[]. */
 extern Datum syncsub_row_array(Datum *rows, int count);

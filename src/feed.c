@@ -58,7 +58,7 @@ syncsub_feed_head(void)
 	int64 known = syncsub_feed_known_head();
 	int64 last;
 
-	syncsub_require_origin("the feed");
+	syncsub_require_origin("reading the feed");
 	last = syncsub_position_last_durable();
 	known_head = last <= known ?
 					 last :

@@ -16,9 +16,13 @@
 #include "catalog/pg_trigger.h"
 #include "commands/event_trigger.h"
 #include "commands/extension.h"
+#include "commands/trigger.h"
+#include "executor/spi.h"
 #include "miscadmin.h"
 #include "nodes/parsenodes.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #define VIEW_HINT "A dump would lose it. Use a security-barrier view instead."
 #define SUBSCRIPTION_HINT "Guard the rule with a required subscription instead."
@@ -39,6 +43,11 @@ classify_alteration(const RangeVar *table, const AlterTableCmd *command)
 	if (command->subtype == AT_EnableRowSecurity ||
 		command->subtype == AT_ForceRowSecurity)
 		return (Addition){table, "row security", VIEW_HINT};
+	if (command->subtype == AT_AddColumn)
+		return (Addition){table, "a column", "Keep it in a table of your own."};
+	if (command->subtype == AT_SetUnLogged)
+		return (Addition){table, "the UNLOGGED option",
+						  "A crash would empty the table."};
 	if (command->subtype != AT_AddConstraint)
 		return (Addition){0};
 
@@ -94,28 +103,58 @@ classify(Node *statement)
 	}
 }
 
-PG_FUNCTION_INFO_V1(syncsub_guard);
-Datum
-syncsub_guard(PG_FUNCTION_ARGS)
+/* The OID, if it is one of the extension's and this is not its own script. */
+static Oid
+find_our_table(const RangeVar *table)
 {
-	Addition addition;
-	Oid extension;
-	Oid relid;
+	Oid extension = get_extension_oid("syncsub", true);
+	Oid relid = RangeVarGetRelid(table, NoLock, true);
 
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("syncsub_guard() must be called as an event trigger"));
-	addition = classify(((EventTriggerData *) fcinfo->context)->parsetree);
-	if (addition.table == NULL || IsBinaryUpgrade)
-		PG_RETURN_VOID();
-
-	extension = get_extension_oid("syncsub", true);
-	relid = RangeVarGetRelid(addition.table, NoLock, true);
-	if (!OidIsValid(relid) || !OidIsValid(extension) ||
+	if (IsBinaryUpgrade || !OidIsValid(relid) || !OidIsValid(extension) ||
 		getExtensionOfObject(RelationRelationId, relid) != extension ||
 		(creating_extension && CurrentExtensionObject == extension))
-		PG_RETURN_VOID();
+		return InvalidOid;
+	return relid;
+}
 
+/*
+ * ENABLE TRIGGER ALL, with which a restore may end, leaves a trigger deaf to
+ * logical replication.  Ours have to hear it.
+ */
+static void
+restore_triggers(const AlterTableStmt *statement)
+{
+	static const char *const names[] = {"syncsub_mirror",
+										"syncsub_mirror_truncate"};
+	AlterTableType type =
+		linitial_node(AlterTableCmd, statement->cmds)->subtype;
+	Oid relid;
+
+	if ((type != AT_EnableTrigAll && type != AT_EnableTrigUser) ||
+		!OidIsValid(relid = find_our_table(statement->relation)))
+		return;
+	SPI_connect();
+	for (int i = 0; i < lengthof(names); i++)
+	{
+		if (OidIsValid(get_trigger_oid(relid, names[i], true)))
+			SPI_execute(
+				psprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s",
+						 quote_qualified_identifier(
+							 get_namespace_name(get_rel_namespace(relid)),
+							 get_rel_name(relid)),
+						 names[i]),
+				false, 0);
+	}
+	SPI_finish();
+}
+
+static void
+check_addition(Addition addition)
+{
+	Oid relid = addition.table ? find_our_table(addition.table) : InvalidOid;
+
+	if (!OidIsValid(relid))
+		return;
 	if (addition.refusal)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot add %s to \"%s\"", addition.what,
@@ -129,5 +168,20 @@ syncsub_guard(PG_FUNCTION_ARGS)
 				   addition.table->relname),
 			errhint(
 				"The table belongs to extension syncsub. Repeat this statement after a restore or an upgrade."));
+}
+
+PG_FUNCTION_INFO_V1(syncsub_guard);
+Datum
+syncsub_guard(PG_FUNCTION_ARGS)
+{
+	const EventTriggerData *trigger = (EventTriggerData *) fcinfo->context;
+
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("syncsub_guard() must be called as an event trigger"));
+	if (strcmp(trigger->event, "ddl_command_start") == 0)
+		check_addition(classify(trigger->parsetree));
+	else if (IsA(trigger->parsetree, AlterTableStmt))
+		restore_triggers((AlterTableStmt *) trigger->parsetree);
 	PG_RETURN_VOID();
 }

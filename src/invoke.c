@@ -80,8 +80,9 @@ syncsub_is_plain_function(Form_pg_proc function, int nargs)
 	return function->prokind == PROKIND_FUNCTION &&
 		   function->pronargs == nargs && !function->proretset &&
 		   !OidIsValid(function->provariadic) &&
-		   function->prorettype != TRIGGEROID &&
-		   function->prorettype != EVENT_TRIGGEROID;
+		   (function->prorettype == VOIDOID ||
+			function->prorettype == RECORDOID ||
+			get_typtype(function->prorettype) != TYPTYPE_PSEUDO);
 }
 
 bool

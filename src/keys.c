@@ -106,6 +106,21 @@ syncsub_keys_delete(const SyncsubEvent *event)
 	syncsub_scan_end(&scan);
 }
 
+/* Not by TRUNCATE, as the statement that brought us here may have it open. */
+void
+syncsub_keys_delete_all(void)
+{
+	SyncsubScan scan;
+
+	syncsub_scan_begin(&scan, SYNCSUB_KEYS_BY_KEY, RowExclusiveLock,
+					   SnapshotSelf);
+	syncsub_scan_seek(&scan, NULL, 0);
+	while (syncsub_scan_next(&scan, ForwardScanDirection))
+		simple_table_tuple_delete(scan.table, &scan.slot->tts_tid,
+								  SnapshotSelf);
+	syncsub_scan_end(&scan);
+}
+
 void
 syncsub_keys_begin(SyncsubScan *scan)
 {

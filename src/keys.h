@@ -41,6 +41,9 @@ extern void syncsub_keys_insert(SyncsubInsert *insert,
 /* The caller has locked the event's row. */
 extern void syncsub_keys_delete(const SyncsubEvent *event);
 
+/* The caller has truncated the events. */
+extern void syncsub_keys_delete_all(void);
+
 /*
  * Reads the index alone, and so finds the keys of uncommitted and dead events
  * too.  Under SERIALIZABLE, that takes predicate locks as any read does.

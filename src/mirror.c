@@ -24,6 +24,7 @@
 #include "utils/rel.h"
 
 #include "keys.h"
+#include "mirror.h"
 #include "position.h"
 #include "query.h"
 
@@ -76,6 +77,28 @@ follow_event(Relation table, HeapTuple old, HeapTuple new)
 	}
 }
 
+void
+syncsub_require_mirror(void)
+{
+	Relation events = syncsub_open(SYNCSUB_EVENTS, RowExclusiveLock);
+	bool fires = false;
+
+	for (int i = 0; events->trigdesc && i < events->trigdesc->numtriggers; i++)
+	{
+		const Trigger *trigger = &events->trigdesc->triggers[i];
+
+		fires |= strcmp(trigger->tgname, "syncsub_mirror") == 0 &&
+				 trigger->tgenabled == TRIGGER_FIRES_ALWAYS;
+	}
+	if (!fires)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"trigger \"syncsub_mirror\" on \"syncsub_events\" is disabled"),
+			errhint("Enable it with ALTER TABLE ... ENABLE ALWAYS TRIGGER."));
+	relation_close(events, NoLock);
+}
+
 /* A BEFORE row trigger on each table that something derives from. */
 PG_FUNCTION_INFO_V1(syncsub_mirror);
 Datum
@@ -87,6 +110,13 @@ syncsub_mirror(PG_FUNCTION_ARGS)
 	HeapTuple old;
 	HeapTuple new;
 
+	if (CALLED_AS_TRIGGER(fcinfo) &&
+		TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event) &&
+		RelationGetRelid(trigger->tg_relation) == rels[SYNCSUB_EVENTS])
+	{
+		syncsub_keys_delete_all();
+		return PointerGetDatum(NULL);
+	}
 	if (!CALLED_AS_TRIGGER(fcinfo) ||
 		!TRIGGER_FIRED_FOR_ROW(trigger->tg_event) ||
 		!TRIGGER_FIRED_BEFORE(trigger->tg_event))

@@ -23,6 +23,9 @@
 #define COLUMN_POSITION 1
 #define COLUMN_REASON 2
 
+/* On a pending miss, tells the delivery under way to record no error text. */
+#define ERASED "'the event was erased meanwhile'"
+
 #define CLAIM(condition)                                                       \
 	"WITH claimed AS ("                                                        \
 	"  DELETE FROM @.syncsub_misses"                                           \
@@ -132,10 +135,16 @@ syncsub_misses_drop_range(int64 subscription, int64 after, int64 last)
 void
 syncsub_misses_fail(int64 subscription, ArrayType *positions, const char *error)
 {
-	syncsub_sql("UPDATE @.syncsub_misses SET reason = 'failed', error = $3"
-				" WHERE subscription = $1 AND global_position = ANY ($2)"
-				" AND reason = 'pending'",
-				"iIs", subscription, positions, error);
+	syncsub_sql(
+		"WITH owed AS ("
+		"  SELECT global_position, error FROM @.syncsub_misses"
+		"  WHERE subscription = $1 AND global_position = ANY ($2)"
+		"    AND reason = 'pending' FOR UPDATE)"
+		"UPDATE @.syncsub_misses SET reason = 'failed', error = (SELECT $3"
+		"  WHERE NOT EXISTS (SELECT FROM owed WHERE error = " ERASED "))"
+		"WHERE subscription = $1"
+		"  AND global_position = ANY (ARRAY(SELECT global_position FROM owed))",
+		"iIs", subscription, positions, error);
 }
 
 int64
@@ -168,15 +177,21 @@ syncsub_misses_purge_forgotten(int64 subscription)
 	" UNION ALL TABLE @.syncsub_cancelled) AS s, unnest($1) AS p"              \
 	" WHERE m.subscription = s.number AND m.global_position = p"
 
+#define ERRORS_AT_POSITIONS                                                       \
+	"SELECT subscription, error FROM @.syncsub_misses AS m, " MISSES_AT_POSITIONS \
+	" AND m.error <> " ERASED
+
 /* One failure of an array handler puts the same text on all of its events. */
 void
 syncsub_misses_scrub(ArrayType *positions, bool drop)
 {
-	syncsub_sql(
-		"UPDATE @.syncsub_misses SET error = NULL WHERE (subscription, error) IN ("
-		" SELECT subscription, error FROM @.syncsub_misses AS m, " MISSES_AT_POSITIONS
-		" AND m.error IS NOT NULL)",
-		"I", positions);
+	syncsub_sql("UPDATE @.syncsub_misses AS m SET error = " ERASED
+				" FROM " MISSES_AT_POSITIONS " AND m.reason = 'pending'",
+				"I", positions);
+	if (syncsub_sql(ERRORS_AT_POSITIONS " LIMIT 1", "I", positions).count > 0)
+		syncsub_sql("UPDATE @.syncsub_misses SET error = NULL"
+					" WHERE (subscription, error) IN (" ERRORS_AT_POSITIONS ")",
+					"I", positions);
 	if (drop)
 		syncsub_sql(
 			"DELETE FROM @.syncsub_misses AS m USING " MISSES_AT_POSITIONS, "I",

@@ -95,12 +95,12 @@ syncsub_require_origin(const char *what)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			RecoveryInProgress() ?
-				errmsg("%s cannot be used on a standby", what) :
+				errmsg("%s is not possible on a standby", what) :
 				errmsg(
-					"%s cannot be used while logical replication brings in the events",
+					"%s is not possible while logical replication brings in the events",
 					what),
 			errdetail(
-				"Only the server that is written to knows which positions are still to be committed."));
+				"Only the server that events are written on knows which positions are in use."));
 }
 
 PG_FUNCTION_INFO_V1(syncsub_is_origin);

@@ -94,7 +94,7 @@ syncsub_read_all(PG_FUNCTION_ARGS)
 	FeedRequest request = {.position = after, .wanted = max_count};
 
 	syncsub_require_reader();
-	syncsub_require_origin("the feed");
+	syncsub_require_origin("reading the feed");
 	if (after > syncsub_position_last())
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -11,6 +11,7 @@
 #include "deliver.h"
 #include "lastcall.h"
 #include "lock.h"
+#include "origin.h"
 #include "summon.h"
 #include "turn.h"
 #include "write.h"
@@ -61,6 +62,7 @@ write_in_flight(void *arg)
 
 	SyncsubRegistry *registry;
 
+	syncsub_require_origin("writing");
 	syncsub_flight_admit(append->batch.count);
 	syncsub_join_writers();
 	registry = begin_append(write);
