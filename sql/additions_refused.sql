@@ -21,6 +21,9 @@ CREATE TRIGGER early BEFORE UPDATE ON syncsub_events FOR EACH ROW EXECUTE FUNCTI
 CREATE TRIGGER early BEFORE INSERT ON syncsub_events FOR EACH STATEMENT EXECUTE FUNCTION pass();
 CREATE RULE keep AS ON DELETE TO syncsub_events DO INSTEAD NOTHING;
 
+ALTER TABLE syncsub_subscriptions ADD COLUMN note text;
+ALTER TABLE syncsub_events SET UNLOGGED;
+
 -- Migration tools often run with triggers switched off.
 SET session_replication_role = replica;
 ALTER TABLE syncsub_events ENABLE ROW LEVEL SECURITY;

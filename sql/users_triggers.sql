@@ -29,6 +29,13 @@ SELECT syncsub_import('s', '{"type": "A", "id": "1"}');
 SELECT syncsub_execute('s', '{"type": "Bad"}');
 SELECT syncsub_stream_version('s');
 
+-- Erasing needs the extension's own triggers.
+BEGIN;
+ALTER TABLE syncsub_events DISABLE TRIGGER USER;
+SELECT syncsub_delete_stream('s');
+\echo :SQLSTATE
+ROLLBACK;
+
 -- Erasing is an UPDATE or a DELETE.
 SELECT syncsub_redact(1, '{"data": null}');
 SELECT syncsub_delete_stream('s');
