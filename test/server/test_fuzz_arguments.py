@@ -88,7 +88,7 @@ ODD = {
         "handler", "effect", "reset", "decider", "wrong_result", "many",
         "rows_of", "spread", "anything", "fired", "called", "gathered", "pi",
         "row_number", "record_out", "internal_in", "syncsub_execute",
-        "suppress_redundant_updates_trigger"])],
+        "suppress_redundant_updates_trigger", "plpgsql_call_handler"])],
     "regrole": ["0", "4294967295", "'postgres'", "'pg_database_owner'"],
     "syncsub_event": ["'(,,,,,,,,,,,)'", *(
         f"jsonb_populate_record({STORED}, '{{{change}}}')" for change in [

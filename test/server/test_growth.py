@@ -118,6 +118,9 @@ WORKLOADS = {
         SELECT syncsub_forget_missed('a', array_agg(global_position))
         FROM syncsub_missed"""),
     "delete": (500, MISS, "SELECT syncsub_delete_stream('s')"),
+    "redact": (200, MISS, """
+        SELECT syncsub_redact(n, '{"tags": null}')
+        FROM generate_series(1, SIZE) n"""),
     "rebuild": (500, MISS, "CALL syncsub_rebuild('a', 'reset')"),
 }
 
