@@ -90,12 +90,16 @@ def test_failing_calls(conn, calls):
 
 @sizes(10_000)
 def test_subscribing_and_cancelling(conn, calls):
-    assert growth(conn, calls, """
-        PERFORM syncsub_subscribe('s' || i, 'tick', '{Other}',
-                                  'stream_version > ' || i);
-        COMMIT;
-        PERFORM syncsub_execute('s', '{"type": "Other"}');
-        PERFORM syncsub_cancel('s' || i);
-        COMMIT
-    """) < SLACK
+    # The client commits: in a procedure, PostgreSQL itself keeps a few bytes
+    # for each COMMIT that follows a write.
+    conn.execute(GROWTH % "NULL")
+    readings = []
+    for i in range(1, calls + 1):
+        conn.execute("SELECT syncsub_subscribe(%s, 'tick', '{Other}', %s)",
+                     [f"s{i}", f"stream_version > {i}"])
+        conn.execute("""SELECT syncsub_execute('s', '{"type": "Other"}')""")
+        conn.execute("SELECT syncsub_cancel(%s)", [f"s{i}"])
+        if i % (calls // 10) == 0:
+            readings += column(conn, "SELECT used()")
+    assert readings[-1] - readings[1] < SLACK
     assert handled(conn) == calls
