@@ -1,6 +1,7 @@
 """Erasing while writers, the worker and other erasers are at work."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -73,3 +74,49 @@ def test_erasing_the_event_that_the_worker_is_stuck_on(conn, erase):
     append(conn, "s", {"type": "T", "data": [7]})
     assert column(conn, "SELECT syncsub_wait('notes', NULL, '30s')") == [True]
     assert column(conn, "SELECT n FROM seen WHERE n IS NOT NULL") == [7]
+
+
+@pytest.fixture
+def quoting_handler(conn):
+    """It takes a while, then fails with the event's data in its message."""
+    conn.execute("""
+        CREATE FUNCTION quote(e syncsub_event) RETURNS void LANGUAGE plpgsql
+            AS $$ BEGIN PERFORM pg_sleep(0.5); RAISE 'bad %', e.data; END $$
+    """)
+
+
+SECRET = """'{"type": "T", "data": "secret"}'"""
+ERASE = """SELECT syncsub_redact(1, '{"data": null}')"""
+
+
+@pytest.mark.parametrize("options, write", [
+    ("mode => 'async', on_error => 'skip'", "SELECT syncsub_execute"),
+    ("mode => 'sync'", "CALL syncsub_execute_best_effort"),
+], ids=["async", "best effort"])
+def test_a_running_handler_leaves_no_copy(
+        db, conn, quoting_handler, options, write):
+    conn.execute(f"SELECT syncsub_subscribe('quotes', 'quote', {options})")
+    with db.connect() as writer, ThreadPoolExecutor(1) as pool:
+        pool.submit(outcome, writer.execute, f"{write}('s', {SECRET})")
+        wait_until(lambda: value(conn, """
+            SELECT count(*) FROM pg_stat_activity
+            WHERE datname = current_database() AND wait_event = 'PgSleep'"""))
+        assert value(conn, ERASE) is True
+
+    assert value(conn, "SELECT syncsub_wait('quotes')") is True
+    miss, = conn.execute("SELECT reason, error FROM syncsub_missed")
+    assert miss[0] == "failed" and "secret" not in (miss[1] or "")
+
+
+def test_a_snapshot_that_hides_an_error_text_cannot_erase(
+        db, conn, quoting_handler):
+    conn.execute("""SELECT syncsub_subscribe(
+        'quotes', 'quote', mode => 'async', on_error => 'skip')""")
+    conn.execute("SELECT syncsub_pause('quotes')")
+    conn.execute(f"SELECT syncsub_execute('s', {SECRET})")
+    with db.connect() as eraser:
+        eraser.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        conn.execute("SELECT syncsub_resume('quotes')")
+        assert value(conn, "SELECT syncsub_wait('quotes')") is True
+        assert "secret" in value(conn, "SELECT error FROM syncsub_missed")
+        assert value(eraser, ERASE) == "40001"
