@@ -9,7 +9,7 @@ import pytest
 
 from cluster import Cluster
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("sample", "support")
 
 database_numbers = itertools.count(1)
 

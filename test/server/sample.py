@@ -1,0 +1,209 @@
+"""A store with some of everything, and what every copy of it must satisfy."""
+
+from psycopg import sql
+
+from support import IN_STORE, append, column, outcome
+
+ROLES = ["sample_reader", "sample_writer", "sample_admin"]
+SUBSCRIPTIONS = ["filtered", "picky", "paused", "stopped", "async", "deferred"]
+
+HANDLER = """
+    CREATE FUNCTION {}(e syncsub_event) RETURNS void LANGUAGE sql
+        AS $$ INSERT INTO seen VALUES ({}, e.global_position, e.data::int) $$
+"""
+
+# Each T has a number of its own as its data, which the handlers note down.
+HISTORY = """
+    SELECT syncsub_create_model('reports'), syncsub_create_model('closed');
+    SELECT syncsub_shutdown('closed');
+    SELECT syncsub_subscribe('filtered', 'note_filtered', '{T}',
+                             $$data > '0'$$, exclusive => true);
+    SELECT syncsub_subscribe('picky', 'note_picky', '{T}', on_error => 'skip');
+    SELECT syncsub_subscribe('paused', 'note_paused', '{T}');
+    SELECT syncsub_subscribe('stopped', 'note_stopped', '{T}',
+                             model => 'reports');
+    SELECT syncsub_subscribe('async', 'note_async', '{T}', mode => 'async');
+    SELECT syncsub_subscribe('deferred', 'note_deferred', '{T}',
+                             mode => 'async');
+    SELECT syncsub_subscribe('gone', 'note_new'), syncsub_pause('gone');
+    SELECT syncsub_execute('a', '[{"type": "T", "data": 1}, {"type": "U",
+        "id": "given", "source": "shop", "subject": "s", "tags": ["x"],
+        "data": null, "metadata": {"k": "é"},
+        "time": "2020-01-02T03:04:05.678901+02:00"}]');
+    SELECT syncsub_wait('deferred', timeout => '30s');
+    SELECT syncsub_pause('paused'), syncsub_pause('deferred');
+    SELECT syncsub_stop('reports');
+    BEGIN;
+    SELECT syncsub_execute('a', '{"type": "Undone"}');
+    ROLLBACK;
+    SELECT syncsub_execute('b', '{"type": "T", "data": 2, "id": "b-1"}');
+    SELECT syncsub_execute('b', '{"type": "T", "data": -3}');
+    SELECT syncsub_import('c', '{"type": "T", "data": 4}');
+    SELECT syncsub_dcb_execute('[{"type": "T", "data": 5, "tags": ["x", "y"]},
+                                 {"type": "Untagged"}]');
+    BEGIN;
+    SELECT syncsub_execute('a', '{"type": "Undone"}');
+    ROLLBACK;
+    SELECT syncsub_cancel('gone');
+    SELECT syncsub_wait('async', timeout => '30s');
+"""
+HEAD = 9  # rolled back, like position 3
+SEEN = {"filtered": [1, 2, 5], "picky": [1, 2, 5], "paused": [1],
+        "stopped": [1], "async": [1, 2, -3, 4, 5], "deferred": [1]}
+
+MEMBERS = """
+    SELECT c.relname, c.relkind, c.oid = ANY (e.extconfig)
+    FROM pg_extension e
+    JOIN pg_depend d ON d.refobjid = e.oid AND d.deptype = 'e'
+        AND d.classid = 'pg_class'::regclass
+    JOIN pg_class c ON c.relkind IN ('r', 'S') AND (c.oid = d.objid OR c.oid IN
+        (SELECT objid FROM pg_depend WHERE refobjid = d.objid
+         AND classid = 'pg_class'::regclass))
+    WHERE e.extname = 'syncsub'
+"""
+GRANTS = """
+    SELECT name, grantee::regrole::text, privilege_type FROM (
+        SELECT relname, coalesce(relacl, acldefault('r', relowner))
+        FROM pg_class UNION ALL
+        SELECT proname, coalesce(proacl, acldefault('f', proowner))
+        FROM pg_proc UNION ALL
+        SELECT typname, typacl FROM pg_type UNION ALL
+        SELECT nspname, nspacl FROM pg_namespace
+    ) o (name, acl), aclexplode(acl)
+    WHERE name ~ '^syncsub_|^Event Store$' AND grantee <> grantor
+    ORDER BY 1, 2, 3
+"""
+TRIGGERS = """
+    SELECT tgrelid::regclass::text, tgname, tgenabled FROM pg_trigger
+    ORDER BY 1, 2
+"""
+
+
+def connect(database):
+    return database.connect(**IN_STORE)
+
+
+def create_roles(conn):
+    for role in ROLES:
+        conn.execute(sql.SQL("CREATE ROLE {}").format(sql.Identifier(role)))
+
+
+def create_schema(conn):
+    """The extension, in a schema that needs quoting; handlers and grants."""
+    conn.execute("""
+        CREATE SCHEMA "Event Store";
+        CREATE EXTENSION syncsub SCHEMA "Event Store";
+        CREATE SCHEMA app;
+        CREATE TABLE app.seen (
+            subscription text, global_position bigint, number int,
+            PRIMARY KEY (subscription, global_position),
+            CHECK (subscription <> 'picky' OR number > 0));
+        SELECT syncsub_grant('sample_reader', 'reader'),
+               syncsub_grant('sample_writer', 'writer'),
+               syncsub_grant('sample_admin', 'admin');
+    """)
+    for name in [*SUBSCRIPTIONS, "new", "new_async"]:
+        conn.execute(sql.SQL(HANDLER).format(
+            sql.Identifier("app", f"note_{name}"), sql.Literal(name)))
+
+
+def create_history(conn):
+    for statement in HISTORY.split(";")[:-1]:
+        conn.execute(statement)
+    assert seen(conn) == SEEN
+
+
+def create(cluster, history=True):
+    """A Database with the sample, in a cluster that is the test's own."""
+    database = cluster.create_database("sample", extension=False)
+    with connect(database) as conn:
+        create_roles(conn)
+        create_schema(conn)
+        if history:
+            create_history(conn)
+    return database
+
+
+def seen(conn):
+    return dict(conn.execute("""
+        SELECT subscription, array_agg(number ORDER BY global_position)
+        FROM seen GROUP BY 1
+    """).fetchall())
+
+
+def contents(conn):
+    """All that a copy has in common with its original, projection included."""
+    found = {"seen": seen(conn), "grants": conn.execute(GRANTS).fetchall(),
+             "triggers": conn.execute(TRIGGERS).fetchall()}
+    for name, kind, _ in conn.execute(MEMBERS).fetchall():
+        if kind == "r":
+            found[name] = column(conn, sql.SQL(
+                "SELECT t::text FROM {} t ORDER BY 1"
+            ).format(sql.Identifier(name)))
+    return found
+
+
+def assert_carries_on(conn):
+    """A whole copy of the sample does what the original would do next."""
+    assert seen(conn) == SEEN
+    assert_store_carries_on(conn, after=HEAD)
+
+    conn.execute("CALL syncsub_catch_up('paused')")
+    conn.execute("SELECT syncsub_start('reports'), syncsub_resume('deferred')")
+    assert append(conn, "d", {"type": "T", "data": 8}) == 1
+    wait_for(conn, "async", "deferred", "new_async")
+    everything = [1, 2, -3, 4, 5, 6, -7, 8]
+    assert seen(conn) == {
+        "filtered": [1, 2, 5, 6, 8], "picky": [1, 2, 5, 6, 8],
+        "paused": everything, "async": everything, "deferred": everything,
+        "stopped": [1, 8], "new": [6, -7, 8], "new_async": [6, -7, 8]}
+    assert conn.execute("""
+        SELECT id, missed FROM syncsub_status
+        WHERE missed > 0 OR problem IS NOT NULL OR state <> 'running'
+        ORDER BY 1
+    """).fetchall() == [("filtered", 1), ("picky", 3), ("stopped", 6)]
+    assert outcome(conn.execute, "SELECT syncsub_start('closed')") == "55000"
+
+
+def assert_store_carries_on(conn, after):
+    """The part that needs only the events; new positions are above `after`."""
+    # Ids stay taken, whether they were given or generated; a retry is one.
+    for id, source in conn.execute(
+            "SELECT id, source FROM syncsub_events").fetchall():
+        event = {"type": "Other", "id": id, "source": source}
+        assert append(conn, "other", event) == "SY002"
+    assert append(conn, "b", {"type": "T", "data": 2, "id": "b-1"}, 0) == 1
+
+    boundary = """'[{"tags": ["x"]}, {"types": ["Untagged"]}]'"""
+    assert column(conn, f"""
+        SELECT global_position FROM syncsub_dcb_read({boundary})
+    """) == [2, 7, 8]
+    guarded = f"""SELECT syncsub_dcb_execute('{{"type": "V"}}', {boundary}, %s)
+    """
+    assert outcome(conn.execute, guarded, [7]) == "SY003"
+
+    conn.execute("""
+        SELECT syncsub_subscribe('new', 'note_new', '{T}'),
+            syncsub_subscribe('new_async', 'note_new_async', '{T}',
+                              mode => 'async')
+    """)
+    events = [{"type": "T", "data": 6}, {"type": "T", "data": -7}]
+    conn.execute("SET ROLE sample_reader")
+    assert append(conn, "a", events, 2) == "42501"
+    conn.execute("SET ROLE sample_writer")
+    assert append(conn, "a", events, 1) == "SY001"
+    assert append(conn, "a", events, 2) == 4
+    conn.execute(guarded, [8])
+    conn.execute("RESET ROLE")
+
+    assert conn.execute("""
+        SELECT stream_id, stream_version FROM syncsub_read_all(%s)
+    """, [after]).fetchall() == [("a", 3), ("a", 4), (None, None)]
+    wait_for(conn, "new_async")
+    assert seen(conn)["new"] == seen(conn)["new_async"] == [6, -7]
+
+
+def wait_for(conn, *subscriptions):
+    for id in subscriptions:
+        assert conn.execute(
+            "SELECT syncsub_wait(%s, timeout => '30s')", [id]).fetchone()[0]

@@ -1,0 +1,234 @@
+"""Streaming standbys, logical subscribers and logical decoding."""
+
+import re
+
+import pytest
+from psycopg import sql
+from psycopg.conninfo import make_conninfo
+
+import sample
+from cluster import Database, wait_until
+from support import append, column, outcome
+
+EVENT = """'{"type": "T", "data": 9}'"""
+READS = [
+    "SELECT * FROM syncsub_events ORDER BY global_position",
+    "SELECT * FROM syncsub_read('a')",
+    "SELECT syncsub_stream_version('b')",
+]
+REPORTS = [
+    "SELECT * FROM syncsub_models ORDER BY 1",
+    "SELECT * FROM syncsub_missed ORDER BY 1, 2",
+    "SELECT id, state, missed, problem FROM syncsub_status ORDER BY 1",
+]
+FEED = [
+    "SELECT syncsub_read_all()",
+    "SELECT syncsub_head()",
+    "SELECT syncsub_dcb_read('[]')",
+    "SELECT syncsub_wait('async')",
+]
+EVENT_WRITES = [
+    f"SELECT syncsub_execute('a', {EVENT})",
+    f"SELECT syncsub_import('a', {EVENT})",
+    f"SELECT syncsub_dcb_execute({EVENT})",
+    f"CALL syncsub_execute_best_effort('a', {EVENT})",
+    f"CALL syncsub_dcb_execute_best_effort({EVENT})",
+    """SELECT syncsub_redact(1, '{"data": null}')""",
+    "SELECT syncsub_delete_stream('a')",
+    "SELECT syncsub_truncate()",
+]
+WRITES = [
+    *EVENT_WRITES,
+    f"SELECT syncsub_decide('a', 'obey', {EVENT})",
+    f"SELECT syncsub_dcb_decide('[]', 'obey', {EVENT})",
+    "SELECT syncsub_subscribe('new', 'note_new')",
+    "SELECT syncsub_pause('filtered')",
+    "SELECT syncsub_resume('paused')",
+    "SELECT syncsub_cancel('paused')",
+    "SELECT syncsub_stop()",
+    "SELECT syncsub_start('reports')",
+    "SELECT syncsub_shutdown()",
+    "SELECT syncsub_create_model('new')",
+    "SELECT syncsub_forget_missed('paused')",
+    "CALL syncsub_catch_up('paused')",
+    "CALL syncsub_rebuild('filtered', 'start_over')",
+    "SELECT syncsub_grant('sample_reader', 'writer')",
+    "SELECT syncsub_revoke('sample_reader')",
+]
+LOGICAL = {"wal_level": "logical", "wal_retrieve_retry_interval": "100ms"}
+
+
+def answers(conn, queries):
+    return {query: conn.execute(query).fetchall() for query in queries}
+
+
+def not_refused(conn, statements, sqlstate):
+    results = {s: outcome(conn.execute, s) for s in statements}
+    return {s: result for s, result in results.items() if result != sqlstate}
+
+
+def test_standby_reads_refuses_the_rest_and_takes_over(new_cluster):
+    primary = new_cluster()
+    database = sample.create(primary, history=False)
+    standby = new_cluster(standby_of=primary)
+    with (sample.connect(database) as old,
+          sample.connect(Database(standby, database.name)) as new):
+        assert column(new, "SELECT syncsub_stream_version('a')") == [0]
+        sample.create_history(old)
+        old.execute("""
+            CREATE FUNCTION obey(syncsub_event[], jsonb) RETURNS jsonb
+                RETURN $2;
+            CREATE FUNCTION start_over() RETURNS void LANGUAGE sql
+                AS 'DELETE FROM seen';
+        """)
+        lsn, = column(old, "SELECT pg_current_wal_lsn()")
+        wait_until(lambda: new.execute(
+            "SELECT pg_last_wal_replay_lsn() >= %s", [lsn]).fetchone()[0])
+
+        assert sample.contents(new) == sample.contents(old)
+        new.execute("SET ROLE sample_reader")
+        assert answers(new, READS + REPORTS) == answers(old, READS + REPORTS)
+        assert column(new, "SELECT DISTINCT lag FROM syncsub_status") == [None]
+        new.execute("RESET ROLE")
+        assert not_refused(new, FEED, "55000") == {}
+        assert not_refused(new, WRITES, "25006") == {}
+
+        primary.stop("immediate")
+        assert column(new, "SELECT pg_promote()") == [True]
+        sample.assert_carries_on(new)
+
+
+@pytest.fixture
+def pair(new_cluster):
+    """Connections to two servers that have the sample's schema, and no rows.
+    """
+    first, second = (sample.create(new_cluster(LOGICAL), history=False)
+                     for _ in range(2))
+    with sample.connect(first) as old, sample.connect(second) as new:
+        yield old, new
+
+
+def replicate(old, new, tables):
+    old.execute(f"CREATE PUBLICATION store FOR {tables}")
+    address = make_conninfo(
+        host=old.info.host, dbname=old.info.dbname, user=old.info.user)
+    new.execute(sql.SQL(
+        "CREATE SUBSCRIPTION store CONNECTION {} PUBLICATION store"
+    ).format(sql.Literal(address)))
+    wait_until(lambda: column(new, """
+        SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel
+    """) == [True], timeout=60)
+
+
+def wait_for_subscriber(old):
+    # The message gives the server something to flush, and so to send.
+    lsn, = column(old, "SELECT pg_logical_emit_message(true, 'test', '')")
+    wait_until(lambda: old.execute("""
+        SELECT FROM pg_stat_replication WHERE replay_lsn >= %s
+    """, [lsn]).rowcount)
+
+
+def fill_and_replicate(old, new, tables, arrival):
+    if arrival == "copied":
+        sample.create_history(old)
+    replicate(old, new, tables)
+    if arrival == "streamed":
+        sample.create_history(old)
+    wait_for_subscriber(old)
+
+
+by_arrival = pytest.mark.parametrize(
+    "arrival", ["streamed", pytest.param("copied", marks=pytest.mark.slow)])
+
+
+@by_arrival
+def test_subscriber_to_all_tables_takes_over(pair, arrival):
+    old, new = pair
+    fill_and_replicate(old, new, "ALL TABLES", arrival)
+
+    assert sample.contents(new) == sample.contents(old)
+    assert answers(new, READS + REPORTS) == answers(old, READS + REPORTS)
+    assert not_refused(new, FEED + EVENT_WRITES, "55000") == {}
+
+    new.execute("ALTER SUBSCRIPTION store DISABLE")
+    sample.assert_carries_on(new)
+
+
+@by_arrival
+def test_subscriber_to_the_events_alone_takes_over(pair, arrival):
+    old, new = pair
+    new.execute("""
+        SELECT syncsub_subscribe('sync', 'note_filtered', '{T}'),
+               syncsub_subscribe('async', 'note_async', '{T}', mode => 'async')
+    """)
+    fill_and_replicate(old, new, "TABLE syncsub_events", arrival)
+
+    assert answers(new, READS) == answers(old, READS)
+    assert not_refused(new, FEED + EVENT_WRITES, "55000") == {}
+    assert sample.seen(new) == {}
+
+    # The last position was rolled back, so the subscriber never heard of it.
+    new.execute("DROP SUBSCRIPTION store")
+    sample.assert_store_carries_on(new, after=sample.HEAD - 1)
+    sample.wait_for(new, "async")
+    assert sample.seen(new)["filtered"] == [6, -7]
+    assert sample.seen(new)["async"] == [1, 2, -3, 4, 5, 6, -7]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tables", ["ALL TABLES", "TABLE syncsub_events"])
+def test_erasure_reaches_a_subscriber(pair, tables):
+    old, new = pair
+
+    def copies_of_the_secret():
+        wait_for_subscriber(old)
+        assert answers(new, READS) == answers(old, READS)
+        return {name for name, rows in sample.contents(new).items()
+                if "secret" in str(rows)}
+
+    fill_and_replicate(old, new, tables, "streamed")
+    event = {"type": "U", "data": "secret", "tags": ["secret"]}
+    assert append(old, "redacted", event) == append(old, "deleted", event) == 1
+    assert copies_of_the_secret() == {"syncsub_events", "syncsub_keys"}
+
+    old.execute("""
+        SELECT syncsub_redact(global_position, '{"data": null, "tags": ["z"]}')
+        FROM syncsub_read('redacted');
+        SELECT syncsub_delete_stream('deleted');
+    """)
+    assert append(old, "deleted", {"type": "U", "tags": ["z"]}) == 1
+    assert copies_of_the_secret() == set()
+    keys = ["SELECT * FROM syncsub_keys ORDER BY 1, 2"]
+    assert answers(new, keys) == answers(old, keys)
+
+    old.execute("SELECT syncsub_truncate()")
+    wait_for_subscriber(old)
+    assert column(new, "SELECT count(*) FROM syncsub_events") == [0]
+    assert answers(new, keys) == answers(old, keys)
+
+
+def test_logical_decoding_sees_every_append(new_cluster):
+    with sample.connect(
+            sample.create(new_cluster(LOGICAL), history=False)) as conn:
+        conn.execute(
+            "SELECT pg_create_logical_replication_slot('s', 'test_decoding')")
+        sample.create_history(conn)
+        toasted, = column(conn, """
+            SELECT string_agg(md5(i::text), '') FROM generate_series(1, 999) i
+        """)
+        batch = [{"type": "U", "data": toasted if n % 500 == 0 else n}
+                 for n in range(2500)]
+        assert append(conn, "batch", batch) == 2500
+        conn.execute(f"CALL syncsub_execute_best_effort('a', {EVENT})")
+
+        changes = "\n".join(column(conn, """
+            SELECT data FROM pg_logical_slot_get_changes('s', NULL, NULL)
+        """))
+        decoded = re.findall(
+            r"syncsub_events: INSERT: global_position\[bigint\]:(\d+) "
+            r".* data\[jsonb\]:(?:null|'(.*?)') ", changes)
+        assert decoded == conn.execute("""
+            SELECT global_position::text, coalesce(data::text, '')
+            FROM syncsub_events e ORDER BY e.global_position
+        """).fetchall()
+        assert len(decoded) == 7 + 2500 + 1
