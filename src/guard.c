@@ -126,12 +126,19 @@ restore_triggers(const AlterTableStmt *statement)
 {
 	static const char *const names[] = {"syncsub_mirror",
 										"syncsub_mirror_truncate"};
-	AlterTableType type =
-		linitial_node(AlterTableCmd, statement->cmds)->subtype;
+	bool enables = false;
+	ListCell *cell;
 	Oid relid;
 
-	if ((type != AT_EnableTrigAll && type != AT_EnableTrigUser) ||
-		!OidIsValid(relid = find_our_table(statement->relation)))
+	foreach(cell, statement->cmds)
+	{
+		AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
+
+		enables |= type == AT_EnableTrig || type == AT_EnableTrigAll ||
+				   type == AT_EnableTrigUser;
+	}
+	relid = enables ? find_our_table(statement->relation) : InvalidOid;
+	if (!OidIsValid(relid))
 		return;
 	SPI_connect();
 	for (int i = 0; i < lengthof(names); i++)

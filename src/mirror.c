@@ -71,6 +71,8 @@ follow_event(Relation table, HeapTuple old, HeapTuple new)
 						   column_value(table, new, "global_position"));
 	if (unpack_event(table, new, &event))
 	{
+		/* They are there already if ON CONFLICT is about to skip the row. */
+		syncsub_keys_delete(&event);
 		syncsub_keys_insert(&keys, &(SyncsubBatch){&event, 1});
 		syncsub_insert_end(&keys);
 		syncsub_insert_close(&keys);
