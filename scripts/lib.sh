@@ -3,7 +3,7 @@
 #
 #   need_packages NAME...     install those Debian packages that are missing
 #   need_pgbouncer            the same for PgBouncer, leaving no service running
-#   need_newer_postgres       set NEWER_PG_CONFIG to that of a PostgreSQL 18
+#   conda_postgres VAR MAJOR  point VAR, unless set, at a new pg_config
 #   install_private           build, and install into a copy of PostgreSQL
 #   start_server [SETTING]... start a throwaway server, e.g. fsync=off
 #
@@ -117,13 +117,16 @@ need_pgbouncer() {
 	quietly as_root update-rc.d pgbouncer disable
 }
 
-# The caller's, else conda-forge's, which lasts as long as $WORK.
-need_newer_postgres() {
-	[[ -z ${NEWER_PG_CONFIG:-} ]] || return 0
-	command -v micromamba >/dev/null || die "set NEWER_PG_CONFIG, or put micromamba on the PATH"
-	say "installing PostgreSQL 18 from conda-forge"
-	quietly micromamba create --yes --prefix "$WORK/pg18" --override-channels --channel conda-forge postgresql=18
-	export NEWER_PG_CONFIG=$WORK/pg18/bin/pg_config
+# conda_postgres VARIABLE VERSION: unless it is set, install one for it to name.
+#
+# Both sides of pg_upgrade come from here: a 15 that was released after the 18,
+# as Debian's may be, can have catalog entries that the 18 rejects.
+conda_postgres() {
+	[[ -z ${!1:-} ]] || return 0
+	command -v micromamba >/dev/null || die "set $1, or put micromamba on the PATH"
+	say "installing PostgreSQL $2 from conda-forge"
+	quietly micromamba create --yes --prefix "$WORK/pg$2" --override-channels --channel conda-forge "postgresql=$2"
+	export "$1=$WORK/pg$2/bin/pg_config"
 }
 
 # Settle PG_CONFIG: the caller's, else the one on the PATH, else Debian's default.

@@ -28,6 +28,12 @@ def check_log(cluster):
 
 
 @pytest.fixture(scope="session")
+def older_bindir():
+    """The programs of a PostgreSQL 15 that the 18 can upgrade from."""
+    return Path(os.environ["SYNCSUB_OLDER_BINDIR"])
+
+
+@pytest.fixture(scope="session")
 def newer_bindir():
     """The programs of a PostgreSQL 18 with syncsub, for tests marked slow."""
     return Path(os.environ["SYNCSUB_NEWER_BINDIR"])
