@@ -113,9 +113,15 @@ syncsub_insert_row(SyncsubInsert *insert, Datum *values, bool *nulls)
 			insert->needs_executor = true;
 	}
 
+	/* Slots that share a copy need not each be tracked as pinning the original. */
 	if (insert->buffered == insert->nslots)
+	{
+		if (insert->nslots > 0)
+			desc = insert->nslots == 1 ? CreateTupleDescCopy(desc) :
+										 insert->slots[1]->tts_tupleDescriptor;
 		insert->slots[insert->nslots++] = MakeSingleTupleTableSlot(
 			desc, &TTSOpsHeapTuple);
+	}
 	ExecStoreHeapTuple(tuple, insert->slots[insert->buffered++], true);
 	insert->buffered_bytes += tuple->t_len;
 	if (insert->buffered == SYNCSUB_INSERT_BUFFER ||

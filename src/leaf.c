@@ -31,6 +31,9 @@
 #include "event.h"
 #include "leaf.h"
 
+/* Where the latest tail was found, and so where the next entry should go. */
+static OffsetNumber after_tail = InvalidOffsetNumber;
+
 static void
 aim_at(Relation index, BTInsertState search, Datum *values)
 {
@@ -70,6 +73,7 @@ read_predecessor(Relation index, BTInsertState search, text *stream_id,
 	IndexTuple entry;
 	bool isnull;
 
+	after_tail = offset;
 	if (offset <= P_FIRSTDATAKEY(BTPageGetOpaque(page)))
 		return SYNCSUB_TAIL_UNKNOWN;
 	item = PageGetItemId(page, OffsetNumberPrev(offset));
@@ -122,13 +126,46 @@ syncsub_leaf_find_tail(Relation table, Relation index, text *stream_id,
 	return result;
 }
 
-/* Locks the likely page for writing, and finds the entry's place on it. */
+static int32
+compare_at(const SyncsubLeaf *leaf, OffsetNumber offset)
+{
+	return _bt_compare(leaf->index, leaf->search.itup_key,
+					   BufferGetPage(leaf->search.buf), offset);
+}
+
+/* Is there room, and is the key strictly below what follows the offset? */
 static bool
-lock_leaf(SyncsubLeaf *leaf)
+fits_before_next(const SyncsubLeaf *leaf)
+{
+	Page page = BufferGetPage(leaf->search.buf);
+
+	if (PageGetFreeSpace(page) < leaf->search.itemsz)
+		return false;
+	if (leaf->offset <= PageGetMaxOffsetNumber(page))
+		return compare_at(leaf, leaf->offset) < 0;
+	return P_RIGHTMOST(BTPageGetOpaque(page)) || compare_at(leaf, P_HIKEY) < 0;
+}
+
+static bool
+belongs_at(SyncsubLeaf *leaf, OffsetNumber offset)
+{
+	Page page = BufferGetPage(leaf->search.buf);
+
+	leaf->offset = offset;
+	return offset > P_FIRSTDATAKEY(BTPageGetOpaque(page)) &&
+		   offset <= PageGetMaxOffsetNumber(page) + 1 &&
+		   compare_at(leaf, OffsetNumberPrev(offset)) > 0 &&
+		   fits_before_next(leaf);
+}
+
+/* Locks the likely page for writing, and says whether the entry can go on it. */
+static bool
+find_place(SyncsubLeaf *leaf)
 {
 	BTInsertState search = &leaf->search;
 	BlockNumber block = RelationGetTargetBlock(leaf->index);
 	BTPageOpaque opaque;
+	Page page;
 
 	if (BlockNumberIsValid(block))
 		search->buf = ReadBuffer(leaf->index, block);
@@ -139,30 +176,14 @@ lock_leaf(SyncsubLeaf *leaf)
 	_bt_lockbuf(leaf->index, search->buf, BT_WRITE);
 	_bt_checkpage(leaf->index, search->buf);
 
-	opaque = BTPageGetOpaque(BufferGetPage(search->buf));
+	page = BufferGetPage(search->buf);
+	opaque = BTPageGetOpaque(page);
 	if (!P_ISLEAF(opaque) || P_IGNORE(opaque) || P_INCOMPLETE_SPLIT(opaque))
 		return false;
-	leaf->offset = _bt_binsrch_insert(leaf->index, search);
-	return true;
-}
-
-/* Is there room, and is the key strictly between those around the offset? */
-static bool
-belongs_here(const SyncsubLeaf *leaf)
-{
-	BTScanInsert key = leaf->search.itup_key;
-	Page page = BufferGetPage(leaf->search.buf);
-	BTPageOpaque opaque = BTPageGetOpaque(page);
-
-	if (PageGetFreeSpace(page) < leaf->search.itemsz ||
-		leaf->offset <= P_FIRSTDATAKEY(opaque) ||
-		_bt_compare(leaf->index, key, page, OffsetNumberPrev(leaf->offset)) <=
-			0)
-		return false;
-	if (leaf->offset <= PageGetMaxOffsetNumber(page))
-		return _bt_compare(leaf->index, key, page, leaf->offset) < 0;
-	return P_RIGHTMOST(opaque) ||
-		   _bt_compare(leaf->index, key, page, P_HIKEY) < 0;
+	return belongs_at(leaf, P_RIGHTMOST(opaque) ?
+								PageGetMaxOffsetNumber(page) + 1 :
+								after_tail) ||
+		   belongs_at(leaf, _bt_binsrch_insert(leaf->index, search));
 }
 
 static void
@@ -202,8 +223,9 @@ syncsub_leaf_add(SyncsubLeaf *leaf, Datum *values, ItemPointer tid)
 {
 	aim_at(leaf->index, &leaf->search, values);
 	leaf->search.itup->t_tid = *tid;
-	if ((BufferIsValid(leaf->search.buf) || lock_leaf(leaf)) &&
-		belongs_here(leaf))
+	/* With a page still locked, what comes before is our own last entry. */
+	if (BufferIsValid(leaf->search.buf) ? fits_before_next(leaf) :
+										  find_place(leaf))
 	{
 		add_entry(leaf);
 		return true;

@@ -58,6 +58,11 @@ syncsub_append_init(SyncsubAppend *append, text *stream_id, SyncsubBatch batch)
 	append->decision = NULL;
 	append->known_stream = NULL;
 	append->outdated = false;
+
+	/* Whether an event takes part in boundaries depends on this. */
+	for (int i = 0; stream_id && i < batch.count; i++)
+		syncsub_event_set(&batch.events[i], EVENT_STREAM,
+						  PointerGetDatum(stream_id));
 }
 
 /* Deciding again would go on for ever. */
@@ -132,12 +137,8 @@ insert_events(SyncsubAppend *append)
 		syncsub_event_set(event, EVENT_POSITION,
 						  Int64GetDatum(++append->position));
 		if (append->stream_id)
-		{
-			syncsub_event_set(event, EVENT_STREAM,
-							  PointerGetDatum(append->stream_id));
 			syncsub_event_set(event, EVENT_VERSION,
 							  Int64GetDatum(++append->version));
-		}
 		syncsub_event_set(event, EVENT_RECORDED_AT, recorded_at);
 		if (event->nulls[EVENT_TIME])
 			syncsub_event_set(event, EVENT_TIME, recorded_at);
@@ -211,7 +212,7 @@ syncsub_append_withdraw(SyncsubAppend *append)
 static Verdict
 check(SyncsubAppend *append, TransactionId *open_writer)
 {
-	SyncsubIdCheck ids = syncsub_ids_check(&append->batch, append->stream_id);
+	SyncsubIdCheck ids = syncsub_ids_check(&append->batch);
 
 	*open_writer = ids.open_writer;
 	if (TransactionIdIsValid(ids.open_writer))

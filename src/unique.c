@@ -115,18 +115,16 @@ same_tags(Datum a, Datum b)
 
 /* Why the original is not this event sent before; NULL if it is. */
 static const char *
-find_difference(SyncsubEvent event, text *stream_id, SyncsubScan *original,
+find_difference(const SyncsubEvent *event, SyncsubScan *original,
 				int64 previous)
 {
-	event.values[EVENT_STREAM] = PointerGetDatum(stream_id);
-	event.nulls[EVENT_STREAM] = stream_id == NULL;
-	if (!same_value(&event, original, EVENT_STREAM, texteq))
+	if (!same_value(event, original, EVENT_STREAM, texteq))
 		return "An event in another stream has it.";
-	if (!same_value(&event, original, EVENT_TYPE, texteq))
+	if (!same_value(event, original, EVENT_TYPE, texteq))
 		return "An event of another type has it.";
-	if (!same_value(&event, original, EVENT_DATA, jsonb_eq))
+	if (!same_value(event, original, EVENT_DATA, jsonb_eq))
 		return "An event with other data has it.";
-	if (!same_tags(event.values[EVENT_TAGS],
+	if (!same_tags(event->values[EVENT_TAGS],
 				   syncsub_scan_value(original, EVENT_TAGS)))
 		return "An event with other tags has it.";
 	if (DatumGetInt64(syncsub_scan_value(original, EVENT_POSITION)) <= previous)
@@ -161,7 +159,7 @@ note_original(SyncsubIdCheck *check, SyncsubScan *original)
 }
 
 SyncsubIdCheck
-syncsub_ids_check(const SyncsubBatch *batch, text *stream_id)
+syncsub_ids_check(const SyncsubBatch *batch)
 {
 	const char *const partly =
 		"Only some events of this call are stored, so it is no retry.";
@@ -195,8 +193,7 @@ syncsub_ids_check(const SyncsubBatch *batch, text *stream_id)
 			break;
 		difference = i > 0 && !check.is_retry ?
 						 partly :
-						 find_difference(*event, stream_id, original,
-										 check.position);
+						 find_difference(event, original, check.position);
 		if (difference)
 			refuse_id(batch, i, difference);
 		note_original(&check, original);

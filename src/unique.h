@@ -24,10 +24,9 @@ typedef struct SyncsubIdCheck
 
 /*
  * Looks up the ids that the caller gave.  Raises SY002 if any is in use, unless
- * the whole batch is a retry.  The stream may be NULL.
+ * the whole batch is a retry.
  */
-extern SyncsubIdCheck syncsub_ids_check(const SyncsubBatch *batch,
-										text *stream_id);
+extern SyncsubIdCheck syncsub_ids_check(const SyncsubBatch *batch);
 
 /*
  * Replaces an event by the stored one with its id and, unless that is null, its
