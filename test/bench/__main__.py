@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+import record
 import report
 import workloads
 from measurements import MEASUREMENTS
@@ -33,14 +34,18 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Workload]]:
         + f"\n\nmeasurements:\n  {' '.join(MEASUREMENTS)}")
     parser.add_argument("names", nargs="*", metavar="NAME",
                         help="what to run (default: everything)")
-    parser.add_argument("--rounds", type=positive, default=7,
+    parser.add_argument("--rounds", type=positive, default=3,
                         help="runs of each contestant (default: %(default)s)")
     parser.add_argument("--seconds", type=positive, default=1,
                         help="length of a run (default: %(default)s)")
     parser.add_argument("--scale", type=factor, default=1.0,
                         help="multiplies the sizes of the measurements")
-    parser.add_argument("--only", metavar="CONTESTANT",
-                        help="run this contestant alone, as for a profile")
+    purpose = parser.add_mutually_exclusive_group()
+    purpose.add_argument("--only", metavar="CONTESTANT",
+                         help="run this contestant alone, as for a profile")
+    purpose.add_argument("--record", action="store_true",
+                         help="write the results into docs/performance.md,"
+                         " its chart and the README")
     parser.add_argument("--dry-run", action="store_true",
                         help=argparse.SUPPRESS)
     arguments = parser.parse_args()
@@ -92,12 +97,16 @@ def main() -> None:
             for workload in chosen]
         if results:
             print(f"\n{report.rates_table(results)}")
-        if results and arguments.only is None:
-            print(f"\n{report.ratios_table(results)}")
-        figures = [figure for name in arguments.names if name in MEASUREMENTS
-                   for figure in MEASUREMENTS[name](runner, arguments.scale)]
-        if figures:
-            print(f"\n{report.figures_table(figures)}")
+        rows = [] if arguments.only else report.ratio_rows(results)
+        rows += [report.figure_row(figure)
+                 for name in arguments.names if name in MEASUREMENTS
+                 for figure in MEASUREMENTS[name](runner, arguments.scale)]
+        if rows:
+            print(f"\n{report.table([report.Row._fields, *rows])}")
+        if arguments.record:
+            record.record(rows, record.conditions(
+                admin, f"--rounds {arguments.rounds} --seconds"
+                f" {arguments.seconds} --scale {arguments.scale:g}"))
 
 
 try:

@@ -73,3 +73,5 @@ class Figure:
     unit: str
     # The most that the value should be.
     target: float | None = None
+    # Whose figure the target is, if it is another contestant's.
+    rival: str = ""

@@ -2,12 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import median
+from typing import NamedTuple
 
 from model import Comparison, Figure, Workload
 
 # Events a second, by contestant's name and then by round.
 Rates = Mapping[str, Sequence[float]]
 Results = Sequence[tuple[Workload, Rates]]
+
+
+class Row(NamedTuple):
+    """A line of the table of results. The fields are its headings."""
+
+    work: str
+    syncsub: str
+    against: str
+    theirs: str
+    ratio: str
+    range: str
+    target: str
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -19,6 +32,12 @@ def table(rows: Sequence[Sequence[str]]) -> str:
         for row in (rows[0], rule, *rows[1:]))
 
 
+def body(text: str) -> list[list[str]]:
+    """The cells of the one table in a text, without its heading."""
+    return [[cell.strip() for cell in line.split("|")[1:-1]]
+            for line in text.splitlines() if line.startswith("|")][2:]
+
+
 def rates_table(results: Results) -> str:
     names = list(dict.fromkeys(name for _, rates in results for name in rates))
     return table([["events a second", *names]] + [
@@ -27,32 +46,38 @@ def rates_table(results: Results) -> str:
         for workload, rates in results])
 
 
-def verdict(target: float, met: bool) -> str:
+def verdict(target: str, met: bool) -> str:
     return f"{target} {'met' if met else 'MISSED'}"
 
 
-def ratio_row(workload: Workload, rates: Rates,
-              comparison: Comparison) -> list[str]:
+def ratio_row(workload: Workload, rates: Rates, comparison: Comparison) -> Row:
     """Ratios are taken within each round, so that slow drift cancels out."""
     rival = max(comparison.rivals, key=lambda name: median(rates[name]))
-    ratios = [ours / theirs for ours, theirs
-              in zip(rates[workload.contestants[0].name], rates[rival])]
+    ours, theirs = rates[workload.contestants[0].name], rates[rival]
+    ratios = [a / b for a, b in zip(ours, theirs)]
     ratio = median(ratios)
     target = comparison.target
-    return [workload.name, rival, f"{ratio:.2f}",
-            f"{min(ratios):.2f} to {max(ratios):.2f}",
-            "" if target is None else verdict(target, ratio >= target)]
+    return Row(
+        workload.name, f"{median(ours):,.0f}/s", rival,
+        f"{median(theirs):,.0f}/s", f"{ratio:.2f}",
+        f"{min(ratios):.2f} to {max(ratios):.2f}",
+        "" if target is None else verdict(f"≥ {target}", ratio >= target))
 
 
-def ratios_table(results: Results) -> str:
-    return table([["workload", "against", "ratio", "range", "target"]] + [
-        ratio_row(workload, rates, comparison)
-        for workload, rates in results for comparison in workload.comparisons])
+def figure_row(figure: Figure) -> Row:
+    row = Row(figure.name, f"{figure.value:,.2f} {figure.unit}", figure.rival,
+              "", "", "", "")
+    if figure.target is None:
+        return row
+    met = figure.value <= figure.target
+    if not figure.rival:
+        return row._replace(target=verdict(f"≤ {figure.target}", met))
+    return row._replace(theirs=f"{figure.target:,.2f} {figure.unit}",
+                        ratio=f"{figure.value / figure.target:.2f}",
+                        target=verdict("≤ 1.0", met))
 
 
-def figures_table(figures: Sequence[Figure]) -> str:
-    return table([["measurement", "figure", "unit", "at most"]] + [
-        [figure.name, f"{figure.value:,.2f}", figure.unit,
-         "" if figure.target is None
-         else verdict(figure.target, figure.value <= figure.target)]
-        for figure in figures])
+def ratio_rows(results: Results) -> list[Row]:
+    return [ratio_row(workload, rates, comparison)
+            for workload, rates in results
+            for comparison in workload.comparisons]

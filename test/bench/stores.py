@@ -117,6 +117,47 @@ def append_emmett(count: int) -> Script:
          "partition": "emt:default"})
 
 
+# What one would write by hand to the same end. It takes syncsub's JSON, and
+# keeps the same two indexes, but has no ids, tags, validation or safe feed.
+PLPGSQL_STORE = """
+CREATE TABLE events (
+  global_position bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+  stream_id text NOT NULL, stream_version bigint NOT NULL,
+  type text NOT NULL, data jsonb, metadata jsonb,
+  recorded_at timestamptz NOT NULL DEFAULT now(),
+  UNIQUE (stream_id, stream_version));
+
+CREATE FUNCTION append(stream text, batch jsonb, expected bigint = NULL)
+RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+  head bigint;
+BEGIN
+  PERFORM pg_advisory_xact_lock(hashtextextended(stream, 0));
+  SELECT stream_version INTO head FROM events WHERE stream_id = stream
+  ORDER BY stream_version DESC LIMIT 1;
+  head := coalesce(head, 0);
+  IF head <> expected THEN
+    RAISE serialization_failure;
+  END IF;
+  IF jsonb_typeof(batch) = 'object' THEN
+    INSERT INTO events (stream_id, stream_version, type, data, metadata)
+    VALUES (stream, head + 1, batch->>'type', batch->'data',
+            batch->'metadata');
+    RETURN head + 1;
+  END IF;
+  INSERT INTO events (stream_id, stream_version, type, data, metadata)
+  SELECT stream, head + n, e->>'type', e->'data', e->'metadata'
+  FROM jsonb_array_elements(batch) WITH ORDINALITY AS given (e, n);
+  RETURN head + jsonb_array_length(batch);
+END $$;
+"""
+
+
+def append_plpgsql(count: int) -> Script:
+    return Script(f"SELECT append({STREAM}, :events)",
+                  append_syncsub(count).variables)
+
+
 def append_bare(count: int) -> Script:
     if count == 1:
         return Script(f"INSERT INTO bare VALUES ({STREAM}, :type, :data)",
@@ -135,6 +176,9 @@ MESSAGE_DB = Store(
 EMMETT = Store(
     "emmett", install_emmett, append_emmett,
     "SELECT stream_id AS stream, message_data AS data FROM emt_messages")
+PLPGSQL = Store(
+    "plpgsql", run_sql(PLPGSQL_STORE), append_plpgsql,
+    "SELECT stream_id AS stream, data FROM events")
 # No event store, but the least that storing a row can cost.
 BARE = Store(
     "bare-insert",

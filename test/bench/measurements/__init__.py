@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from measurements import boundary, latency, rebuild
+from measurements import boundary, latency, rebuild, storage
 from model import Figure
 from runner import Runner
 
@@ -10,6 +10,7 @@ from runner import Runner
 Measurement = Callable[[Runner, float], Iterator[Figure]]
 
 MEASUREMENTS: dict[str, Measurement] = {
+    "storage": storage.bytes_per_event,
     "rebuild": rebuild.against_select,
     "rebuild-pause": rebuild.writers_pause,
     "async-latency": latency.commit_to_handler,

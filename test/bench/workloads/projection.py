@@ -1,9 +1,10 @@
-"""Append one event and upsert a projection, in one transaction."""
+"""Append events and upsert a projection, in one transaction."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from model import Comparison, Contestant, Script, Store, Workload
-from stores import AMOUNT, PEER_NAMES, PEERS, STREAM, SYNCSUB, TYPE
+from stores import AMOUNT, PEER_NAMES, PEERS, PLPGSQL, STREAM, SYNCSUB, TYPE
 
 
 def upsert(rows: str) -> str:
@@ -26,13 +27,39 @@ def contestant(store: Store, script: Script, setup: str = "") -> Contestant:
         check=f"SELECT NOT EXISTS ({fold} EXCEPT TABLE balances)")
 
 
-SUBSCRIBED = contestant(SYNCSUB, SYNCSUB.append(1), f"""
-    CREATE FUNCTION keep_balance(e syncsub_event) RETURNS void
-    LANGUAGE plpgsql AS $$
-    BEGIN
-      {upsert("VALUES (e.stream_id, (e.data->>'amount')::numeric)")};
-    END $$;
-    SELECT syncsub_subscribe('balances', 'keep_balance', '{{{TYPE}}}')""")
+def upsert_event(event: str) -> str:
+    return upsert(
+        f"VALUES ({event}.stream_id, ({event}.data->>'amount')::numeric)")
+
+
+def subscribed(count: int, parameter: str, statement: str) -> Contestant:
+    return contestant(SYNCSUB, SYNCSUB.append(count), f"""
+        CREATE FUNCTION keep_balance({parameter}) RETURNS void
+        LANGUAGE plpgsql AS $$
+        BEGIN
+          {statement};
+        END $$;
+        SELECT syncsub_subscribe('balances', 'keep_balance', '{{{TYPE}}}')""")
+
+
+SUBSCRIBED = subscribed(1, "e syncsub_event", upsert_event("e"))
+AGGREGATING = subscribed(100, "events syncsub_event[]", upsert(
+    "SELECT stream_id, sum((data->>'amount')::numeric)"
+    " FROM unnest(events) GROUP BY stream_id"))
+TRIGGER = "row-trigger"
+
+
+def triggered(count: int) -> Contestant:
+    setup = f"""
+        CREATE FUNCTION keep_balance() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN
+          {upsert_event("NEW")};
+          RETURN NULL;
+        END $$;
+        CREATE TRIGGER balances AFTER INSERT ON events FOR EACH ROW
+        WHEN (NEW.type = '{TYPE}') EXECUTE FUNCTION keep_balance()"""
+    return replace(contestant(PLPGSQL, PLPGSQL.append(count), setup),
+                   name=TRIGGER)
 
 
 def from_the_client(append: str) -> str:
@@ -48,22 +75,23 @@ def in_one_statement(append: str) -> str:
             + upsert(f"SELECT {STREAM}, :amount FROM appended"))
 
 
-def projection(name: str, combine: Callable[[str], str],
-               target: float | None = None, clients: int = 1,
-               durable: bool = False) -> Workload:
-    contestants = [SUBSCRIBED]
-    for peer in PEERS:
-        append = peer.append(1)
-        contestants.append(contestant(peer, Script(
-            combine(append.text),
-            {**append.variables, "amount": str(AMOUNT)})))
-    return Workload(name, contestants, [Comparison(PEER_NAMES, target)],
-                    clients=clients, durable=durable)
+def peers(combine: Callable[[str], str]) -> list[Contestant]:
+    appends = {peer: peer.append(1) for peer in PEERS}
+    return [contestant(peer, Script(
+        combine(append.text), {**append.variables, "amount": str(AMOUNT)}))
+        for peer, append in appends.items()]
 
+
+FIELD = [SUBSCRIBED, *peers(from_the_client), triggered(1)]
 
 WORKLOADS = [
-    projection("projection-1", from_the_client, target=2.0),
-    projection("projection-one-statement", in_one_statement),
-    projection("projection-8-durable", from_the_client,
-               clients=8, durable=True),
+    Workload("projection-1", FIELD,
+             [Comparison(PEER_NAMES, 2.5), Comparison([TRIGGER], 1.3)]),
+    Workload("projection-one-statement",
+             [SUBSCRIBED, *peers(in_one_statement)], [Comparison(PEER_NAMES)]),
+    Workload("projection-100", [AGGREGATING, triggered(100)],
+             [Comparison([TRIGGER], 2.0)], events=100),
+    Workload("projection-8-durable", FIELD,
+             [Comparison(PEER_NAMES, 2.0), Comparison([TRIGGER])],
+             clients=8, durable=True),
 ]
