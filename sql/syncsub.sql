@@ -36,6 +36,15 @@ CREATE TABLE syncsub_events OF syncsub_event (
 COMMENT ON TABLE syncsub_events IS 'all events';
 COMMENT ON INDEX syncsub_events_pkey IS 'events in global order';
 
+-- With pglz, compressing a large payload costs more than all the rest of a write.
+DO $$
+BEGIN
+    IF (SELECT 'lz4' = ANY (enumvals) FROM pg_catalog.pg_settings WHERE name = 'default_toast_compression') THEN
+        ALTER TABLE syncsub_events ALTER data SET COMPRESSION lz4, ALTER metadata SET COMPRESSION lz4;
+    END IF;
+END
+$$;
+
 CREATE UNIQUE INDEX syncsub_events_stream ON syncsub_events (stream_id text_pattern_ops, stream_version);
 COMMENT ON INDEX syncsub_events_stream IS 'events in stream order';
 

@@ -39,16 +39,24 @@ aim_at(Relation index, BTInsertState search, Datum *values)
 {
 	bool nulls[INDEX_MAX_KEYS] = {0};
 
-	if (search->itup)
-		pfree(search->itup);
 	search->itup = index_form_tuple(RelationGetDescr(index), values, nulls);
 	search->itemsz = MAXALIGN(IndexTupleSize(search->itup));
-	search->bounds_valid = false;
-	if (search->itup_key == NULL)
-		search->itup_key = _bt_mkscankey(index, search->itup);
+	search->itup_key = _bt_mkscankey(index, search->itup);
 	search->itup_key->scantid = NULL;
-	for (int i = 0; i < search->itup_key->keysz; i++)
-		search->itup_key->scankeys[i].sk_argument = values[i];
+}
+
+/* Only the last column changes, and a bigint there ends the tuple. */
+static void
+aim_at_next(BTInsertState search, const Datum *values)
+{
+	int last = search->itup_key->keysz - 1;
+	int64 number = DatumGetInt64(values[last]);
+
+	memcpy((char *) search->itup + IndexTupleSize(search->itup) -
+			   sizeof(number),
+		   &number, sizeof(number));
+	search->itup_key->scankeys[last].sk_argument = values[last];
+	search->bounds_valid = false;
 }
 
 /* Leaves the leaf locked for reading, unless the index has no pages yet. */
@@ -221,7 +229,10 @@ add_entry(SyncsubLeaf *leaf)
 bool
 syncsub_leaf_add(SyncsubLeaf *leaf, Datum *values, ItemPointer tid)
 {
-	aim_at(leaf->index, &leaf->search, values);
+	if (leaf->search.itup)
+		aim_at_next(&leaf->search, values);
+	else
+		aim_at(leaf->index, &leaf->search, values);
 	leaf->search.itup->t_tid = *tid;
 	/* With a page still locked, what comes before is our own last entry. */
 	if (BufferIsValid(leaf->search.buf) ? fits_before_next(leaf) :

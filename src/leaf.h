@@ -26,7 +26,10 @@ extern SyncsubTail syncsub_leaf_find_tail(Relation table, Relation index,
 										  text *stream_id, Snapshot snapshot,
 										  TupleTableSlot *slot);
 
-/* Adds ascending entries to an index.  Start with zeroes but for these two. */
+/*
+ * Adds entries that differ only in their last column, an ascending bigint.
+ * Start with zeroes but for the two relations.
+ */
 typedef struct SyncsubLeaf
 {
 	Relation table;
