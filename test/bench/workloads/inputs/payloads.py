@@ -1,8 +1,9 @@
-"""Append one event of 20 bytes, 10 kB or 1 MB a call, beside the peers.
+"""Append one event of 20 bytes to 1 MB a call, beside the peers.
 
-A payload is an object with one string of random hexadecimal digits. pgbench
-binds it on every call. It is too long for a command line, so the first
-transaction of every store fetches it from a table, inside the timing.
+A payload is an object with one string of random hexadecimal digits, which
+does not compress, or else with an order's lines, which do. pgbench binds it
+on every call. It is too long for a command line, so the first transaction of
+every store fetches it from a table, inside the timing.
 """
 
 import json
@@ -26,6 +27,15 @@ def payload_of(size: int) -> str:
     return json.dumps({"body": Random(size).randbytes(digits).hex()[:digits]})
 
 
+def order_of(lines: int) -> str:
+    random = Random(lines)
+    return json.dumps({"lines": [
+        {"sku": f"SKU-{random.randrange(10**6)}", "currency": "EUR",
+         "quantity": random.randrange(1, 9),
+         "warehouse": random.choice(["Lisbon", "Porto", "Faro"])}
+        for _ in range(lines)]})
+
+
 def append(payload: str, connection: Connection, store: Store,
            calls: int) -> float:
     usual = store.append(1)
@@ -44,7 +54,8 @@ def append(payload: str, connection: Connection, store: Store,
 
 
 def against_peers(runner: Runner, scale: float) -> Iterator[Figure]:
-    for name, size, calls in SIZES:
-        payload = payload_of(size)
+    payloads = [(name, payload_of(size), calls) for name, size, calls in SIZES]
+    for name, payload, calls in [*payloads,
+                                 ("1,000 order lines", order_of(1000), 100)]:
         yield from race(runner, f"append {name}", partial(append, payload),
                         ceil(calls * scale), payload)
