@@ -16,6 +16,11 @@ PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
+# A write is many small calls, between the modules and into the server.
+ifneq ($(findstring gcc,$(CC)),)
+override CFLAGS += -flto -fno-plt -fno-semantic-interposition
+endif
+
 $(OBJS) $(OBJS:.o=.bc): $(wildcard src/*.h)
 
 $(DATA_built): sql/syncsub.sql

@@ -18,19 +18,42 @@
 #include "command.h"
 #include "parse.h"
 
-/* Frees all that the call allocates, even before the statement ends. */
+/* Enough for a batch of ordinary events, which then needs no malloc(). */
+#define KEPT_BYTES ((Size) 120 * 1024)
+
+/* The context of an earlier call.  While in use, it goes with any error. */
+static MemoryContext spare_context = NULL;
+
+/* All that the call allocates is freed, even before the statement ends. */
 static MemoryContext
 enter_call(const char *name)
 {
+	MemoryContext context = spare_context;
+
 	PreventCommandIfReadOnly(name);
-	return MemoryContextSwitchTo(AllocSetContextCreate(
-		CurrentMemoryContext, "syncsub call", ALLOCSET_DEFAULT_SIZES));
+	spare_context = NULL;
+	if (context)
+		MemoryContextSetParent(context, CurrentMemoryContext);
+	else
+		context = AllocSetContextCreate(CurrentMemoryContext, "syncsub call",
+										KEPT_BYTES, ALLOCSET_DEFAULT_INITSIZE,
+										ALLOCSET_DEFAULT_MAXSIZE);
+	return MemoryContextSwitchTo(context);
 }
 
 static void
 leave_call(MemoryContext caller)
 {
-	MemoryContextDelete(MemoryContextSwitchTo(caller));
+	MemoryContext context = MemoryContextSwitchTo(caller);
+
+	if (spare_context)
+	{
+		MemoryContextDelete(context);
+		return;
+	}
+	MemoryContextReset(context);
+	MemoryContextSetParent(context, TopMemoryContext);
+	spare_context = context;
 }
 
 /* Unpacks (stream_id, events, expected_version [, side_effect]). */

@@ -40,7 +40,7 @@ syncsub_feed_announce(void)
 
 	if (FullTransactionIdEquals(announced_in, transaction))
 		return;
-	syncsub_lock_until_end(SYNCSUB_LOCK_FEED, syncsub_position_last());
+	syncsub_lock_until_end(SYNCSUB_LOCK_FEED, syncsub_position_before_draw());
 	announced_in = transaction;
 }
 

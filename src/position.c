@@ -105,14 +105,26 @@ advance_sequence(Sequence *sequence, int64 count)
 	END_CRIT_SECTION();
 }
 
-int64
-syncsub_position_last(void)
+static int64
+read_last(bool for_update)
 {
 	Sequence sequence;
 
-	open_sequence(&sequence, SYNCSUB_POSITIONS, false);
+	open_sequence(&sequence, SYNCSUB_POSITIONS, for_update);
 	close_sequence(&sequence);
 	return sequence.last;
+}
+
+int64
+syncsub_position_last(void)
+{
+	return read_last(false);
+}
+
+int64
+syncsub_position_before_draw(void)
+{
+	return read_last(true);
 }
 
 int64

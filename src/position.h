@@ -13,6 +13,9 @@
 /* The highest position handed out so far, whether or not it was committed. */
 extern int64 syncsub_position_last(void);
 
+/* The same for a writer, who needs no other lock for it than to draw. */
+extern int64 syncsub_position_before_draw(void);
+
 /* The same, and not even a crash will hand out a position up to it again. */
 extern int64 syncsub_position_last_durable(void);
 
