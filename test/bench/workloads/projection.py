@@ -94,4 +94,7 @@ WORKLOADS = [
     Workload("projection-8-durable", FIELD,
              [Comparison(PEER_NAMES, 2.0), Comparison([TRIGGER])],
              clients=8, durable=True),
+    Workload("projection-8-one-statement",
+             [SUBSCRIBED, *peers(in_one_statement)], [Comparison(PEER_NAMES)],
+             clients=8, durable=True),
 ]

@@ -1,7 +1,7 @@
 """What each feature adds to a write of one event, against syncsub itself."""
 
 from model import Comparison, Contestant, Script, Workload
-from stores import DRAW_ID, STREAM, SYNCSUB, TYPE
+from stores import DRAW_ID, MESSAGE_DB, STREAM, SYNCSUB, TYPE
 
 APPEND = SYNCSUB.append(1)
 # The events of the timed run, as opposed to those it began with.
@@ -79,6 +79,8 @@ WORKLOADS = [
     versus("handler-skip", running("syncsub", "skip"),
            running("baseline", "rollback")),
     # The baseline builds the same JSON, under a key that is not indexed.
-    versus("given-ids", random_text("syncsub", "id"),
-           random_text("baseline", "subject")),
+    Workload("given-ids",
+             [random_text("syncsub", "id"), random_text("baseline", "subject"),
+              Contestant(MESSAGE_DB.name, MESSAGE_DB, MESSAGE_DB.append(1))],
+             [Comparison(["baseline"]), Comparison([MESSAGE_DB.name])]),
 ]
