@@ -18,7 +18,7 @@ include $(PGXS)
 
 # A write is many small calls, between the modules and into the server.
 ifneq ($(findstring gcc,$(CC)),)
-override CFLAGS += -flto -fno-plt -fno-semantic-interposition
+override CFLAGS += -flto -flto-partition=one -fno-plt -fno-semantic-interposition
 endif
 
 $(OBJS) $(OBJS:.o=.bc): $(wildcard src/*.h)

@@ -1,9 +1,10 @@
 """Whether an append or a stream read slows down as the store grows.
 
 One store has 100,000 events and the other 10,000,000, in streams of ten, so
-the large one has a million streams, and outgrows shared_buffers. Seeded events
-have a tiny payload. pgbench picks streams at random from the whole store, and
-the two take turns to go first. No checkpoint is forced after seeding.
+the large one has a million streams. It outgrows shared_buffers of 1GB, and
+fits in 4GB. Seeded events have a tiny payload. pgbench picks streams at random
+from the whole store, and the two take turns to go first. No checkpoint is
+forced after seeding.
 """
 
 import json
@@ -18,8 +19,9 @@ from stores import STREAM, SYNCSUB, TYPE
 STREAMS = {"small": 10_000, "large": 1_000_000}
 PER_STREAM = 10
 STREAMS_PER_COMMIT = 10_000
-ROUNDS = 5
-CALLS = 5000
+ROUNDS = 3
+# Enough that mapping the buffers into a new backend is a small part of a run.
+CALLS = 50_000
 
 EVENTS = json.dumps([{"type": TYPE, "data": 1}] * PER_STREAM)
 WORK = {
@@ -46,6 +48,7 @@ def seed(runner: Runner, database: str, streams: int) -> None:
 def large_over_small(runner: Runner, scale: float) -> Iterator[Figure]:
     streams = {name: ceil(count * scale) for name, count in STREAMS.items()}
     calls = ceil(CALLS * scale)
+    [(buffers,)] = runner.admin.execute("SHOW shared_buffers")
     runner.unpin()
     for database, count in streams.items():
         seed(runner, database, count)
@@ -60,10 +63,10 @@ def large_over_small(runner: Runner, scale: float) -> Iterator[Figure]:
                 times[database].append(1e6 / rate)
         for database, count in streams.items():
             yield Figure(f"{work} at {count * PER_STREAM:,} events"
-                         f" in {count:,} streams",
+                         f" in {count:,} streams, {buffers} of buffers",
                          median(times[database]), "µs")
         # A rate that is 25% lower takes 1.33 times as long.
-        yield Figure(f"{work}, large over small", median(
+        yield Figure(f"{work}, large over small, {buffers} of buffers", median(
             large / small for small, large
             in zip(times["small"], times["large"])), "times", 1.33)
     for database, count in streams.items():
