@@ -237,6 +237,10 @@ CREATE FUNCTION syncsub_read_all(
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION syncsub_read_all IS 'the feed: all events in position order, never skipping one';
 
+CREATE FUNCTION syncsub_to_cloudevent(event syncsub_event) RETURNS jsonb
+    AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION syncsub_to_cloudevent IS 'an event in the JSON format of CloudEvents 1.0';
+
 --
 -- Deciding, and consistency across streams
 --
@@ -433,7 +437,7 @@ CREATE FUNCTION syncsub_grant(role regrole, level text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     readable CONSTANT text[] := '{events, subscriptions, models, missed, status}';
-    reader CONSTANT text[] := '{read, stream_version, read_all, head, dcb_read, wait, replaying,
+    reader CONSTANT text[] := '{read, stream_version, read_all, head, dcb_read, wait, replaying, to_cloudevent,
                                 check_handler, is_attended, is_origin, id_is_generated}';
     writer CONSTANT text[] := reader || '{execute, execute_best_effort, last_position,
                                           decide, dcb_decide, dcb_execute, dcb_execute_best_effort}';

@@ -23,8 +23,8 @@
 /* How many edits a key may be away from the one that a hint suggests. */
 #define MAX_HINT_DISTANCE 2
 
-static char *
-clip(const JsonbValue *string)
+char *
+syncsub_clip(const JsonbValue *string)
 {
 	int length = pg_mbcliplen(string->val.string.val, string->val.string.len,
 							  MAX_QUOTED_BYTES);
@@ -60,7 +60,7 @@ looks_like_json(const JsonbValue *value)
 
 	if (value->type != jbvString)
 		return false;
-	start = clip(value);
+	start = syncsub_clip(value);
 	start += strspn(start, " \t\r\n");
 	return *start == '{' || *start == '[';
 }
@@ -86,7 +86,7 @@ void
 syncsub_refuse_key(const SyncsubPlace *place, const JsonbValue *key,
 				   const SyncsubAlias *aliases)
 {
-	char *written = clip(key);
+	char *written = syncsub_clip(key);
 	char *folded = pstrdup(written);
 	const char *nearest = NULL;
 	int best = Min(MAX_HINT_DISTANCE, (int) strlen(folded) / 2) + 1;
@@ -304,7 +304,7 @@ syncsub_input_time(const SyncsubPlace *place, JsonbValue *value)
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("%s has no UTC offset: \"%s\"",
-				   syncsub_describe_place(place), clip(value)),
+				   syncsub_describe_place(place), syncsub_clip(value)),
 			errhint("End it with \"Z\" or with an offset such as \"+01:00\"."));
 
 	offset = rest ? numeric_offset(rest) : NULL;
@@ -312,7 +312,7 @@ syncsub_input_time(const SyncsubPlace *place, JsonbValue *value)
 		!decode_time(string, (int) (rest - string), offset, &result))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s is not an ISO 8601 time with an offset: \"%s\"",
-					   syncsub_describe_place(place), clip(value)),
+					   syncsub_describe_place(place), syncsub_clip(value)),
 				errhint("Write it as in \"2024-05-31T14:30:00Z\"."));
 	pfree(string);
 	return TimestampTzGetDatum(result);

@@ -52,6 +52,9 @@ syncsub_json_is_array(const JsonbValue *value)
 /* The document as a value, whether it is a scalar or not. */
 extern JsonbValue syncsub_json_root(Jsonb *document);
 
+/* As much of a user's string as a message should repeat. */
+extern char *syncsub_clip(const JsonbValue *string);
+
 extern char *syncsub_describe_place(const SyncsubPlace *place);
 
 /* Raises: the value at the place must be as expected, "an object". */

@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/datum.h"
 
+#include "cloudevent.h"
 #include "contract.h"
 #include "input.h"
 #include "parse.h"
@@ -55,7 +56,7 @@ parse_data(JsonbValue *value)
 {
 	Jsonb *data = JsonbValueToJsonb(value);
 
-	/* A scalar is built in a buffer that is many times its size. */
+	/* What is not yet binary is built in a buffer that is many times its size. */
 	if (value->type != jbvBinary)
 	{
 		Datum copy = datumCopy(JsonbPGetDatum(data), false, -1);
@@ -114,17 +115,78 @@ parse_pair(SyncsubPlace place, const JsonbValue *key, JsonbValue *value,
 }
 
 static void
+require_key(const SyncsubPlace *place, const SyncsubEvent *event,
+			SyncsubColumn column, const char *key)
+{
+	if (event->nulls[column])
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s has no \"%s\"", syncsub_describe_place(place), key));
+}
+
+static JsonbValue *
+find_value(const JsonbValue *object, const char *key, JsonbValue *buffer)
+{
+	return getKeyJsonValueFromContainer(object->val.binary.data, key,
+										(int) strlen(key), buffer);
+}
+
+/* The attributes that have a column are read as in any event. */
+static void
+parse_cloudevent(SyncsubPlace place, const JsonbValue *object,
+				 JsonbIterator *iterator, SyncsubEvent *event)
+{
+	JsonbParseState *metadata = NULL;
+	JsonbValue key;
+	JsonbValue value;
+	bool is_binary = find_value(object, "data_base64", &value) &&
+					 value.type != jbvNull;
+
+	event->nulls[EVENT_SOURCE] = true;
+	while (syncsub_input_next_pair(&iterator, &key, &value))
+	{
+		SyncsubColumn column = find_column(&(SyncsubPlace){0}, &key);
+
+		if (syncsub_json_equals(&key, "specversion"))
+		{
+			if (value.type != jbvString || !syncsub_json_equals(&value, "1.0"))
+				ereport(
+					ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("\"specversion\" in %s must be the string \"1.0\"",
+						   syncsub_describe_place(&place)));
+		}
+		else if (column == EVENT_NCOLUMNS || column == EVENT_TAGS ||
+				 column == EVENT_METADATA)
+			syncsub_cloudevent_keep(place, &key, &value, &metadata);
+		else if (column != EVENT_DATA || !is_binary)
+			parse_pair(place, &key, &value, event);
+		else if (value.type != jbvNull)
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("%s has both \"data\" and \"data_base64\"",
+						   syncsub_describe_place(&place)));
+	}
+	require_key(&place, event, EVENT_ID, "id");
+	require_key(&place, event, EVENT_SOURCE, "source");
+	if (metadata)
+		syncsub_event_set(
+			event, EVENT_METADATA,
+			parse_data(pushJsonbValue(&metadata, WJB_END_OBJECT, NULL)));
+}
+
+static void
 parse_event(SyncsubPlace place, JsonbValue *object, SyncsubEvent *event)
 {
 	JsonbIterator *iterator = syncsub_input_object(&place, object);
 	JsonbValue key;
 	JsonbValue value;
 
-	while (syncsub_input_next_pair(&iterator, &key, &value))
-		parse_pair(place, &key, &value, event);
-	if (event->nulls[EVENT_TYPE])
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s has no \"type\"", syncsub_describe_place(&place)));
+	if (find_value(object, "specversion", &value))
+		parse_cloudevent(place, object, iterator, event);
+	else
+	{
+		while (syncsub_input_next_pair(&iterator, &key, &value))
+			parse_pair(place, &key, &value, event);
+	}
+	require_key(&place, event, EVENT_TYPE, "type");
 }
 
 SyncsubBatch
