@@ -23,10 +23,10 @@
 #include "contract.h"
 #include "deliver.h"
 #include "lastcall.h"
-#include "lock.h"
 #include "missed.h"
 #include "transaction.h"
 #include "turn.h"
+#include "writers.h"
 
 typedef struct Run
 {

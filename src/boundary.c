@@ -96,7 +96,9 @@ await_match(Search *search, SyncsubScan *dirty)
 	SyncsubScan scan;
 	bool found = false;
 
-	/* A dirty look can miss a row just as its redaction commits, so take two. */
+	/*
+	 * A dirty look can miss a row just as its redaction commits, so take two.
+	 */
 	for (int look = 0; look < 2 && !found; look++)
 		found = find_match(search, dirty);
 	if (!found)

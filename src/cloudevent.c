@@ -41,7 +41,9 @@
 
 #define WHOLE(pattern) "^(?:" pattern ")$"
 
-/* Names that an export takes from columns, and two that only version 0.3 had. */
+/*
+ * Names that an export takes from columns, and two that only version 0.3 had.
+ */
 static const char *const reserved[] = {
 	"specversion",	 "id",		 "source",	  "type",
 	"subject",		 "time",	 "data",	  "streamid",

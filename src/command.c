@@ -7,13 +7,14 @@
  * over.  With no uncommitted row at the stream's end, that amounts to holding
  * the stream a little earlier than an append would, and no decision is wasted.
  *
- * A boundary cannot be locked like that, as no user's code may run under a gate.
- * There the append is conditional, and a conflict means deciding again.  Those
- * who meet one line up on the names in their query, and deciders with any of
- * those names then line up behind them, so that each gets through.
+ * A boundary cannot be locked like that, as no user's code may run under a
+ * gate.  There the append is conditional, and a conflict means deciding again.
+ * Those who meet one line up on the names in their query, and deciders with any
+ * of those names then line up behind them, so that each gets through.
  *
  * A command's id is locked from the look for its events until their insertion.
- * The look follows the read, so a repeat never decides on the original's events.
+ * The look follows the read, so a repeat never decides on the original's
+ * events.
  *
  *-------------------------------------------------------------------------
  */
@@ -35,6 +36,7 @@
 #include "parse.h"
 #include "unique.h"
 #include "write.h"
+#include "writers.h"
 
 typedef struct History
 {

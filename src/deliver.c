@@ -189,7 +189,9 @@ attempt_or_skip(Attempt *attempt)
 	if (error &&
 		(syncsub_flight_blames_outer_event() || syncsub_asks_for_retry(error)))
 		ReThrowError(error);
-	/* A batch of stored events is not the user's unit, so lose only bad ones. */
+	/*
+	 * A batch of stored events is not the user's unit, so lose only bad ones.
+	 */
 	if (error && attempt->delivery->occasion != SYNCSUB_LIVE &&
 		attempt->delivery->count > 1)
 		syncsub_flight_split();

@@ -21,7 +21,9 @@ extern void syncsub_deliver_stored(SyncsubSubscription *subscription,
 								   const SyncsubBatch *batch,
 								   SyncsubOccasion occasion);
 
-/* Is the error about the transaction, not the event?  Those are never skipped. */
+/*
+ * Is the error about the transaction, not the event?  Those are never skipped.
+ */
 extern bool syncsub_asks_for_retry(const ErrorData *error);
 
 #endif /* SYNCSUB_DELIVER_H */

@@ -22,6 +22,7 @@
 #include "parse.h"
 #include "sql.h"
 #include "stream.h"
+#include "writers.h"
 
 static void *
 pointer_or_null(const SyncsubEvent *event, SyncsubColumn column)

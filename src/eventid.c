@@ -108,7 +108,9 @@ syncsub_generate_id(int64 position, TimestampTz recorded_at)
 	return write_bits(bits);
 }
 
-/* Repeats are found by these ids, so they too are part of the storage format. */
+/*
+ * Repeats are found by these ids, so they too are part of the storage format.
+ */
 text *
 syncsub_derive_id(const text *command_id, int n)
 {

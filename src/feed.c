@@ -65,7 +65,9 @@ syncsub_feed_head(void)
 					 (int64) syncsub_lowest_lock_key(SYNCSUB_LOCK_FEED, last);
 	known_sequence = syncsub_catalog()->rels[SYNCSUB_POSITIONS];
 
-	/* A tag can be lower than need be, if others drew while it was being made. */
+	/*
+	 * A tag can be lower than need be, if others drew while it was being made.
+	 */
 	if (last > known)
 		known_head = Max(known_head, known);
 	return known_head;

@@ -24,8 +24,9 @@ typedef enum SyncsubOccasion
 } SyncsubOccasion;
 
 /*
- * An event for a handler, or for an array handler a call's events.  In a rebuild
- * nothing can come between events, so there any handler gets many at once.
+ * An event for a handler, or for an array handler a call's events.  In a
+ * rebuild nothing can come between events, so there any handler gets many at
+ * once.
  */
 typedef struct SyncsubDelivery
 {
@@ -74,7 +75,10 @@ extern bool syncsub_flight_blames_outer_event(void);
 /* Puts the running delivery's events back, to be taken one at a time. */
 extern void syncsub_flight_split(void);
 
-/* Notes that the running delivery was skipped, and tells if any of a call's was. */
+/*
+ * Notes that the running delivery was skipped, and tells if any of a call's
+ * was.
+ */
 extern void syncsub_flight_note_failure(void);
 extern bool syncsub_flight_call_failed(int call);
 

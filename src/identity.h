@@ -33,7 +33,9 @@ extern void syncsub_pin_setting(const char *name, const char *value);
 /* Does nothing unless syncsub_become() was called. */
 extern void syncsub_revert(SyncsubIdentity *saved);
 
-/* Commits a background worker's transaction, running deferred work as the role. */
+/*
+ * Commits a background worker's transaction, running deferred work as the role.
+ */
 extern void syncsub_commit_as(Oid user, const char *search_path);
 
 /* The schemas now in force, as a search_path that ends with pg_temp. */

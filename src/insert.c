@@ -113,7 +113,9 @@ syncsub_insert_row(SyncsubInsert *insert, Datum *values, bool *nulls)
 			insert->needs_executor = true;
 	}
 
-	/* Slots that share a copy need not each be tracked as pinning the original. */
+	/*
+	 * Slots that share a copy need not each be tracked as pinning the original.
+	 */
 	if (insert->buffered == insert->nslots)
 	{
 		if (insert->nslots > 0)

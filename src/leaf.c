@@ -166,7 +166,9 @@ belongs_at(SyncsubLeaf *leaf, OffsetNumber offset)
 		   fits_before_next(leaf);
 }
 
-/* Locks the likely page for writing, and says whether the entry can go on it. */
+/*
+ * Locks the likely page for writing, and says whether the entry can go on it.
+ */
 static bool
 find_place(SyncsubLeaf *leaf)
 {

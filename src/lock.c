@@ -3,10 +3,6 @@
  * lock.c
  *	  The heavyweight locks that syncsub takes.
  *
- * The writers' lock is on an empty table of its own.  That gives writers the
- * lock manager's fast path, and unlike a lock on the events table it never
- * queues behind VACUUM.
- *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -17,10 +13,7 @@
 #include "utils/resowner.h"
 
 #include "compat.h"
-#include "catalog.h"
-#include "identity.h"
 #include "lock.h"
-#include "transaction.h"
 
 LOCKTAG
 syncsub_lock_tag(SyncsubLockKind kind, uint64 key)
@@ -57,6 +50,24 @@ syncsub_unlock(SyncsubLockKind kind, uint64 key, LOCKMODE mode)
 }
 
 void
+syncsub_handover_lock(SyncsubHandover *handover, SyncsubLockKind kind,
+					  uint64 key)
+{
+	Assert(handover->count < lengthof(handover->kinds));
+	syncsub_lock(kind, key, ExclusiveLock);
+	handover->kinds[handover->count] = kind;
+	handover->keys[handover->count++] = key;
+}
+
+void
+syncsub_handover_release(SyncsubHandover *handover)
+{
+	for (; handover->count > 0; handover->count--)
+		syncsub_unlock(handover->kinds[handover->count - 1],
+					   handover->keys[handover->count - 1], ExclusiveLock);
+}
+
+void
 syncsub_lock_until_end(SyncsubLockKind kind, uint64 key)
 {
 	ResourceOwner owner = CurrentResourceOwner;
@@ -66,7 +77,9 @@ syncsub_lock_until_end(SyncsubLockKind kind, uint64 key)
 	CurrentResourceOwner = owner;
 }
 
-/* Despite its name, this counts holders too, even between their transactions. */
+/*
+ * Despite its name, this counts holders too, even between their transactions.
+ */
 bool
 syncsub_lock_is_taken(SyncsubLockKind kind, uint64 key)
 {
@@ -98,81 +111,4 @@ void
 syncsub_await(TransactionId xid)
 {
 	XactLockTableWait(xid, NULL, NULL, XLTW_None);
-}
-
-void
-syncsub_join_writers(void)
-{
-	ResourceOwner owner = CurrentResourceOwner;
-
-	/* A rollback to a savepoint does not give back positions, so stay. */
-	CurrentResourceOwner = TopTransactionResourceOwner;
-	syncsub_lock_relation(SYNCSUB_WRITERS, RowExclusiveLock);
-	CurrentResourceOwner = owner;
-}
-
-void
-syncsub_hold_writers(void)
-{
-	syncsub_lock_relation(SYNCSUB_WRITERS, ShareRowExclusiveLock);
-}
-
-void
-syncsub_release_writers(void)
-{
-	UnlockRelationOid(syncsub_catalog()->rels[SYNCSUB_WRITERS],
-					  ShareRowExclusiveLock);
-}
-
-static void
-hold_writers_within(void *arg)
-{
-	SyncsubIdentity session = {0};
-
-	syncsub_become(&session, GetUserId(), SYNCSUB_SYSTEM_PATH);
-	syncsub_pin_setting("lock_timeout", arg);
-	syncsub_hold_writers();
-	syncsub_revert(&session);
-}
-
-bool
-syncsub_try_hold_writers(int milliseconds)
-{
-	ErrorData *error = syncsub_try(hold_writers_within,
-								   psprintf("%d", milliseconds));
-
-	if (error && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
-		ReThrowError(error);
-	return error == NULL;
-}
-
-List *
-syncsub_open_writers(void)
-{
-	List *writers = NIL;
-	VirtualTransactionId *ids;
-	LOCKTAG tag;
-	int count;
-
-	SET_LOCKTAG_RELATION(tag, MyDatabaseId,
-						 syncsub_catalog()->rels[SYNCSUB_WRITERS]);
-	ids = GetLockConflicts(&tag, ShareLock, &count);
-	for (int i = 0; i < count; i++)
-		writers = lappend(
-			writers, memcpy(palloc(sizeof(ids[i])), &ids[i], sizeof(ids[i])));
-	pfree(ids);
-	return writers;
-}
-
-bool
-syncsub_writers_have_ended(List *writers, bool wait)
-{
-	ListCell *cell;
-
-	foreach(cell, writers)
-	{
-		if (!VirtualXactLock(*(VirtualTransactionId *) lfirst(cell), wait))
-			return false;
-	}
-	return true;
 }

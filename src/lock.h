@@ -3,9 +3,9 @@
  * lock.h
  *	  The heavyweight locks that syncsub takes, and their order.
  *
- * The order is: the writers' lock, exclusive turns by id, the stream or
- * the first id, gates, the feed lock, positions.
- * Each protocol is explained in the module that owns it.
+ * A write takes the writers' lock, exclusive turns by id, a decider's queues,
+ * the stream or the first id, gates, the feed lock and positions, in that
+ * order.  Each protocol is explained in the module that owns it.
  *
  * Locks that stand for no relation show in pg_locks as "userlock", with the
  * kind in objsubid, so they cannot collide with users' advisory locks.
@@ -15,7 +15,6 @@
 #ifndef SYNCSUB_LOCK_H
 #define SYNCSUB_LOCK_H
 
-#include "nodes/pg_list.h"
 #include "storage/lock.h"
 
 typedef enum SyncsubLockKind
@@ -33,6 +32,16 @@ typedef enum SyncsubLockKind
 	SYNCSUB_LOCK_LAUNCH
 } SyncsubLockKind;
 
+#define SYNCSUB_MAX_HANDOVER 16
+
+/* Short locks that one module takes and another lets go. */
+typedef struct SyncsubHandover
+{
+	int count;
+	SyncsubLockKind kinds[SYNCSUB_MAX_HANDOVER];
+	uint64 keys[SYNCSUB_MAX_HANDOVER];
+} SyncsubHandover;
+
 extern LOCKTAG syncsub_lock_tag(SyncsubLockKind kind, uint64 key);
 
 /* The key for a lock on a name. */
@@ -41,6 +50,11 @@ extern uint64 syncsub_lock_key(const text *name);
 /* A lock that its taker releases, or else the (sub)transaction's abort. */
 extern void syncsub_lock(SyncsubLockKind kind, uint64 key, LOCKMODE mode);
 extern void syncsub_unlock(SyncsubLockKind kind, uint64 key, LOCKMODE mode);
+
+/* Takes a short lock that can be handed over, or lets all of them go. */
+extern void syncsub_handover_lock(SyncsubHandover *handover,
+								  SyncsubLockKind kind, uint64 key);
+extern void syncsub_handover_release(SyncsubHandover *handover);
 
 /* A shared lock that even a rollback to a savepoint keeps. */
 extern void syncsub_lock_until_end(SyncsubLockKind kind, uint64 key);
@@ -53,25 +67,5 @@ extern uint64 syncsub_lowest_lock_key(SyncsubLockKind kind, uint64 limit);
 
 /* Waits until a transaction ends.  Hold no short lock while calling this. */
 extern void syncsub_await(TransactionId xid);
-
-/*
- * The writers' lock.  Every writer joins it until its transaction ends, so
- * whoever holds the writers has waited for all open ones and keeps new ones
- * out until it commits.
- */
-extern void syncsub_join_writers(void);
-extern void syncsub_hold_writers(void);
-
-/* Takes back one syncsub_hold_writers(), under which nothing was changed. */
-extern void syncsub_release_writers(void);
-
-/* Holds the writers if that takes no longer than this. */
-extern bool syncsub_try_hold_writers(int milliseconds);
-
-/* The other transactions that have joined the writers by now. */
-extern List *syncsub_open_writers(void);
-
-/* Tells whether they have all ended, or waits until they have. */
-extern bool syncsub_writers_have_ended(List *writers, bool wait);
 
 #endif /* SYNCSUB_LOCK_H */

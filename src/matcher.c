@@ -3,13 +3,13 @@
  * matcher.c
  *	  Finding the positions of the events that may match a query.
  *
- * A query is a union of terms, merged through a heap: one for each item that has
- * tags, and one for each type of the other items.
+ * A query is a union of terms, merged through a heap: one for each item that
+ * has tags, and one for each type of the other items.
  *
  * A term with tags simply follows the first, as that is usually the entity
  * which the item is about.  If that gives mostly events that do not match, it
- * intersects all its keys instead, leaping ahead on each in turn, and then costs
- * about as much as its rarest key.
+ * intersects all its keys instead, leaping ahead on each in turn, and then
+ * costs about as much as its rarest key.
  *
  *-------------------------------------------------------------------------
  */

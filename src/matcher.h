@@ -25,8 +25,8 @@ extern void syncsub_matcher_begin(SyncsubMatcher *matcher,
 								  const SyncsubQuery *query, int64 after);
 
 /*
- * The next candidate, or SYNCSUB_NO_POSITION.  Every match is one, whether it is
- * committed or not, but a candidate need be no match.
+ * The next candidate, or SYNCSUB_NO_POSITION.  Every match is one, whether it
+ * is committed or not, but a candidate need be no match.
  */
 extern int64 syncsub_matcher_next(SyncsubMatcher *matcher);
 

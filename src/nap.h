@@ -18,7 +18,9 @@ extern TimestampTz syncsub_arg_deadline(FunctionCallInfo fcinfo, int n,
 /* Sleeps, and can be cancelled. */
 extern void syncsub_nap(long milliseconds);
 
-/* Sleeps for a moment, unless the deadline has passed.  Returns whether it did. */
+/*
+ * Sleeps for a moment, unless the deadline has passed.  Returns whether it did.
+ */
 extern bool syncsub_nap_before(TimestampTz deadline);
 
 #endif /* SYNCSUB_NAP_H */

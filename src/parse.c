@@ -56,7 +56,9 @@ parse_data(JsonbValue *value)
 {
 	Jsonb *data = JsonbValueToJsonb(value);
 
-	/* What is not yet binary is built in a buffer that is many times its size. */
+	/*
+	 * What is not yet binary is built in a buffer that is many times its size.
+	 */
 	if (value->type != jbvBinary)
 	{
 		Datum copy = datumCopy(JsonbPGetDatum(data), false, -1);

@@ -17,11 +17,13 @@
 #include "argument.h"
 #include "backlog.h"
 #include "callback.h"
+#include "lock.h"
 #include "missed.h"
 #include "progress.h"
 #include "replay.h"
 #include "state.h"
 #include "transaction.h"
+#include "writers.h"
 
 #define NOTICE_INTERVAL_MS 1000
 

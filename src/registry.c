@@ -23,7 +23,6 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
-
 #include "catalog.h"
 #include "registry.h"
 

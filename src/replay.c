@@ -32,6 +32,7 @@
 #include "state.h"
 #include "summon.h"
 #include "turn.h"
+#include "writers.h"
 
 /* Batches are sized to take about this long, as the last one holds writers. */
 #define BATCH_MS 40
@@ -53,24 +54,28 @@ may_feed(const SyncsubReplay *replay, const SyncsubSubscription *subscription)
 		   subscription->replays == (replay->run == 0);
 }
 
-/* The subscription as it is now.  If it is no longer ours, NULL for the worker. */
+/*
+ * The subscription as it is now.  If it is no longer ours, NULL for the worker.
+ */
 static SyncsubSubscription *
-look_up(const SyncsubReplay *replay)
+look_up(const SyncsubReplay *replay, const SyncsubProgress *progress)
 {
 	SyncsubSubscription *subscription = syncsub_registry_find(
 		syncsub_registry(), replay->subscription);
+	bool ours = subscription && may_feed(replay, subscription);
 
-	if (subscription && may_feed(replay, subscription))
-		return subscription;
 	if (replay->run == 0)
-		return NULL;
-	ereport(
-		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		subscription ?
+		return ours ? subscription : NULL;
+	if (subscription == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("subscription \"%s\" has been cancelled", replay->id));
+	if (!ours || progress->run != replay->run)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg(
 				"another rebuild or catch-up of subscription \"%s\" has taken over",
-				replay->id) :
-			errmsg("subscription \"%s\" has been cancelled", replay->id));
+				replay->id));
+	return subscription;
 }
 
 static SyncsubSubscription *
@@ -82,14 +87,7 @@ claim(const SyncsubReplay *replay, SyncsubProgress *progress)
 	syncsub_lock_extension();
 	locked = syncsub_progress_lock(replay->subscription, replay->run != 0,
 								   progress);
-	subscription = look_up(replay);
-
-	if (replay->run != 0 && progress->run != replay->run)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg(
-				"another rebuild or catch-up of subscription \"%s\" has taken over",
-				replay->id));
+	subscription = look_up(replay, progress);
 	return locked ? subscription : NULL;
 }
 
@@ -165,7 +163,10 @@ fetch_feed(SyncsubReplay *replay, const SyncsubSubscription *subscription,
 	return backlog;
 }
 
-/* This comes before the last batch, so that what that appends is delivered live. */
+/*
+ * This comes before the last batch, so that what that appends is delivered
+ * live.
+ */
 static void
 set_running(const SyncsubSubscription *subscription)
 {
@@ -250,7 +251,7 @@ syncsub_replay_step(SyncsubReplay *replay)
 			   syncsub_position_last() :
 			   syncsub_feed_head();
 	head = Max(head, progress.checkpoint);
-	subscription = look_up(replay);
+	subscription = look_up(replay, &progress);
 	if (subscription == NULL)
 		return SYNCSUB_STEP_BUSY;
 	if (catching_up && subscription->state == SYNCSUB_RUNNING && !finishing)

@@ -8,10 +8,10 @@
 #ifndef SYNCSUB_REPLAY_H
 #define SYNCSUB_REPLAY_H
 
+#include "access/transam.h"
 #include "datatype/timestamp.h"
 
 #include "flight.h"
-#include "lock.h"
 
 /* Start with zeroes but for the first group. */
 typedef struct SyncsubReplay

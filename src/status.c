@@ -15,7 +15,6 @@
 #include "flight.h"
 #include "lock.h"
 #include "nap.h"
-
 #include "origin.h"
 #include "progress.h"
 #include "state.h"

@@ -19,7 +19,6 @@
 #include "keys.h"
 #include "position.h"
 #include "store.h"
-
 #include "unique.h"
 
 typedef enum Verdict
@@ -28,24 +27,6 @@ typedef enum Verdict
 	NOTHING_TO_STORE,
 	NOT_NOW
 } Verdict;
-
-void
-syncsub_handover_lock(SyncsubHandover *handover, SyncsubLockKind kind,
-					  uint64 key)
-{
-	Assert(handover->count < lengthof(handover->kinds));
-	syncsub_lock(kind, key, ExclusiveLock);
-	handover->kinds[handover->count] = kind;
-	handover->keys[handover->count++] = key;
-}
-
-void
-syncsub_handover_release(SyncsubHandover *handover)
-{
-	for (; handover->count > 0; handover->count--)
-		syncsub_unlock(handover->kinds[handover->count - 1],
-					   handover->keys[handover->count - 1], ExclusiveLock);
-}
 
 void
 syncsub_append_init(SyncsubAppend *append, text *stream_id, SyncsubBatch batch)
@@ -231,10 +212,9 @@ check(SyncsubAppend *append, TransactionId *open_writer)
 	if (append->fail_if_match)
 		append->gates.watched = syncsub_gates_of_query(append->fail_if_match);
 	syncsub_gates_lock(append->gates);
-	return append->fail_if_match == NULL ||
-				   check_condition(append, open_writer) ?
-			   GO_AHEAD :
-			   NOT_NOW;
+	if (append->fail_if_match && !check_condition(append, open_writer))
+		return NOT_NOW;
+	return GO_AHEAD;
 }
 
 bool

@@ -15,16 +15,6 @@
 
 #define SYNCSUB_ANY_VERSION (-1)
 
-#define SYNCSUB_MAX_HANDOVER 16
-
-/* Short locks that a decision was made under, to be let go by its append. */
-typedef struct SyncsubHandover
-{
-	int count;
-	SyncsubLockKind kinds[SYNCSUB_MAX_HANDOVER];
-	uint64 keys[SYNCSUB_MAX_HANDOVER];
-} SyncsubHandover;
-
 typedef struct SyncsubAppend
 {
 	text *stream_id; /* NULL for events without a stream */
@@ -52,11 +42,6 @@ typedef struct SyncsubAppend
 	uint64 id_key;
 	SyncsubGates gates;
 } SyncsubAppend;
-
-/* Takes a short lock that can be handed over, or lets all of them go. */
-extern void syncsub_handover_lock(SyncsubHandover *handover,
-								  SyncsubLockKind kind, uint64 key);
-extern void syncsub_handover_release(SyncsubHandover *handover);
 
 /* Sets up an unconditional append; the other inputs may then be changed. */
 extern void syncsub_append_init(SyncsubAppend *append, text *stream_id,

@@ -12,13 +12,13 @@
 #include "utils/builtins.h"
 
 #include "argument.h"
-#include "lock.h"
 #include "position.h"
 #include "progress.h"
 #include "sql.h"
 #include "state.h"
 #include "summon.h"
 #include "transaction.h"
+#include "writers.h"
 
 typedef struct Definition
 {
@@ -84,7 +84,9 @@ compare_existing(const Definition *def, bool replace)
 	return DatumGetBool(existing.values[1]) ? IDENTICAL : DIFFERENT;
 }
 
-/* Locks the rows of the model and the subscription, unless that means waiting. */
+/*
+ * Locks the rows of the model and the subscription, unless that means waiting.
+ */
 static bool
 try_to_lock_rows(const Definition *def)
 {

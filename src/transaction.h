@@ -23,8 +23,8 @@ extern void syncsub_require_read_committed(const char *what);
 extern bool syncsub_may_commit(FunctionCallInfo fcinfo);
 
 /*
- * Begins a procedure that commits.  What it allocates from here on lasts, across
- * commits, until syncsub_procedure_end().
+ * Begins a procedure that commits.  What it allocates from here on lasts,
+ * across commits, until syncsub_procedure_end().
  */
 extern void syncsub_procedure_begin(void);
 extern void syncsub_procedure_end(void);

@@ -10,7 +10,9 @@
 
 #include "registry.h"
 
-/* Waits for the subscription's turn, and keeps it until the transaction ends. */
+/*
+ * Waits for the subscription's turn, and keeps it until the transaction ends.
+ */
 extern void syncsub_take_turn(SyncsubSubscription *subscription);
 
 /* The turns that a write of these events lacks, in the order to take them. */

@@ -30,7 +30,8 @@ extern SyncsubIdCheck syncsub_ids_check(const SyncsubBatch *batch);
 
 /*
  * Replaces an event by the stored one with its id and, unless that is null, its
- * source.  Says whether there is one, and which transaction has yet to commit it.
+ * source.  Says whether there is one, and which transaction has yet to commit
+ * it.
  */
 extern bool syncsub_ids_fetch(SyncsubEvent *event, TransactionId *open_writer);
 

@@ -35,13 +35,16 @@
 #include "progress.h"
 #include "replay.h"
 #include "summon.h"
+#include "writers.h"
 
 /* It looks this often at first, and less often once nothing happens. */
 #define NAP_MS 3
 #define LONG_NAP_MS 50
 #define LINGER_MS 5000
 
-/* A handler that waits for a lock any longer is put off, as if it had failed. */
+/*
+ * A handler that waits for a lock any longer is put off, as if it had failed.
+ */
 #define LOCK_TIMEOUT "500ms"
 
 #define FIRST_RETRY_MS 100
@@ -195,7 +198,9 @@ take_step(SyncsubSubscription *subscription, SyncsubStep *step)
 	commit_transaction(job->replay.handler);
 }
 
-/* Returns the error if the step or its commit fails, and is then rolled back. */
+/*
+ * Returns the error if the step or its commit fails, and is then rolled back.
+ */
 static ErrorData *
 try_step(SyncsubSubscription *subscription, SyncsubStep *step)
 {
@@ -264,7 +269,9 @@ serve(SyncsubSubscription *subscription)
 	if (job->replay.attempted > 1 &&
 		error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
 		return true;
-	/* A deferred constraint fails the commit, which no subtransaction covers. */
+	/*
+	 * A deferred constraint fails the commit, which no subtransaction covers.
+	 */
 	if (job->committing && subscription->skips && job->replay.attempted == 1 &&
 		job->replay.first_attempted != job->replay.skip_position &&
 		!syncsub_asks_for_retry(error))

@@ -10,11 +10,11 @@
 #include "callback.h"
 #include "deliver.h"
 #include "lastcall.h"
-#include "lock.h"
 #include "origin.h"
 #include "summon.h"
 #include "turn.h"
 #include "write.h"
+#include "writers.h"
 
 static void
 run_side_effect(const SyncsubWrite *write, int call)
