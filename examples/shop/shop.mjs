@@ -1,0 +1,67 @@
+// The shop, for node-postgres. `db` is a pool, or the client that transact() gives.
+
+// A stale expected version, a serialization failure and a deadlock.
+const CONFLICTS = new Set(["SY001", "40001", "40P01"]);
+
+/** The shop's rules do not allow this. */
+export class Refused extends Error {}
+
+/** Run `work(client)` in a transaction, and from its start after a conflict. */
+export async function transact(pool, work, attempts = 5) {
+  const client = await pool.connect();
+  try {
+    for (;;) {
+      try {
+        await client.query("BEGIN");
+        const result = await work(client);
+        await client.query("COMMIT");
+        return result;
+      } catch (error) {
+        await client.query("ROLLBACK");
+        if (!CONFLICTS.has(error.code) || --attempts <= 0) throw error;
+      }
+    }
+  } finally {
+    client.release();
+  }
+}
+
+export async function execute(db, stream, events, expectedVersion = null) {
+  const { rows } = await db.query("SELECT syncsub_execute($1, $2, $3) AS version",
+    [stream, JSON.stringify(events), expectedVersion]);
+  return BigInt(rows[0].version);
+}
+
+export function receiveStock(db, sku, quantity) {
+  return execute(db, `stock-${sku}`, [{ type: "StockReceived", subject: sku, data: { quantity } }]);
+}
+
+/** The event has an id, so a repeat of this call reserves nothing more. */
+export async function placeOrder(db, order, lines) {
+  try {
+    return await execute(db, `order-${order}`,
+      [{ type: "OrderPlaced", id: `placed-${order}`, subject: order, data: { lines } }], 0n);
+  } catch (error) {
+    throw error.constraint === "in_stock" ? new Refused("out of stock", { cause: error }) : error;
+  }
+}
+
+/** `outcome` is OrderShipped or OrderCancelled. Reads and then writes, so call it in transact(). */
+export async function closeOrder(db, order, outcome) {
+  const { rows } = await db.query("SELECT lines, version FROM orders WHERE id = $1 AND status = 'placed'", [order]);
+  if (rows.length === 0) throw new Refused("the order is not open");
+  const [{ lines, version }] = rows;
+  return execute(db, `order-${order}`, [{ type: outcome, subject: order, data: { lines } }], version);
+}
+
+/** Send one message of the outbox, if any. It stays if `send` throws. */
+export function sendNext(pool, send) {
+  return transact(pool, async (client) => {
+    const { rows } = await client.query(`
+      DELETE FROM outbox WHERE global_position = (
+        SELECT global_position FROM outbox ORDER BY 1 LIMIT 1 FOR UPDATE SKIP LOCKED)
+      RETURNING message`);
+    if (rows.length > 0) await send(rows[0].message);
+    return rows.length > 0;
+  });
+}

@@ -1,0 +1,81 @@
+"""The shop, for psycopg 3. Connect with autocommit=True."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeVar
+
+import psycopg
+from psycopg.types.json import Jsonb
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+Event = Mapping[str, Any]
+T = TypeVar("T")
+
+# A stale expected version, a serialization failure and a deadlock.
+CONFLICTS = {"SY001", "40001", "40P01"}
+
+
+class Refused(Exception):
+    """The shop's rules do not allow this."""
+
+
+def transact(conn: Connection, work: Callable[[], T], attempts: int = 5) -> T:
+    """Run `work` in a transaction, and from its start after a conflict."""
+    while True:
+        try:
+            with conn.transaction():
+                return work()
+        except psycopg.Error as error:
+            attempts -= 1
+            if error.sqlstate not in CONFLICTS or attempts <= 0:
+                raise
+
+
+def execute(conn: Connection, stream: str, events: list[Event],
+            expected_version: int | None = None) -> int:
+    [(version,)] = conn.execute("SELECT syncsub_execute(%s, %s, %s)",
+                                [stream, Jsonb(events), expected_version])
+    return int(version)
+
+
+def receive_stock(conn: Connection, sku: str, quantity: int) -> int:
+    return execute(conn, f"stock-{sku}", [{
+        "type": "StockReceived", "subject": sku,
+        "data": {"quantity": quantity}}])
+
+
+def place_order(conn: Connection, order: str, lines: dict[str, int]) -> int:
+    """The event has an id, so a repeat of this call reserves nothing more."""
+    try:
+        return execute(conn, f"order-{order}", [{
+            "type": "OrderPlaced", "id": f"placed-{order}", "subject": order,
+            "data": {"lines": lines}}], expected_version=0)
+    except psycopg.errors.CheckViolation as error:
+        if error.diag.constraint_name == "in_stock":
+            raise Refused("out of stock") from error
+        raise
+
+
+def close_order(conn: Connection, order: str,
+                outcome: Literal["OrderShipped", "OrderCancelled"]) -> int:
+    """Reads and then writes, so it can conflict: call it in transact()."""
+    row = conn.execute(
+        "SELECT lines, version FROM orders"
+        " WHERE id = %s AND status = 'placed'", [order]).fetchone()
+    if row is None:
+        raise Refused("the order is not open")
+    lines, version = row
+    return execute(conn, f"order-{order}", [{
+        "type": outcome, "subject": order, "data": {"lines": lines}}], version)
+
+
+def send_next(conn: Connection, send: Callable[[Event], None]) -> bool:
+    """Send one message of the outbox, if any. It stays if `send` raises."""
+    with conn.transaction():
+        row = conn.execute("""
+            DELETE FROM outbox WHERE global_position = (
+                SELECT global_position FROM outbox
+                ORDER BY 1 LIMIT 1 FOR UPDATE SKIP LOCKED)
+            RETURNING message""").fetchone()
+        if row is not None:
+            send(row[0])
+        return row is not None
