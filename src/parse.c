@@ -219,6 +219,12 @@ syncsub_parse_events(Jsonb *input)
 	syncsub_event_set(&defaults, EVENT_SOURCE, CStringGetTextDatum("syncsub"));
 	events = palloc(sizeof(SyncsubEvent) * place.count);
 
+	if (syncsub_json_is_object(&root) && JB_ROOT_COUNT(input) == 0)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("event 1 of 1 has no \"type\""),
+			errhint(
+				"If this was an empty array, the driver sent it as a PostgreSQL array. Encode it as JSON first."));
 	if (syncsub_json_is_object(&root))
 	{
 		events[place.index++] = defaults;
