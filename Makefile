@@ -5,6 +5,7 @@ MODULE_big = syncsub
 OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c))
 DATA_built = sql/syncsub--$(EXTVERSION).sql
 PGFILEDESC = "syncsub - event store with synchronous subscriptions"
+EXTRA_CLEAN = META.json syncsub-$(EXTVERSION).zip
 
 # Every other file in sql/ is a regression test.
 REGRESS = $(filter-out syncsub syncsub--%,$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
@@ -25,3 +26,13 @@ $(OBJS) $(OBJS:.o=.bc): $(wildcard src/*.h)
 
 $(DATA_built): sql/syncsub.sql
 	cp $< $@
+
+# The archive for PGXN holds the last commit, and META.json.
+DIST = syncsub-$(EXTVERSION)
+
+.PHONY: dist
+dist: META.json
+	git archive --prefix=$(DIST)/ --add-file=META.json --output=$(DIST).zip HEAD
+
+META.json: META.json.in syncsub.control
+	sed 's/@VERSION@/$(EXTVERSION)/' $< >$@

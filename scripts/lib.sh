@@ -158,6 +158,11 @@ compiler_flags() {
 	done
 }
 
+# The words of one of the Makefile's variables.
+make_variable() {
+	make -s --eval="show: ; @echo \$($1)" show
+}
+
 # make_in DIRECTORY [ARGUMENT]...: run make in a copy of the source.
 make_in() {
 	make -s -j"$(nproc)" -C "$@" CC="$CC" CFLAGS="$(compiler_flags) ${COPT:-}" with_llvm=no

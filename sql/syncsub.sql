@@ -62,12 +62,14 @@ CREATE TABLE syncsub_keys (
     PRIMARY KEY (key, global_position)
 );
 COMMENT ON TABLE syncsub_keys IS 'internal: the types and tags of the events that take part in boundaries';
+COMMENT ON INDEX syncsub_keys_pkey IS 'internal: the events of each type and tag, in position order';
 
 CREATE SEQUENCE syncsub_positions;
 COMMENT ON SEQUENCE syncsub_positions IS 'internal: the source of global positions';
 
 CREATE TABLE syncsub_writers (unused boolean PRIMARY KEY);
 COMMENT ON TABLE syncsub_writers IS 'internal: always empty; writers share its lock, and subscribing takes it alone';
+COMMENT ON INDEX syncsub_writers_pkey IS 'internal: always empty, like its table';
 
 --
 -- Subscriptions
@@ -95,6 +97,8 @@ CREATE TABLE syncsub_subscriptions (
     number         bigint NOT NULL UNIQUE DEFAULT nextval('syncsub_subscription_numbers')
 );
 COMMENT ON TABLE syncsub_subscriptions IS 'the definition and state of each subscription';
+COMMENT ON INDEX syncsub_subscriptions_pkey IS 'subscriptions by id';
+COMMENT ON INDEX syncsub_subscriptions_number_key IS 'subscriptions by number';
 COMMENT ON COLUMN syncsub_subscriptions.predicate IS 'the filter, with its constants fixed';
 COMMENT ON COLUMN syncsub_subscriptions.replay IS 'true while the background worker is feeding it all history';
 COMMENT ON COLUMN syncsub_subscriptions.number IS 'unlike the id, never used again';
@@ -106,6 +110,7 @@ CREATE TABLE syncsub_model_states (
     state text NOT NULL CHECK (state IN ('running', 'stopped', 'shutdown'))
 );
 COMMENT ON TABLE syncsub_model_states IS 'internal: the rows of syncsub_models';
+COMMENT ON INDEX syncsub_model_states_pkey IS 'internal: models by name';
 
 CREATE TABLE syncsub_misses (
     subscription    bigint,
@@ -115,6 +120,7 @@ CREATE TABLE syncsub_misses (
     PRIMARY KEY (subscription, global_position)
 );
 COMMENT ON TABLE syncsub_misses IS 'internal: the rows of syncsub_missed, by subscription number';
+COMMENT ON INDEX syncsub_misses_pkey IS 'internal: the misses of each subscription, in position order';
 
 CREATE TABLE syncsub_progress (
     subscription bigint PRIMARY KEY,
@@ -128,15 +134,18 @@ CREATE TABLE syncsub_progress (
     problem      text
 );
 COMMENT ON TABLE syncsub_progress IS 'internal: how far the worker, a rebuild or a catch-up has got';
+COMMENT ON INDEX syncsub_progress_pkey IS 'internal: progress by subscription number';
 
 CREATE TABLE syncsub_turns (
     subscription bigint PRIMARY KEY,
     taken        bigint NOT NULL
 );
 COMMENT ON TABLE syncsub_turns IS 'internal: writers of an exclusive subscription take turns to update its row';
+COMMENT ON INDEX syncsub_turns_pkey IS 'internal: turns by subscription number';
 
 CREATE TABLE syncsub_cancelled (subscription bigint PRIMARY KEY);
 COMMENT ON TABLE syncsub_cancelled IS 'internal: cancelled subscriptions that may have left rows behind';
+COMMENT ON INDEX syncsub_cancelled_pkey IS 'internal: cancelled subscriptions by number';
 
 --
 -- Reports
