@@ -23,6 +23,9 @@ CREATE TEMP TABLE unread (content text) ON COMMIT DROP;
 \copy pg_temp.unread FROM pstdin (FORMAT csv, QUOTE E'\x01', DELIMITER E'\x02')
 INSERT INTO pg_temp.lines (content) SELECT E'\\.' FROM pg_temp.unread LIMIT 1;
 
+-- From here on, the message itself names the line of the file.
+\set SHOW_CONTEXT never
+
 DO $$
 DECLARE
     line_number bigint;
@@ -45,14 +48,14 @@ BEGIN
         ELSIF event->>'id' IS NULL THEN
             RAISE invalid_parameter_value USING MESSAGE = '"id" is required',
                 DETAIL = 'Without it, a second import would store the event again.';
-        ELSIF event->>'stream_version' !~ '^[1-9][0-9]*$' THEN
+        ELSIF event->>'stream_version' !~ '^[1-9][0-9]*([.]0+)?$' THEN
             RAISE invalid_parameter_value USING MESSAGE = '"stream_version" must be a whole number from 1 up';
         END IF;
 
         PERFORM syncsub_import(
             event->>'stream_id',
             event - '{stream_id, stream_version, global_position, recorded_at}'::text[],
-            (event->>'stream_version')::bigint - 1);
+            (event->>'stream_version')::numeric::bigint - 1);
         events := events + 1;
     END LOOP;
     RAISE INFO 'events imported or already stored: %', events;

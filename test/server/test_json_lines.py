@@ -50,6 +50,8 @@ def export(origin):
     pytest.param(lambda text: "\n" + text.replace("\n", "\n\n \t\n"),
                  id="blank lines"),
     pytest.param(lambda text: text.rstrip("\n"), id="no final newline"),
+    pytest.param(lambda text: text.replace('version": 2', 'version": 2.0'),
+                 id="version with a point"),
 ])
 def test_round_trip(db, origin, export, saved):
     result = run_tool(db, "import", input=saved(export))
@@ -79,6 +81,7 @@ def test_a_bad_line_is_named_and_nothing_is_stored(db, export):
         ({"id": "1", "type": "T"}, '"stream_id" must be a string'),
         ({**good, "id": None}, '"id" is required'),
         ({**good, "stream_version": 0}, '"stream_version" must be'),
+        ({**good, "stream_version": 1.4}, '"stream_version" must be'),
         ({**good, "stream_version": 2}, "version"),
         ({**good, "payload": 1}, '"payload"'),
         ({**good, "time": "2024-01-02T03:04:05"}, "offset"),
