@@ -7,7 +7,7 @@ BEGIN
   PERFORM syncsub_execute(t, jsonb_build_object('type', 'T', 'time', t));
   RETURN (SELECT "time" AT TIME ZONE 'UTC' FROM syncsub_read(t));
 EXCEPTION WHEN invalid_parameter_value THEN
-  RETURN substring(SQLERRM FROM 'has no UTC offset|is not an ISO 8601 time');
+  RETURN substring(SQLERRM FROM 'has no UTC offset|is not an ISO 8601 time|is outside the years');
 END $$;
 
 SELECT t, stored(t) FROM unnest(ARRAY[
@@ -19,7 +19,7 @@ SELECT t, stored(t) FROM unnest(ARRAY[
 SELECT t, stored(t) FROM unnest(ARRAY[
   '2024-05-06T14:30:00', '2024-05-06T14:30.5Z', '20240506T1430.5Z', '2024-05-06T14::Z', '2024-05-06T14:30:00.Z',
   '2024-05-06T14:30:00Z!', '2024-05-06T14:30:00+530', '2024-05-06T14:30:00 CET', '2024-13-06T14:30:00Z',
-  '06-05-2024T14:30:00Z', '2024-05-06', 'now', 'infinity']) t;
+  '06-05-2024T14:30:00Z', '2024-05-06', 'now', 'infinity', '0001-01-01T00:00:00+05:00', '9999-12-31T23:00:00-05:00']) t;
 
 DROP FUNCTION stored;
 DROP EXTENSION syncsub;

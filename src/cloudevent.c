@@ -21,15 +21,22 @@
 #include "cloudevent.h"
 #include "event.h"
 
-/* RFC 3986.  Of IPv6 hosts, this takes the full and the usual short forms. */
+/* The grammar of RFC 3986. */
 #define URI_CHAR(more) "(?:[A-Za-z0-9._~!$&'()*+,;=" more "-]|%[0-9A-Fa-f]{2})"
 #define SEGMENTS "(?:/" URI_CHAR(":@") "*)*"
 #define H16 "[0-9A-Fa-f]{1,4}"
+#define OCTET "(?:25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
+#define LS32 "(?:" H16 ":" H16 "|(?:" OCTET "\\.){3}" OCTET ")"
+#define GROUPS(n) "(?:" H16 ":){" #n "}"
+#define GAP_AFTER(n) "|(?:(?:" H16 ":){0," #n "}" H16 ")?::"
 #define IPV6                                                                   \
-	"\\[(?:(?:" H16 ":){7}" H16 "|(?:" H16 "(?::" H16 "){0,3})?::(?:" H16      \
-	"(?::" H16 "){0,2})?)\\]"
+	GROUPS(6)                                                                  \
+	LS32 "|::" GROUPS(5) LS32 GAP_AFTER(0) GROUPS(4) LS32 GAP_AFTER(1)         \
+		GROUPS(3) LS32 GAP_AFTER(2) GROUPS(2) LS32 GAP_AFTER(3) GROUPS(1)      \
+			LS32 GAP_AFTER(4) LS32 GAP_AFTER(5) H16 GAP_AFTER(6)
 #define AUTHORITY                                                              \
-	"(?:" URI_CHAR(":") "*@)?(?:" IPV6 "|" URI_CHAR("") "*)(?::[0-9]*)?"
+	"(?:" URI_CHAR(":") "*@)?(?:\\[(?:" IPV6                                   \
+						")\\]|" URI_CHAR("") "*)(?::[0-9]*)?"
 #define ROOTED "//" AUTHORITY SEGMENTS "|/(?:" URI_CHAR(":@") "+" SEGMENTS ")?"
 #define QUERY_AND_FRAGMENT                                                     \
 	"(?:\\?" URI_CHAR(":@/?") "*)?(?:#" URI_CHAR(":@/?") "*)?"

@@ -295,6 +295,8 @@ syncsub_input_time(const SyncsubPlace *place, JsonbValue *value)
 	const char *rest;
 	const char *offset;
 	TimestampTz result;
+	struct pg_tm utc;
+	fsec_t fraction;
 
 	if (value->type != jbvString)
 		syncsub_refuse_value(place, value, "an ISO 8601 string");
@@ -314,6 +316,12 @@ syncsub_input_time(const SyncsubPlace *place, JsonbValue *value)
 				errmsg("%s is not an ISO 8601 time with an offset: \"%s\"",
 					   syncsub_describe_place(place), syncsub_clip(value)),
 				errhint("Write it as in \"2024-05-31T14:30:00Z\"."));
+	/* Nothing else could be written in ISO 8601 again. */
+	if (timestamp2tm(result, NULL, &utc, &fraction, NULL, NULL) != 0 ||
+		utc.tm_year < 1 || utc.tm_year > 9999)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s is outside the years 1 to 9999 in UTC: \"%s\"",
+					   syncsub_describe_place(place), syncsub_clip(value)));
 	pfree(string);
 	return TimestampTzGetDatum(result);
 }
