@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from cluster import Cluster
+from support.cluster import Cluster
 
-pytest.register_assert_rewrite("sample", "support")
+pytest.register_assert_rewrite(
+    "support.helpers", "support.pages", "support.sample")
 
 database_numbers = itertools.count(1)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-import npm
-from support import append, column
+from support import npm
+from support.helpers import append, column
 
 SOURCES = [
     "syncsub", "my shop", "é/日本/😀", "100%", "%zz", "%41", "a#b#c", "a[1]",
@@ -94,7 +94,7 @@ def test_the_official_sdk_accepts_every_export(exports, tmp_path):
         return [(verdict, event) for verdict, event
                 in zip(verdicts, events, strict=True) if verdict]
 
-    npm.install(Path(__file__).parent / "cloudevents_sdk", tmp_path)
+    npm.install(Path(__file__).parent / "support/cloudevents_sdk", tmp_path)
     spoiled = [{**exports[0], **fault} for fault in [
         {"source": "my shop"}, {"Upper": 1}, {"time": "noon"}, {"id": ""}]]
     assert len(objections(spoiled)) == len(spoiled)

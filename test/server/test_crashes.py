@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 from psycopg.types.json import Jsonb
 
-from cluster import wait_until
-from support import SEED, column
+from support.cluster import wait_until
+from support.helpers import SEED, column
 
 ROUNDS = int(os.environ.get("SYNCSUB_CRASH_ROUNDS", 20))
 WRITERS = 3

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from boundaries import execute, matches, random_query, read
-from support import SECONDS, SEED, append, outcome
+from support.boundaries import execute, matches, random_query, read
+from support.helpers import SECONDS, SEED, append, outcome
 
 # Some are prefixes of others, differ only in case, or are both type and tag.
 TYPES = {"A": 60, "AB": 30, "a": 9, "rare": 1}

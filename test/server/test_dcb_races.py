@@ -12,8 +12,8 @@ from collections import Counter
 import pytest
 from psycopg.types.json import Jsonb
 
-from boundaries import execute, matches, random_query, read
-from support import (
+from support.boundaries import execute, matches, random_query, read
+from support.helpers import (
     SECONDS, SEED, append, assert_handled_once, at_each_level, column, outcome,
     race, tally)
 

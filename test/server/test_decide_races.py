@@ -3,7 +3,7 @@
 import pytest
 from psycopg.types.json import Jsonb
 
-from support import (
+from support.helpers import (
     append, assert_handled_once, at_each_level, column, outcome, race)
 
 SESSIONS = 16

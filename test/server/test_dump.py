@@ -2,8 +2,8 @@
 
 import pytest
 
-import sample
-from support import append, column
+from support import sample
+from support.helpers import append, column
 
 slow = pytest.mark.slow
 

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cluster import wait_until
-from support import SEED, append, at_each_level, column, outcome, race
+from support.cluster import wait_until
+from support.helpers import SEED, append, at_each_level, column, outcome, race
 
 REDACT = """
     SELECT count(syncsub_redact(global_position, '{"tags": ["t", "erased"]}'))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import append_in_turn, at_each_level, column, race
+from support.helpers import append_in_turn, at_each_level, column, race
 
 SESSIONS = 16
 ROUNDS = 5

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cluster import wait_until
-from support import column, restore, write
+from support.cluster import wait_until
+from support.helpers import column, restore, write
 
 
 def feed(conn, after=0, timeout="0"):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import column
+from support.helpers import column
 
 # Measures inside the loop's own statement and transaction. The first reading
 # only warms the caches that measuring uses.

@@ -9,8 +9,8 @@ import random
 
 import pytest
 
-from fuzz import DOCUMENTED, with_each_seed
-from support import column, outcome
+from support.fuzz import DOCUMENTED, with_each_seed
+from support.helpers import column, outcome
 
 SCHEMA = """
     CREATE FUNCTION handler(syncsub_event) RETURNS int RETURN 1;

@@ -5,9 +5,9 @@ import random
 import pytest
 from psycopg.types.json import Jsonb
 
-from boundaries import execute, matches, random_query, read
-from fuzz import PIECES, damage, garble, name, with_each_seed
-from support import append, column, outcome
+from support.boundaries import execute, matches, random_query, read
+from support.fuzz import PIECES, damage, garble, name, with_each_seed
+from support.helpers import append, column, outcome
 
 ATOMS = [
     "type = 'A'", "type IN ('B', E'it\\'s \\\\')", "type ~* '^a'",

@@ -9,8 +9,8 @@ import pytest
 from psycopg.rows import dict_row
 from psycopg.types.json import Jsonb
 
-from fuzz import damage, name, value, with_each_seed
-from support import append, column
+from support.fuzz import damage, name, value, with_each_seed
+from support.helpers import append, column
 
 WRITES = [
     "SELECT syncsub_execute(%(stream)s, %(events)s)",

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from cluster import AS_USER
-from support import column, outcome
+from support.cluster import AS_USER
+from support.helpers import column, outcome
 
 MB = 1024 * 1024
 SCHEMA = """

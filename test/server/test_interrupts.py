@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cluster import wait_until
-from support import assert_handled_once, column, outcome, write
+from support.cluster import wait_until
+from support.helpers import assert_handled_once, column, outcome, write
 
 MESSAGES = {
     "pg_cancel_backend": "ERROR:  canceling statement due to user request",

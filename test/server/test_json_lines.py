@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from psql_tools import run_tool
+from support.psql_tools import run_tool
 
 AWKWARD = 'C:\\new\\. "é😀",\t\r\n\x01\x02\u2028\ufeff\\N'
 EVENTS = [

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cluster import Database, wait_until
-from psql_tools import run_tool
+from support.cluster import Database, wait_until
+from support.psql_tools import run_tool
 
 pytestmark = pytest.mark.slow
 

@@ -12,7 +12,7 @@ import psycopg
 import pytest
 from psycopg.types.json import Jsonb
 
-from oracle import FILTERS, Failure, Oracle, Subscription
+from support.oracle import FILTERS, Failure, Oracle, Subscription
 
 SEEDS = int(os.environ.get("SYNCSUB_SEEDS", 6))
 STEPS = 250

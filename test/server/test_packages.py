@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from cluster import WORK
-from test_docs import ROOT, run_page
+from support.cluster import WORK
+from support.pages import ROOT, run_page
 
 pytestmark = pytest.mark.slow
 

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from cluster import AS_USER, wait_until
-from support import append, assert_handled_once, column, outcome
+from support.cluster import AS_USER, wait_until
+from support.helpers import append, assert_handled_once, column, outcome
 
 EVENT = {"type": "T"}
 SETTINGS = """

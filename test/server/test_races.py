@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from support import (
+from support.helpers import (
     append, append_in_turn, assert_handled_once, at_each_level, column, race,
     tally)
 

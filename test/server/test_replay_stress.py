@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 from psycopg.types.json import Jsonb
 
-from cluster import wait_until
-from support import SECONDS, SEED, column, write
+from support.cluster import wait_until
+from support.helpers import SECONDS, SEED, column, write
 
 WRITERS = 8
 TIMEOUT = {"options": f"-c statement_timeout={int(10 + SECONDS)}s"}

@@ -6,9 +6,9 @@ import pytest
 from psycopg import sql
 from psycopg.conninfo import make_conninfo
 
-import sample
-from cluster import Database, wait_until
-from support import append, column, outcome
+from support import sample
+from support.cluster import Database, wait_until
+from support.helpers import append, column, outcome
 
 EVENT = """'{"type": "T", "data": 9}'"""
 READS = [

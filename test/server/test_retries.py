@@ -4,7 +4,7 @@ import psycopg
 import pytest
 from psycopg.types.json import Jsonb
 
-from support import assert_handled_once, at_each_level, column, race
+from support.helpers import assert_handled_once, at_each_level, column, race
 
 SESSIONS = 6
 ROUNDS = 15

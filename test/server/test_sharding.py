@@ -8,8 +8,8 @@ import pytest
 from psycopg.conninfo import make_conninfo
 from psycopg.types.json import Jsonb
 
-from cluster import wait_until
-from support import column, outcome, race, tally
+from support.cluster import wait_until
+from support.helpers import column, outcome, race, tally
 
 pytestmark = pytest.mark.slow
 

@@ -13,8 +13,8 @@ import psycopg
 import pytest
 from psycopg.types.json import Json, Jsonb
 
-import npm
-from support import column, outcome, race
+from support import npm
+from support.helpers import column, outcome, race
 
 SHOP = Path(__file__).parents[2] / "examples" / "shop"
 shop = SimpleNamespace(**runpy.run_path(str(SHOP / "shop.py")))

@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 
-from cluster import wait_until
+from support.cluster import wait_until
 
 EVENTS = """(SELECT jsonb_agg(jsonb_build_object('type', 'T', 'data', n))
              FROM generate_series(1, %s) AS n)"""

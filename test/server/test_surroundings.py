@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cluster import wait_until
-from support import append, column, outcome
+from support.cluster import wait_until
+from support.helpers import append, column, outcome
 
 EVENT = {"type": "T", "tags": ["t"]}
 PROJECTION = """

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 
-from cluster import wait_until
-from support import at_each_level, column
+from support.cluster import wait_until
+from support.helpers import at_each_level, column
 
 EVENTS = """'[{"type": "T", "id": "1"}, {"type": "T", "id": "2"},
               {"type": "T", "id": "3"}]'"""

@@ -2,8 +2,8 @@
 
 import pytest
 
-import sample
-from cluster import Database
+from support import sample
+from support.cluster import Database
 
 pytestmark = pytest.mark.slow
 

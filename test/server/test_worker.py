@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from cluster import wait_until
-from support import assert_handled_once, column, restore, write
+from support.cluster import wait_until
+from support.helpers import assert_handled_once, column, restore, write
 
 # The handler stops at a stream named "gate" while advisory lock 1 is held.
 HANDLER = """

@@ -2,7 +2,7 @@
 
 from psycopg import sql
 
-from support import IN_STORE, append, column, outcome
+from support.helpers import IN_STORE, append, column, outcome
 
 ROLES = ["sample_reader", "sample_writer", "sample_admin"]
 SUBSCRIPTIONS = ["filtered", "picky", "paused", "stopped", "async", "deferred"]

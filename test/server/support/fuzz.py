@@ -12,7 +12,7 @@ import pytest
 SEEDS = int(os.environ.get("SYNCSUB_SEEDS", 1))
 with_each_seed = pytest.mark.parametrize("seed", range(SEEDS))
 
-REFERENCE = (Path(__file__).parents[2] / "docs/reference.md").read_text()
+REFERENCE = (Path(__file__).parents[3] / "docs/reference.md").read_text()
 DOCUMENTED = {
     state for cell in re.findall(r"^\| (`.*?) \|", REFERENCE, re.MULTILINE)
     for state in re.findall(r"`([0-9S][0-9A-Z]{4})`", cell)}

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-TOOLS = Path(__file__).parents[2] / "tools"
+TOOLS = Path(__file__).parents[3] / "tools"
 
 
 def run_tool(db, name, *arguments, **options):

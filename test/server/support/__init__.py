@@ -1,0 +1,1 @@
+"""What the server tests share. No test is in here."""
