@@ -2,13 +2,13 @@ EXTENSION = syncsub
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" syncsub.control)
 
 MODULE_big = syncsub
-OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c))
-DATA_built = sql/syncsub--$(EXTVERSION).sql
+OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c src/*/*.c))
+PG_CPPFLAGS = -I$(srcdir)/src
+DATA_built = sql/install/syncsub--$(EXTVERSION).sql
 PGFILEDESC = "syncsub - event store with synchronous subscriptions"
 EXTRA_CLEAN = META.json syncsub-$(EXTVERSION).zip
 
-# Every other file in sql/ is a regression test.
-REGRESS = $(filter-out syncsub syncsub--%,$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
+REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 REGRESS_OPTS = --encoding=UTF8 --no-locale
 ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = --inputdir=test
@@ -22,9 +22,9 @@ ifneq ($(findstring gcc,$(CC)),)
 override CFLAGS += -flto -flto-partition=one -fno-plt -fno-semantic-interposition
 endif
 
-$(OBJS) $(OBJS:.o=.bc): $(wildcard src/*.h)
+$(OBJS) $(OBJS:.o=.bc): $(wildcard src/*/*.h)
 
-$(DATA_built): sql/syncsub.sql
+$(DATA_built): sql/install/syncsub.sql
 	cp $< $@
 
 # The archive for PGXN holds the last commit, and META.json.

@@ -11,8 +11,8 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
-#include "flight.h"
-#include "starter.h"
+#include "delivery/queue.h"
+#include "worker/launcher.h"
 
 PG_MODULE_MAGIC;
 

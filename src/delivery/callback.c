@@ -1,0 +1,162 @@
+/*-------------------------------------------------------------------------
+ *
+ * callback.c
+ *	  Functions that a caller passes to one call, and that run as the caller.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "parser/parse_func.h"
+#include "pgstat.h"
+#include "utils/regproc.h"
+#include "utils/snapmgr.h"
+
+#include "pg/compat.h"
+#include "delivery/callback.h"
+#include "pg/extension.h"
+#include "api/arguments.h"
+#include "event/json_input.h"
+#include "subscription/handler.h"
+
+/* An OID can be given as a number, so the schema has not been checked yet. */
+static void
+require_execute(Form_pg_proc function)
+{
+	if (!syncsub_may_call(function, GetUserId()))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION,
+					   NameStr(function->proname));
+}
+
+Oid
+syncsub_arg_side_effect(FunctionCallInfo fcinfo, int n)
+{
+	Form_pg_proc function;
+
+	if (PG_ARGISNULL(n))
+		return InvalidOid;
+	function = syncsub_find_function(PG_GETARG_OID(n), "side effect");
+	if (!syncsub_is_plain_function(function, 1) ||
+		function->proargtypes.values[0] != syncsub_catalog()->event_array_type)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s cannot be a side effect",
+				   format_procedure(function->oid)),
+			errdetail(
+				"A side effect is a function that takes one syncsub_event[], and does not return a set."));
+	require_execute(function);
+	return function->oid;
+}
+
+/* The new snapshot lets even a STABLE function see what the call has done. */
+static Datum
+call(Oid function, const Datum *args, int nargs, bool *isnull)
+{
+	LOCAL_FCINFO(fcinfo, 2);
+	PgStat_FunctionCallUsage usage;
+	FmgrInfo info;
+	Datum result;
+
+	syncsub_find_function(function, "function");
+	InvokeFunctionExecuteHook(function);
+	fmgr_info(function, &info);
+	InitFunctionCallInfoData(*fcinfo, &info, nargs, InvalidOid, NULL, NULL);
+	for (int i = 0; i < nargs; i++)
+		fcinfo->args[i] = (NullableDatum){.value = args[i]};
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	pgstat_init_function_usage(fcinfo, &usage);
+	result = FunctionCallInvoke(fcinfo);
+	pgstat_end_function_usage(&usage, true);
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+
+	*isnull = fcinfo->isnull;
+	return result;
+}
+
+void
+syncsub_call_side_effect(Oid function, const SyncsubBatch *batch)
+{
+	Datum *rows = palloc(sizeof(Datum) * batch->count);
+	Datum events;
+	bool isnull;
+
+	for (int i = 0; i < batch->count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		rows[i] = PointerGetDatum(syncsub_row_from_event(&batch->events[i]));
+	}
+	events = syncsub_row_array(rows, batch->count);
+	call(function, &events, 1, &isnull);
+}
+
+Oid
+syncsub_arg_decider(FunctionCallInfo fcinfo, int n)
+{
+	Form_pg_proc function = syncsub_find_function(
+		DatumGetObjectId(syncsub_arg(fcinfo, n, "decider")), "decider");
+	const Oid *types = function->proargtypes.values;
+
+	if (!syncsub_is_plain_function(function, 2) ||
+		types[0] != syncsub_catalog()->event_array_type ||
+		types[1] != JSONBOID || function->prorettype != JSONBOID)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s cannot be a decider", format_procedure(function->oid)),
+			errdetail(
+				"A decider is a function that takes a syncsub_event[] and a jsonb, and returns one jsonb."));
+	require_execute(function);
+	return function->oid;
+}
+
+Jsonb *
+syncsub_call_decider(Oid function, Datum history, Jsonb *command)
+{
+	Datum args[] = {history, JsonbPGetDatum(command)};
+	bool isnull;
+	Datum result = call(function, args, lengthof(args), &isnull);
+	Jsonb *events = isnull ? NULL : DatumGetJsonbP(result);
+
+	return events && syncsub_json_root(events).type != jbvNull ? events : NULL;
+}
+
+static Form_pg_proc
+check_reset(Oid oid)
+{
+	Form_pg_proc function = syncsub_find_function(oid, "reset function");
+
+	if (!syncsub_is_plain_function(function, 0))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s cannot be a reset function", format_procedure(oid)),
+			errdetail(
+				"A reset function takes no arguments, and does not return a set."));
+	require_execute(function);
+	return function;
+}
+
+Form_pg_proc
+syncsub_arg_reset(FunctionCallInfo fcinfo, int n)
+{
+	return check_reset(DatumGetObjectId(syncsub_arg(fcinfo, n, "reset")));
+}
+
+void
+syncsub_call_reset(const char *schema, const char *name)
+{
+	Oid function = LookupFuncName(
+		list_make2(makeString(pstrdup(schema)), makeString(pstrdup(name))), 0,
+		NULL, true);
+	bool isnull;
+
+	if (!OidIsValid(function))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("reset function \"%s\" no longer exists", name),
+				errhint("Start over with syncsub_rebuild()."));
+	call(check_reset(function)->oid, NULL, 0, &isnull);
+}

@@ -1,0 +1,256 @@
+/*-------------------------------------------------------------------------
+ *
+ * deliver.c
+ *	  Calling the handlers that have something due.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "utils/memutils.h"
+
+#include "delivery/deliver.h"
+#include "subscription/misses.h"
+#include "pg/xact.h"
+
+typedef struct Attempt
+{
+	const SyncsubDelivery *delivery;
+	const char *problem; /* why the handler cannot be called, if so */
+
+	/* An error is said to be in so many of these rows, from this one. */
+	TupleDesc desc;
+	const Datum *rows;
+	int at;
+	int count;
+} Attempt;
+
+typedef struct Stored
+{
+	SyncsubSubscription *subscription;
+	const SyncsubBatch *batch;
+	SyncsubOccasion occasion;
+} Stored;
+
+static char *
+describe_events(const Attempt *attempt)
+{
+	SyncsubEvent first;
+
+	syncsub_deform_row(&first,
+					   (SyncsubRow) DatumGetPointer(attempt->rows[attempt->at]),
+					   attempt->desc);
+	if (attempt->count == 1)
+		return syncsub_describe_event(&first);
+	return psprintf("%d events, from %s", attempt->count,
+					syncsub_describe_event(&first));
+}
+
+/* This can be called for a log line while a subtransaction is aborting. */
+static void
+add_context(void *arg)
+{
+	const Attempt *attempt = arg;
+
+	errcontext("subscription \"%s\" handling %s",
+			   attempt->delivery->subscription->id, describe_events(attempt));
+}
+
+/* Copies the rows that pass the filter, and returns their number. */
+static int
+apply_filter(Attempt *attempt, Datum *passed)
+{
+	const SyncsubDelivery *delivery = attempt->delivery;
+	int count = 0;
+
+	attempt->rows = delivery->rows;
+	attempt->count = 1;
+	for (int i = 0; i < delivery->count; i++)
+	{
+		SyncsubEvent event;
+
+		CHECK_FOR_INTERRUPTS();
+		attempt->at = i;
+		if (delivery->subscription->predicate)
+			syncsub_event_from_row(
+				&event, (SyncsubRow) DatumGetPointer(delivery->rows[i]));
+		if (syncsub_subscription_accepts(delivery->subscription, &event))
+			passed[count++] = delivery->rows[i];
+	}
+	return count;
+}
+
+static void
+call_handler(Attempt *attempt, Datum *rows, int count)
+{
+	SyncsubSubscription *subscription = attempt->delivery->subscription;
+	SyncsubHandler *handler = &subscription->handler;
+	Datum array;
+
+	attempt->rows = rows;
+	attempt->at = 0;
+	attempt->count = handler->takes_array ? count : 1;
+	if (attempt->problem)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("subscription \"%s\" cannot run: %s", subscription->id,
+				   attempt->problem),
+			errhint(
+				"Restore the handler, name another with syncsub_subscribe(..., replace => true), or end the subscription with syncsub_cancel()."));
+	if (!handler->takes_array && count == 1)
+	{
+		syncsub_handler_call(handler, rows[0]);
+		return;
+	}
+
+	/* An error after the last call is put down to that call. */
+	rows[count] = rows[count - 1];
+	array = syncsub_row_array(rows, count);
+	if (handler->takes_array)
+		syncsub_handler_call(handler, array);
+	else
+		syncsub_handler_call_each(handler, array, &attempt->at);
+	pfree(DatumGetPointer(array));
+}
+
+static void
+make_attempt(void *arg)
+{
+	Attempt *attempt = arg;
+	Datum *passed = palloc(sizeof(Datum) * (attempt->delivery->count + 1));
+	int count;
+	ErrorContextCallback context = {.previous = error_context_stack,
+									.callback = add_context,
+									.arg = attempt};
+
+	error_context_stack = &context;
+	count = apply_filter(attempt, passed);
+	if (count > 0)
+		call_handler(attempt, passed, count);
+	error_context_stack = context.previous;
+	pfree(passed);
+}
+
+static bool
+is_worker(void)
+{
+	return MyBgworkerEntry != NULL &&
+		   strcmp(MyBgworkerEntry->bgw_library_name, "syncsub") == 0;
+}
+
+/* In the worker, a lock timeout is of our own making. */
+bool
+syncsub_asks_for_retry(const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED ||
+		   error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE ||
+		   error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
+		   (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE && is_worker());
+}
+
+static void
+skip(const Attempt *attempt, const ErrorData *error)
+{
+	const SyncsubDelivery *delivery = attempt->delivery;
+	SyncsubMisses misses;
+	char *events = describe_events(attempt);
+
+	ereport(WARNING, errcode(error->sqlerrcode),
+			errmsg("subscription \"%s\" skipped %s: %s",
+				   delivery->subscription->id, events, error->message),
+			errhint("The gap is recorded in syncsub_missed."));
+	pfree(events);
+
+	misses.open = false;
+	for (int i = 0; i < delivery->count; i++)
+	{
+		SyncsubEvent event;
+
+		syncsub_event_from_row(&event,
+							   (SyncsubRow) DatumGetPointer(delivery->rows[i]));
+		syncsub_miss(&misses, delivery->subscription, &event, "failed",
+					 error->message);
+	}
+	syncsub_misses_end(&misses);
+	syncsub_flight_note_failure();
+}
+
+/* A failure leaves litter, and there may be a million of them in one call. */
+static void
+attempt_or_skip(Attempt *attempt)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "syncsub attempt", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	ErrorData *error = syncsub_try(make_attempt, attempt);
+
+	if (error &&
+		(syncsub_flight_blames_outer_event() || syncsub_asks_for_retry(error)))
+		ReThrowError(error);
+	/*
+	 * A batch of stored events is not the user's unit, so lose only bad ones.
+	 */
+	if (error && attempt->delivery->occasion != SYNCSUB_LIVE &&
+		attempt->delivery->count > 1)
+		syncsub_flight_split();
+	else if (error)
+		skip(attempt, error);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
+void
+syncsub_deliver_due(void)
+{
+	SyncsubIdentity writer = {0};
+	SyncsubDelivery delivery;
+
+	while (syncsub_flight_take(&delivery))
+	{
+		SyncsubSubscription *subscription = delivery.subscription;
+		Attempt attempt = {&delivery,
+						   syncsub_handler_problem(&subscription->handler)};
+
+		attempt.desc = syncsub_pin_event_desc();
+
+		/* This outlasts the delivery, which saves switching for each event. */
+		if (attempt.problem == NULL)
+			syncsub_become(&writer, subscription->handler.owner,
+						   subscription->handler.search_path);
+
+		/* A best-effort call reports failures itself. */
+		if (subscription->skips && attempt.problem == NULL &&
+			delivery.occasion != SYNCSUB_AFTER_COMMIT)
+			attempt_or_skip(&attempt);
+		else
+			make_attempt(&attempt);
+		ReleaseTupleDesc(attempt.desc);
+		syncsub_flight_finish(&delivery);
+	}
+	syncsub_revert(&writer);
+}
+
+static void
+deliver_stored(void *arg)
+{
+	const Stored *stored = arg;
+
+	syncsub_flight_add_call(0);
+	for (int i = 0; i < stored->batch->count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		syncsub_flight_add_event(&stored->batch->events[i], stored->occasion);
+		syncsub_flight_add_recipient(stored->subscription);
+	}
+	syncsub_deliver_due();
+}
+
+void
+syncsub_deliver_stored(SyncsubSubscription *subscription,
+					   const SyncsubBatch *batch, SyncsubOccasion occasion)
+{
+	syncsub_flight_run(deliver_stored,
+					   &(Stored){subscription, batch, occasion});
+}

@@ -1,0 +1,34 @@
+/*-------------------------------------------------------------------------
+ *
+ * route.h
+ *	  Picking the recipients of newly stored events.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_DELIVERY_ROUTE_H
+#define SYNCSUB_DELIVERY_ROUTE_H
+
+#include "subscription/cache.h"
+
+typedef enum SyncsubRoute
+{
+	SYNCSUB_ATOMIC,		 /* to the flight, for delivery in this transaction */
+	SYNCSUB_BEST_EFFORT, /* as pending misses, for delivery after commit */
+	SYNCSUB_IMPORT		 /* to nobody */
+} SyncsubRoute;
+
+/* A pending miss: an event of the batch that a subscription is to get. */
+typedef struct SyncsubPending
+{
+	SyncsubSubscription *subscription;
+	int event;
+} SyncsubPending;
+
+/*
+ * Addresses a call's events to their subscriptions, and records a miss for
+ * each that will not get one now.  Needs a flight.  Returns the pending misses.
+ */
+extern List *syncsub_dispatch(const SyncsubRegistry *registry,
+							  const SyncsubBatch *batch, SyncsubRoute route);
+
+#endif /* SYNCSUB_DELIVERY_ROUTE_H */

@@ -1,0 +1,21 @@
+/*-------------------------------------------------------------------------
+ *
+ * cloudevent.h
+ *	  The attributes of CloudEvents 1.0, in their JSON format.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_EVENT_CLOUDEVENT_H
+#define SYNCSUB_EVENT_CLOUDEVENT_H
+
+#include "event/json_input.h"
+
+/*
+ * Adds an attribute that has no column to the metadata being built, which
+ * starts as NULL.  Raises if the specification does not allow it.
+ */
+extern void syncsub_cloudevent_keep(SyncsubPlace place, JsonbValue *name,
+									JsonbValue *value,
+									JsonbParseState **metadata);
+
+#endif /* SYNCSUB_EVENT_CLOUDEVENT_H */

@@ -1,0 +1,60 @@
+/*-------------------------------------------------------------------------
+ *
+ * compat.h
+ *	  Every difference between the supported versions of PostgreSQL.
+ *
+ * Callers use the newest spelling; this file supplies it for older servers.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_PG_COMPAT_H
+#define SYNCSUB_PG_COMPAT_H
+
+#if PG_VERSION_NUM < 150001
+#error "syncsub needs PostgreSQL 15.1 or later"
+#endif
+
+/* The originals must be declared before the macros that adapt them. */
+#include "access/genam.h"
+#include "access/nbtree.h"
+#include "executor/executor.h"
+#include "utils/acl.h"
+#include "utils/datetime.h"
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#define syncsub_decode_datetime(field, ftype, nf, dtype, tm, fsec, tz)         \
+	DecodeDateTime(field, ftype, nf, dtype, tm, fsec, tz,                      \
+				   &(DateTimeErrorExtra){0})
+#define syncsub_relation_locator(rel) ((rel)->rd_locator)
+#else
+#define syncsub_decode_datetime DecodeDateTime
+#define object_aclcheck(catalog, oid, role, mode)                              \
+	((catalog) == ProcedureRelationId ?                                        \
+		 pg_proc_aclcheck(oid, role, mode) :                                   \
+		 pg_namespace_aclcheck(oid, role, mode))
+#define syncsub_relation_locator(rel) ((rel)->rd_node)
+#define ExecInsertIndexTuples(info, slot, estate, update, nodup, conflict,     \
+							  arbiters, summarizing)                           \
+	ExecInsertIndexTuples(info, slot, estate, update, nodup, conflict, arbiters)
+#endif
+
+#if PG_VERSION_NUM < 160000
+#define syncsub_btree_search(index, table, key, buffer, access)                \
+	_bt_search(index, key, buffer, access, NULL)
+#elif PG_VERSION_NUM < 170000
+#define syncsub_btree_search(index, table, key, buffer, access)                \
+	_bt_search(index, table, key, buffer, access, NULL)
+#else
+#define syncsub_btree_search _bt_search
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define syncsub_noreturn pg_noreturn
+#else
+#define syncsub_noreturn pg_attribute_noreturn()
+#define index_beginscan(table, index, snapshot, instrument, nkeys, norderbys)  \
+	index_beginscan(table, index, snapshot, nkeys, norderbys)
+#endif
+
+#endif /* SYNCSUB_PG_COMPAT_H */

@@ -1,0 +1,27 @@
+/*-------------------------------------------------------------------------
+ *
+ * contract.h
+ *	  The SQLSTATEs and limits that users can rely on.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_PG_CONTRACT_H
+#define SYNCSUB_PG_CONTRACT_H
+
+#define ERRCODE_SYNCSUB_WRONG_VERSION MAKE_SQLSTATE('S', 'Y', '0', '0', '1')
+#define ERRCODE_SYNCSUB_ID_USED MAKE_SQLSTATE('S', 'Y', '0', '0', '2')
+#define ERRCODE_SYNCSUB_CONDITION_FAILED MAKE_SQLSTATE('S', 'Y', '0', '0', '3')
+#define ERRCODE_SYNCSUB_STORED_BUT_FAILED MAKE_SQLSTATE('S', 'Y', '0', '0', '4')
+
+/* Of any name.  Two of them must fit in one B-tree entry. */
+#define SYNCSUB_MAX_NAME_BYTES 1000
+
+/* Of one event. */
+#define SYNCSUB_MAX_TAGS 100
+
+/* Of one call, with all that it triggers. */
+#define SYNCSUB_MAX_EVENTS 1000000
+
+#define SYNCSUB_MAX_QUERY_ITEMS 1000
+
+#endif /* SYNCSUB_PG_CONTRACT_H */

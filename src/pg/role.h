@@ -1,0 +1,44 @@
+/*-------------------------------------------------------------------------
+ *
+ * role.h
+ *	  Running as another role, under a pinned search_path.
+ *
+ * This is the one place that switches role.  It does what PostgreSQL does
+ * around a SECURITY DEFINER function with a SET clause, and as there, an
+ * error needs no cleanup: aborting the (sub)transaction undoes both.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_PG_ROLE_H
+#define SYNCSUB_PG_ROLE_H
+
+/* For SQL that may depend on nothing that a user has created. */
+#define SYNCSUB_SYSTEM_PATH "pg_catalog, pg_temp"
+
+/* What to go back to.  Start with all zeroes. */
+typedef struct SyncsubIdentity
+{
+	Oid user;
+	int security_context;
+	int guc_level;
+} SyncsubIdentity;
+
+/* May be repeated, cheaply, before one syncsub_revert(). */
+extern void syncsub_become(SyncsubIdentity *saved, Oid user,
+						   const char *search_path);
+
+/* Sets a parameter until syncsub_revert(). */
+extern void syncsub_pin_setting(const char *name, const char *value);
+
+/* Does nothing unless syncsub_become() was called. */
+extern void syncsub_revert(SyncsubIdentity *saved);
+
+/*
+ * Commits a background worker's transaction, running deferred work as the role.
+ */
+extern void syncsub_commit_as(Oid user, const char *search_path);
+
+/* The schemas now in force, as a search_path that ends with pg_temp. */
+extern char *syncsub_current_path(void);
+
+#endif /* SYNCSUB_PG_ROLE_H */

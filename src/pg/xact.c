@@ -1,0 +1,129 @@
+/*-------------------------------------------------------------------------
+ *
+ * xact.c
+ *	  Catching errors, and committing from within a procedure.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/spi.h"
+#include "nodes/parsenodes.h"
+#include "tcop/pquery.h"
+#include "utils/resowner.h"
+
+#include "pg/xact.h"
+
+/* Takes the error that is being caught out of PostgreSQL's hands. */
+static ErrorData *
+take_error(MemoryContext context)
+{
+	ErrorData *error;
+
+	MemoryContextSwitchTo(context);
+	error = CopyErrorData();
+	FlushErrorState();
+	return error;
+}
+
+static ErrorData *
+unless_canceled(ErrorData *error)
+{
+	if (error && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError(error);
+	return error;
+}
+
+ErrorData *
+syncsub_try(void (*function)(void *), void *arg)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		function(arg);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		error = take_error(context);
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+	return unless_canceled(error);
+}
+
+void
+syncsub_require_read_committed(const char *what)
+{
+	if (IsolationUsesXactSnapshot())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s needs isolation level READ COMMITTED", what));
+}
+
+bool
+syncsub_may_commit(FunctionCallInfo fcinfo)
+{
+	return fcinfo->context && IsA(fcinfo->context, CallContext) &&
+		   !castNode(CallContext, fcinfo->context)->atomic &&
+		   !IsSubTransaction();
+}
+
+void
+syncsub_procedure_begin(void)
+{
+	SPI_connect_ext(SPI_OPT_NONATOMIC);
+}
+
+void
+syncsub_procedure_end(void)
+{
+	SPI_finish();
+}
+
+/* The transaction has just begun, and has taken no snapshot yet. */
+static void
+begin_at(int isolation)
+{
+	XactIsoLevel = isolation;
+	EnsurePortalSnapshotExists();
+}
+
+void
+syncsub_commit(int isolation)
+{
+	SPI_commit();
+	begin_at(isolation);
+}
+
+ErrorData *
+syncsub_try_commit(void (*function)(void *), void *arg, int next_isolation)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ErrorData *volatile error = syncsub_try(function, arg);
+
+	if (error)
+		SPI_rollback();
+	else
+	{
+		PG_TRY();
+		{
+			SPI_commit();
+		}
+		PG_CATCH();
+		{
+			/* SPI has rolled back, and has begun the next transaction. */
+			error = take_error(context);
+		}
+		PG_END_TRY();
+	}
+	begin_at(error ? XACT_READ_COMMITTED : next_isolation);
+	return unless_canceled(error);
+}

@@ -1,0 +1,42 @@
+/*-------------------------------------------------------------------------
+ *
+ * xact.h
+ *	  Catching errors, and committing from within a procedure.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_PG_XACT_H
+#define SYNCSUB_PG_XACT_H
+
+#include "fmgr.h"
+
+/*
+ * Runs the function in a subtransaction.  If it raises, its work is undone and
+ * the error is returned in the caller's memory.  A cancel is raised again.
+ */
+extern ErrorData *syncsub_try(void (*function)(void *), void *arg);
+
+/* Raises 55000, naming what it is that needs it. */
+extern void syncsub_require_read_committed(const char *what);
+
+/* Was the procedure called from a place where it may commit? */
+extern bool syncsub_may_commit(FunctionCallInfo fcinfo);
+
+/*
+ * Begins a procedure that commits.  What it allocates from here on lasts,
+ * across commits, until syncsub_procedure_end().
+ */
+extern void syncsub_procedure_begin(void);
+extern void syncsub_procedure_end(void);
+
+/* Commits, and begins a transaction at the given isolation level. */
+extern void syncsub_commit(int isolation);
+
+/*
+ * Runs the function and commits.  If either raises, the transaction is rolled
+ * back, one at READ COMMITTED is begun, and the error is returned.
+ */
+extern ErrorData *syncsub_try_commit(void (*function)(void *), void *arg,
+									 int next_isolation);
+
+#endif /* SYNCSUB_PG_XACT_H */

@@ -1,0 +1,198 @@
+/*-------------------------------------------------------------------------
+ *
+ * dcb.c
+ *	  Reading a consistency boundary, and checking that it has not moved.
+ *
+ * A writer enters the gates of its events before it draws positions, and leaves
+ * them once the rows and their keys are in.  So whoever watches a query's gates
+ * finds, with a dirty look, every match that has a position.
+ *
+ * A conditional write looks for matches and inserts under the same gates, so
+ * none can come between.  If a match is uncommitted, it lets go, waits for that
+ * transaction, and starts again.
+ *
+ * The condition ignores all up to the last position that the client read, so a
+ * read must not miss a lower one that commits later.  It notes the sequence
+ * while it watches the gates, and returns the matches up to there, waiting for
+ * any that are uncommitted.  Every match that it did not return has a higher
+ * position than all that it did.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "store/dcb.h"
+#include "store/dcb_lock.h"
+#include "pg/lock.h"
+#include "store/dcb_search.h"
+#include "store/position.h"
+
+typedef struct Search
+{
+	SyncsubMatcher matcher;
+	SyncsubEvent event; /* the latest match */
+	MemoryContext scratch;
+} Search;
+
+static void
+begin_search(Search *search, const SyncsubQuery *query, int64 after)
+{
+	syncsub_matcher_begin(&search->matcher, query, after);
+	search->scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "syncsub candidate", ALLOCSET_DEFAULT_SIZES);
+}
+
+static void
+end_search(Search *search)
+{
+	syncsub_matcher_end(&search->matcher);
+	MemoryContextDelete(search->scratch);
+}
+
+/* Is the scan's row, which is at the candidate's position, a match? */
+static bool
+is_match(Search *search, SyncsubScan *scan)
+{
+	MemoryContext caller;
+	bool matches;
+
+	MemoryContextReset(search->scratch);
+	caller = MemoryContextSwitchTo(search->scratch);
+	syncsub_scan_copy_event(scan, &search->event);
+	matches = syncsub_matcher_accepts(&search->matcher, &search->event);
+	MemoryContextSwitchTo(caller);
+	return matches;
+}
+
+/* Finds a version of the candidate that matches; a redaction can leave two. */
+static bool
+find_match(Search *search, SyncsubScan *scan)
+{
+	bool found = syncsub_scan_find(scan, search->matcher.position);
+
+	while (found && !is_match(search, scan))
+		found = syncsub_scan_next(scan, ForwardScanDirection);
+	return found;
+}
+
+static void
+refuse_unseen(int64 position)
+{
+	syncsub_refuse_snapshot(psprintf(
+		"The matching event at position %lld has been stored since this transaction's snapshot.",
+		(long long) position));
+}
+
+/* For a candidate that the read's snapshot does not have. */
+static bool
+await_match(Search *search, SyncsubScan *dirty)
+{
+	Snapshot latest;
+	SyncsubScan scan;
+	bool found = false;
+
+	/*
+	 * A dirty look can miss a row just as its redaction commits, so take two.
+	 */
+	for (int look = 0; look < 2 && !found; look++)
+		found = find_match(search, dirty);
+	if (!found)
+		return false;
+	while (found && TransactionIdIsValid(syncsub_scan_open_writer(dirty)))
+	{
+		TransactionId writer = syncsub_scan_open_writer(dirty);
+
+		/* There is no such position; going there lets go of the pages. */
+		syncsub_scan_find(dirty, 0);
+		syncsub_await(writer);
+		found = find_match(search, dirty);
+	}
+
+	latest = RegisterSnapshot(GetLatestSnapshot());
+	syncsub_scan_begin(&scan, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
+					   latest);
+	found = find_match(search, &scan);
+	syncsub_scan_end(&scan);
+	UnregisterSnapshot(latest);
+	if (found && IsolationUsesXactSnapshot())
+		refuse_unseen(search->matcher.position);
+	return found;
+}
+
+int64
+syncsub_boundary_read(const SyncsubQuery *query, int64 after, int64 limit,
+					  SyncsubEventSink sink, void *arg)
+{
+	SyncsubGates gates = {.watched = syncsub_gates_of_query(query)};
+	Snapshot snapshot;
+	SyncsubScan events;
+	SyncsubScan dirty;
+	Search search;
+	int64 last;
+
+	syncsub_gates_lock(gates);
+	last = syncsub_position_last();
+	syncsub_gates_unlock(gates);
+
+	snapshot = RegisterSnapshot(GetTransactionSnapshot());
+	begin_search(&search, query, after);
+	syncsub_scan_begin(&events, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
+					   snapshot);
+	syncsub_scan_begin(&dirty, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
+					   NULL);
+	while (limit > 0 && syncsub_matcher_next(&search.matcher) <= last)
+	{
+		if (syncsub_scan_find(&events, search.matcher.position) ?
+				is_match(&search, &events) :
+				await_match(&search, &dirty))
+		{
+			sink(&search.event, arg);
+			limit--;
+		}
+	}
+	syncsub_scan_end(&dirty);
+	syncsub_scan_end(&events);
+	end_search(&search);
+	UnregisterSnapshot(snapshot);
+	return last;
+}
+
+static SyncsubMatch
+describe_match(SyncsubScan *scan, int64 position)
+{
+	SyncsubMatch match = {position, syncsub_scan_open_writer(scan)};
+	bool isnull;
+
+	match.own = TransactionIdIsCurrentTransactionId(DatumGetTransactionId(
+		slot_getsysattr(scan->slot, MinTransactionIdAttributeNumber, &isnull)));
+	if (!TransactionIdIsValid(match.open_writer) &&
+		IsolationUsesXactSnapshot() && !syncsub_scan_in_snapshot(scan))
+		refuse_unseen(position);
+	return match;
+}
+
+SyncsubMatch
+syncsub_boundary_check(const SyncsubQuery *query, int64 after)
+{
+	SyncsubMatch match = {0};
+	SyncsubScan events;
+	Search search;
+
+	begin_search(&search, query, after);
+	syncsub_scan_begin(&events, SYNCSUB_EVENTS_BY_POSITION, RowExclusiveLock,
+					   NULL);
+	while (match.position == 0 &&
+		   syncsub_matcher_next(&search.matcher) != SYNCSUB_NO_POSITION)
+	{
+		if (find_match(&search, &events))
+			match = describe_match(&events, search.matcher.position);
+	}
+	syncsub_scan_end(&events);
+	end_search(&search);
+	return match;
+}

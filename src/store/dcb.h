@@ -1,0 +1,35 @@
+/*-------------------------------------------------------------------------
+ *
+ * dcb.h
+ *	  Reading a consistency boundary, and checking that it has not moved.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_STORE_DCB_H
+#define SYNCSUB_STORE_DCB_H
+
+#include "event/dcb_query.h"
+
+/* Gets each match in position order.  The event is valid during the call. */
+typedef void (*SyncsubEventSink)(SyncsubEvent *event, void *arg);
+
+/*
+ * Reads at most so many matches after a position.  Returns the position up to
+ * which, short of that limit, it has found all that there will ever be.
+ */
+extern int64 syncsub_boundary_read(const SyncsubQuery *query, int64 after,
+								   int64 limit, SyncsubEventSink sink,
+								   void *arg);
+
+typedef struct SyncsubMatch
+{
+	int64 position;			   /* 0 if there is no match */
+	TransactionId open_writer; /* whose end decides whether there is */
+	bool own;				   /* this transaction appended it */
+} SyncsubMatch;
+
+/* The first match after a position.  The caller watches the query's gates. */
+extern SyncsubMatch syncsub_boundary_check(const SyncsubQuery *query,
+										   int64 after);
+
+#endif /* SYNCSUB_STORE_DCB_H */

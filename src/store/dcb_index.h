@@ -1,0 +1,60 @@
+/*-------------------------------------------------------------------------
+ *
+ * dcb_index.h
+ *	  The index of events that take part in boundaries.
+ *
+ * Each such event has a row in syncsub_keys for its type and for each tag.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_STORE_DCB_INDEX_H
+#define SYNCSUB_STORE_DCB_INDEX_H
+
+#include "event/event.h"
+#include "store/table_insert.h"
+#include "store/table_scan.h"
+
+/* A key is a name after one of these characters. */
+#define SYNCSUB_TAG_KEY '#'
+#define SYNCSUB_TYPE_KEY ':'
+
+/* Past the last position of a key. */
+#define SYNCSUB_NO_POSITION PG_INT64_MAX
+
+/* The positions under one key, read a few at a time. */
+typedef struct SyncsubPostings
+{
+	Datum key;
+	int64 *positions;
+	int count;
+	int capacity;
+	int next;
+	bool exhausted;
+} SyncsubPostings;
+
+extern Datum syncsub_make_key(char kind, Datum name);
+
+/* Inserts and flushes the keys of events that are stored. */
+extern void syncsub_keys_insert(SyncsubInsert *insert,
+								const SyncsubBatch *batch);
+
+/* The caller has locked the event's row. */
+extern void syncsub_keys_delete(const SyncsubEvent *event);
+
+/* The caller has truncated the events. */
+extern void syncsub_keys_delete_all(void);
+
+/*
+ * Reads the index alone, and so finds the keys of uncommitted and dead events
+ * too.  Under SERIALIZABLE, that takes predicate locks as any read does.
+ */
+extern void syncsub_keys_begin(SyncsubScan *scan);
+
+/* The key's first position at or after this one, which must never go down. */
+extern int64 syncsub_keys_seek(SyncsubScan *scan, SyncsubPostings *postings,
+							   int64 from);
+
+/* The keys of all types, as a list of text. */
+extern List *syncsub_keys_list_types(void);
+
+#endif /* SYNCSUB_STORE_DCB_INDEX_H */

@@ -1,0 +1,39 @@
+/*-------------------------------------------------------------------------
+ *
+ * dcb_search.h
+ *	  Finding the positions of the events that may match a query.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_STORE_DCB_SEARCH_H
+#define SYNCSUB_STORE_DCB_SEARCH_H
+
+#include "lib/binaryheap.h"
+
+#include "store/dcb_index.h"
+#include "event/dcb_query.h"
+
+typedef struct SyncsubMatcher
+{
+	SyncsubScan keys;
+	binaryheap *waiting; /* terms, by their next position */
+	List *current;		 /* the terms that gave the latest position */
+	int64 position;
+} SyncsubMatcher;
+
+extern void syncsub_matcher_begin(SyncsubMatcher *matcher,
+								  const SyncsubQuery *query, int64 after);
+
+/*
+ * The next candidate, or SYNCSUB_NO_POSITION.  Every match is one, whether it
+ * is committed or not, but a candidate need be no match.
+ */
+extern int64 syncsub_matcher_next(SyncsubMatcher *matcher);
+
+/* Does the event at the latest position match? */
+extern bool syncsub_matcher_accepts(SyncsubMatcher *matcher,
+									const SyncsubEvent *event);
+
+extern void syncsub_matcher_end(SyncsubMatcher *matcher);
+
+#endif /* SYNCSUB_STORE_DCB_SEARCH_H */

@@ -1,0 +1,111 @@
+/*-------------------------------------------------------------------------
+ *
+ * replica.c
+ *	  Telling the server that events are written on from its replicas.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xlog.h"
+#include "catalog/pg_subscription.h"
+#include "catalog/pg_subscription_rel.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
+
+#include "pg/extension.h"
+#include "store/replica.h"
+
+/* The answer is kept until a logical subscription changes. */
+static uint64 changes = 1;
+static uint64 checked_at = 0;
+static Oid checked_table = InvalidOid;
+static bool subscribed = false;
+
+static void
+subscriptions_changed(Datum arg, int cacheid, uint32 hashvalue)
+{
+	changes++;
+}
+
+static bool
+is_enabled(Oid subscription)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(SUBSCRIPTIONOID,
+										  ObjectIdGetDatum(subscription));
+
+	return HeapTupleIsValid(tuple) &&
+		   ((Form_pg_subscription) GETSTRUCT(tuple))->subenabled;
+}
+
+static bool
+is_subscribed(Oid table)
+{
+	Relation catalog = table_open(SubscriptionRelRelationId, AccessShareLock);
+	bool found = false;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, Anum_pg_subscription_rel_srrelid, BTEqualStrategyNumber,
+				F_OIDEQ, ObjectIdGetDatum(table));
+	scan = systable_beginscan(catalog, SubscriptionRelSrrelidSrsubidIndexId,
+							  true, NULL, 1, &key);
+	while (!found && HeapTupleIsValid(tuple = systable_getnext(scan)))
+		found = is_enabled(
+			((Form_pg_subscription_rel) GETSTRUCT(tuple))->srsubid);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return found;
+}
+
+bool
+syncsub_at_origin(void)
+{
+	Oid table = syncsub_catalog()->rels[SYNCSUB_EVENTS];
+	uint64 started_at = changes;
+
+	if (RecoveryInProgress())
+		return false;
+	if (!OidIsValid(checked_table))
+	{
+		CacheRegisterSyscacheCallback(SUBSCRIPTIONOID, subscriptions_changed,
+									  0);
+		CacheRegisterSyscacheCallback(SUBSCRIPTIONRELMAP, subscriptions_changed,
+									  0);
+	}
+	if (checked_at != changes || checked_table != table)
+	{
+		checked_table = table;
+		checked_at = 0;
+		subscribed = is_subscribed(table);
+		checked_at = started_at;
+	}
+	return !subscribed;
+}
+
+void
+syncsub_require_origin(const char *what)
+{
+	if (!syncsub_at_origin())
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			RecoveryInProgress() ?
+				errmsg("%s is not possible on a standby", what) :
+				errmsg(
+					"%s is not possible while logical replication brings in the events",
+					what),
+			errdetail(
+				"Only the server that events are written on knows which positions are in use."));
+}
+
+PG_FUNCTION_INFO_V1(syncsub_is_origin);
+Datum
+syncsub_is_origin(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(syncsub_at_origin());
+}

@@ -1,0 +1,156 @@
+/*-------------------------------------------------------------------------
+ *
+ * stream.c
+ *	  Taking turns on a stream, and reading one.
+ *
+ * A transaction holds a stream by having an uncommitted row at its end, as it
+ * holds a row by having updated it.  That takes no room in the lock table, so
+ * a transaction can hold any number of streams.
+ *
+ * A short lock makes looking at the end and inserting after it one step.  The
+ * look is dirty, so it finds a holder's row; the looker then gives up the lock,
+ * waits for the holder's transaction and looks again.  It must not wait with
+ * the lock, which the holder needs for its next append.
+ *
+ * Those who find a holder line up on a second lock, and only the first in line
+ * waits for the transaction.  That serves them in order, and a commit wakes
+ * one of them instead of all.  The holder never finds itself, so never queues.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+
+#include "event/event.h"
+#include "store/btree_leaf.h"
+#include "pg/lock.h"
+#include "store/stream.h"
+
+static void
+seek_stream(SyncsubScan *scan, text *id, int64 after_version)
+{
+	ScanKeyData keys[] = {
+		syncsub_key_text(1, PointerGetDatum(id)),
+		syncsub_key_int(2, BTGreaterStrategyNumber, after_version)};
+
+	syncsub_scan_seek(scan, keys, after_version > 0 ? 2 : 1);
+}
+
+void
+syncsub_stream_scan(SyncsubScan *scan, text *id, int64 after_version,
+					LOCKMODE mode, Snapshot snapshot)
+{
+	syncsub_scan_begin(scan, SYNCSUB_EVENTS_BY_STREAM, mode, snapshot);
+	seek_stream(scan, id, after_version);
+}
+
+static bool
+find_end(SyncsubScan *scan, text *id)
+{
+	SyncsubTail tail = syncsub_leaf_find_tail(scan->table, scan->index, id,
+											  scan->snapshot, scan->slot);
+
+	if (tail != SYNCSUB_TAIL_UNKNOWN)
+		return tail == SYNCSUB_TAIL_FOUND;
+	seek_stream(scan, id, 0);
+	return syncsub_scan_next(scan, BackwardScanDirection);
+}
+
+/* Notes the stream's last event, and returns who holds it, if anyone. */
+static TransactionId
+look_at_end(SyncsubStream *stream)
+{
+	TransactionId holder = InvalidTransactionId;
+	SyncsubScan scan;
+
+	stream->version = stream->position = 0;
+	syncsub_scan_begin(&scan, SYNCSUB_EVENTS_BY_STREAM, RowExclusiveLock, NULL);
+	if (find_end(&scan, stream->id))
+	{
+		holder = syncsub_scan_open_writer(&scan);
+		stream->version = DatumGetInt64(
+			syncsub_scan_value(&scan, EVENT_VERSION));
+		stream->position = DatumGetInt64(
+			syncsub_scan_value(&scan, EVENT_POSITION));
+	}
+	syncsub_scan_end(&scan);
+	return holder;
+}
+
+void
+syncsub_stream_acquire(SyncsubStream *stream, text *id)
+{
+	bool queued = false;
+
+	stream->id = id;
+	stream->key = syncsub_lock_key(id);
+	for (;;)
+	{
+		TransactionId holder;
+
+		syncsub_lock(SYNCSUB_LOCK_STREAM, stream->key, ExclusiveLock);
+		holder = look_at_end(stream);
+		if (!TransactionIdIsValid(holder))
+			break;
+		syncsub_stream_release(stream);
+
+		if (!queued)
+			syncsub_lock(SYNCSUB_LOCK_STREAM_QUEUE, stream->key, ExclusiveLock);
+		else
+			syncsub_await(holder);
+		queued = true;
+	}
+	if (queued)
+		syncsub_unlock(SYNCSUB_LOCK_STREAM_QUEUE, stream->key, ExclusiveLock);
+}
+
+void
+syncsub_stream_release(SyncsubStream *stream)
+{
+	syncsub_unlock(SYNCSUB_LOCK_STREAM, stream->key, ExclusiveLock);
+}
+
+/*
+ * Visibility is tested by hand because a scan with the snapshot itself would
+ * take predicate locks on index pages.  Under SERIALIZABLE those would fail
+ * writers of neighbouring streams, and the append needs none: any other writer
+ * of this stream fails here.
+ */
+void
+syncsub_stream_check_snapshot(const SyncsubStream *stream)
+{
+	int64 seen = 0;
+	SyncsubScan scan;
+
+	if (!IsolationUsesXactSnapshot())
+		return;
+
+	syncsub_stream_scan(&scan, stream->id, 0, RowExclusiveLock, SnapshotAny);
+	while (seen == 0 && syncsub_scan_next(&scan, BackwardScanDirection))
+	{
+		if (syncsub_scan_in_snapshot(&scan))
+			seen = DatumGetInt64(syncsub_scan_value(&scan, EVENT_POSITION));
+	}
+	syncsub_scan_end(&scan);
+
+	if (seen != stream->position)
+		syncsub_refuse_snapshot(psprintf(
+			"Stream \"%s\" has changed since this transaction's snapshot.",
+			text_to_cstring(stream->id)));
+}
+
+int64
+syncsub_stream_version_in(text *id, Snapshot snapshot)
+{
+	int64 version = 0;
+	SyncsubScan scan;
+
+	syncsub_stream_scan(&scan, id, 0, AccessShareLock, snapshot);
+	if (syncsub_scan_next(&scan, BackwardScanDirection))
+		version = DatumGetInt64(syncsub_scan_value(&scan, EVENT_VERSION));
+	syncsub_scan_end(&scan);
+	return version;
+}

@@ -1,0 +1,40 @@
+/*-------------------------------------------------------------------------
+ *
+ * stream.h
+ *	  Taking turns on a stream, and reading one.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_STORE_STREAM_H
+#define SYNCSUB_STORE_STREAM_H
+
+#include "store/table_scan.h"
+
+/* A stream whose short lock is held. */
+typedef struct SyncsubStream
+{
+	text *id;
+	int64 version;	/* the true one, whatever the snapshot */
+	int64 position; /* of the last event, or 0 */
+	uint64 key;
+} SyncsubStream;
+
+/*
+ * Waits until no other transaction is changing the stream's end, and returns
+ * with the short lock.  Wait for no transaction before releasing it.
+ */
+extern void syncsub_stream_acquire(SyncsubStream *stream, text *id);
+extern void syncsub_stream_release(SyncsubStream *stream);
+
+/* Under a fixed snapshot, raises 40001 if the stream has moved since. */
+extern void syncsub_stream_check_snapshot(const SyncsubStream *stream);
+
+/* Begins a scan of the events above a version. */
+extern void syncsub_stream_scan(SyncsubScan *scan, text *id,
+								int64 after_version, LOCKMODE mode,
+								Snapshot snapshot);
+
+/* The version as the snapshot sees it. */
+extern int64 syncsub_stream_version_in(text *id, Snapshot snapshot);
+
+#endif /* SYNCSUB_STORE_STREAM_H */

@@ -1,0 +1,287 @@
+/*-------------------------------------------------------------------------
+ *
+ * table_insert.c
+ *	  Inserting into the extension's tables below the planner, as COPY does.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "pg/compat.h"
+#include "store/table_insert.h"
+#include "store/btree_leaf.h"
+
+/* Flush early when rows are large, to keep memory flat. */
+#define MAX_BUFFERED_BYTES 65536
+
+/* The executor's state, for what users have added to a table. */
+typedef struct Executor
+{
+	EState *estate;
+	ResultRelInfo *target;
+	TupleTableSlot *slot;
+} Executor;
+
+static bool
+is_own_index(const SyncsubInsert *insert, Oid relid)
+{
+	for (int i = 0; i < insert->nown; i++)
+	{
+		if (insert->own[i] == relid)
+			return true;
+	}
+	return false;
+}
+
+/* The extension's own stands in for the work that is done here. */
+static bool
+has_users_before_trigger(const TriggerDesc *triggers)
+{
+	for (int i = 0; i < triggers->numtriggers; i++)
+	{
+		const Trigger *trigger = &triggers->triggers[i];
+
+		if (TRIGGER_FOR_BEFORE(trigger->tgtype) &&
+			TRIGGER_FOR_INSERT(trigger->tgtype) &&
+			strcmp(trigger->tgname, "syncsub_mirror") != 0)
+			return true;
+	}
+	return false;
+}
+
+void
+syncsub_insert_begin(SyncsubInsert *insert, SyncsubRel table)
+{
+	Relation rel = syncsub_open(table, RowExclusiveLock);
+	TupleConstr *constraints = RelationGetDescr(rel)->constr;
+	TriggerDesc *triggers = rel->trigdesc;
+	List *indexes;
+
+	insert->table = rel;
+	insert->ascending = table == SYNCSUB_EVENTS;
+
+	insert->count = insert->buffered_bytes = 0;
+	insert->nown = insert->nindexes = insert->nslots = insert->buffered = 0;
+	insert->capacity = 1;
+	insert->tids = palloc(sizeof(ItemPointerData));
+	insert->needs_executor = constraints && constraints->num_check > 0;
+	insert->has_triggers = triggers && (triggers->trig_insert_after_row ||
+										triggers->trig_insert_after_statement);
+	if (triggers && has_users_before_trigger(triggers))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("table \"%s\" must not have a BEFORE INSERT trigger",
+				   RelationGetRelationName(rel)),
+			errhint(
+				"Drop the trigger, and check events in a subscription instead."));
+
+	for (SyncsubRel index = table + 1;
+		 index < SYNCSUB_NRELS && syncsub_table_of(index) == table; index++)
+	{
+		if (index != SYNCSUB_EVENTS_BY_ID)
+			insert->indexes[insert->nindexes++] = syncsub_open(
+				index, RowExclusiveLock);
+		insert->own[insert->nown++] = syncsub_catalog()->rels[index];
+	}
+
+	/* Besides users' indexes, there are those of REINDEX CONCURRENTLY. */
+	indexes = RelationGetIndexList(rel);
+	if (list_length(indexes) != insert->nown)
+		insert->needs_executor = true;
+	list_free(indexes);
+}
+
+void
+syncsub_insert_row(SyncsubInsert *insert, Datum *values, bool *nulls)
+{
+	TupleDesc desc = RelationGetDescr(insert->table);
+	HeapTuple tuple = heap_form_tuple(desc, values, nulls);
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (nulls[i] && TupleDescAttr(desc, i)->attnotnull)
+			insert->needs_executor = true;
+	}
+
+	/*
+	 * Slots that share a copy need not each be tracked as pinning the original.
+	 */
+	if (insert->buffered == insert->nslots)
+	{
+		if (insert->nslots > 0)
+			desc = insert->nslots == 1 ? CreateTupleDescCopy(desc) :
+										 insert->slots[1]->tts_tupleDescriptor;
+		insert->slots[insert->nslots++] = MakeSingleTupleTableSlot(
+			desc, &TTSOpsHeapTuple);
+	}
+	ExecStoreHeapTuple(tuple, insert->slots[insert->buffered++], true);
+	insert->buffered_bytes += tuple->t_len;
+	if (insert->buffered == SYNCSUB_INSERT_BUFFER ||
+		insert->buffered_bytes >= MAX_BUFFERED_BYTES)
+		syncsub_insert_flush(insert);
+}
+
+/* The table's own indexes are B-trees on plain columns. */
+static void
+index_buffered_rows(SyncsubInsert *insert, Relation index)
+{
+	SyncsubLeaf leaf = {insert->table, index};
+
+	for (int row = 0; row < insert->buffered; row++)
+	{
+		TupleTableSlot *slot = insert->slots[row];
+		Datum values[INDEX_MAX_KEYS];
+		bool nulls[INDEX_MAX_KEYS] = {0};
+
+		for (int i = 0; i < index->rd_index->indnatts; i++)
+			values[i] = slot_getattr(slot, index->rd_index->indkey.values[i],
+									 &nulls[i]);
+		if (insert->ascending && !nulls[0] &&
+			syncsub_leaf_add(&leaf, values, &slot->tts_tid))
+			continue;
+		if (!index_insert(index, values, nulls, &slot->tts_tid, insert->table,
+						  UNIQUE_CHECK_PARTIAL, false, NULL))
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("index \"%s\" already has the key of a new row",
+					   RelationGetRelationName(index)),
+				errdetail(
+					"The extension's tables or sequences have been changed directly."));
+	}
+	syncsub_leaf_release(&leaf);
+}
+
+void
+syncsub_insert_flush(SyncsubInsert *insert)
+{
+	CommandId command = GetCurrentCommandId(true);
+
+	CHECK_FOR_INTERRUPTS();
+	if (insert->buffered == 1)
+		table_tuple_insert(insert->table, insert->slots[0], command, 0, NULL);
+	else if (insert->buffered > 1)
+		table_multi_insert(insert->table, insert->slots, insert->buffered,
+						   command, 0, NULL);
+
+	for (int i = 0; i < insert->nindexes; i++)
+		index_buffered_rows(insert, insert->indexes[i]);
+
+	if (insert->count + insert->buffered > insert->capacity)
+	{
+		insert->capacity = 2 * (insert->count + insert->buffered);
+		insert->tids = repalloc_huge(insert->tids, sizeof(ItemPointerData) *
+													   insert->capacity);
+	}
+	for (int row = 0; row < insert->buffered; row++)
+	{
+		insert->tids[insert->count++] = insert->slots[row]->tts_tid;
+		ExecClearTuple(insert->slots[row]);
+	}
+	insert->buffered = 0;
+	insert->buffered_bytes = 0;
+}
+
+static Executor
+start_executor(Relation table)
+{
+	Executor executor = {.estate = CreateExecutorState(),
+						 .target = makeNode(ResultRelInfo)};
+
+	InitResultRelInfo(executor.target, table, 0, NULL, 0);
+	executor.slot = table_slot_create(table, &executor.estate->es_tupleTable);
+	return executor;
+}
+
+static void
+fetch_row(Executor *executor, ItemPointer tid)
+{
+	CHECK_FOR_INTERRUPTS();
+	ResetPerTupleExprContext(executor->estate);
+	if (!table_tuple_fetch_row_version(executor->target->ri_RelationDesc, tid,
+									   SnapshotAny, executor->slot))
+		elog(ERROR, "could not fetch a row that was just inserted");
+}
+
+static void
+end_executor(Executor *executor)
+{
+	ExecResetTupleTable(executor->estate->es_tupleTable, false);
+	ExecCloseResultRelations(executor->estate);
+	FreeExecutorState(executor->estate);
+}
+
+static void
+apply_constraints_and_indexes(SyncsubInsert *insert)
+{
+	Executor executor = start_executor(insert->table);
+	ResultRelInfo *target = executor.target;
+
+	ExecOpenIndices(target, false);
+	for (int i = 0; i < target->ri_NumIndices; i++)
+	{
+		if (is_own_index(insert,
+						 RelationGetRelid(target->ri_IndexRelationDescs[i])))
+			target->ri_IndexRelationInfo[i]->ii_ReadyForInserts = false;
+	}
+	for (int64 row = 0; row < insert->count; row++)
+	{
+		fetch_row(&executor, &insert->tids[row]);
+		ExecConstraints(target, executor.slot, executor.estate);
+		list_free(ExecInsertIndexTuples(target, executor.slot, executor.estate,
+										false, false, NULL, NIL, false));
+	}
+	ExecCloseIndices(target);
+	end_executor(&executor);
+}
+
+void
+syncsub_insert_end(SyncsubInsert *insert)
+{
+	Assert(insert->buffered == 0);
+	if (unlikely(insert->needs_executor))
+		apply_constraints_and_indexes(insert);
+
+	for (int i = 0; i < insert->nslots; i++)
+		ExecDropSingleTupleTableSlot(insert->slots[i]);
+	for (int i = 0; i < insert->nindexes; i++)
+		relation_close(insert->indexes[i], NoLock);
+	CommandCounterIncrement();
+}
+
+static void
+fire_triggers(SyncsubInsert *insert)
+{
+	Relation table = insert->table;
+	Executor executor = start_executor(table);
+	TransitionCaptureState *capture;
+	AfterTriggerBeginQuery();
+	capture = MakeTransitionCaptureState(executor.target->ri_TrigDesc,
+										 RelationGetRelid(table), CMD_INSERT);
+	for (int64 row = 0; row < insert->count; row++)
+	{
+		fetch_row(&executor, &insert->tids[row]);
+		ExecARInsertTriggers(executor.estate, executor.target, executor.slot,
+							 NIL, capture);
+	}
+	ExecASInsertTriggers(executor.estate, executor.target, capture);
+	AfterTriggerEndQuery(executor.estate);
+	end_executor(&executor);
+}
+
+void
+syncsub_insert_close(SyncsubInsert *insert)
+{
+	if (unlikely(insert->has_triggers))
+		fire_triggers(insert);
+	relation_close(insert->table, NoLock);
+}

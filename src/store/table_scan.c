@@ -1,0 +1,153 @@
+/*-------------------------------------------------------------------------
+ *
+ * table_scan.c
+ *	  Scanning the extension's indexes below the planner.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/relscan.h"
+#include "access/tableam.h"
+#include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+
+#include "pg/compat.h"
+#include "store/table_scan.h"
+
+ScanKeyData
+syncsub_key_text(AttrNumber column, Datum value)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_TEXTEQ, value);
+	return key;
+}
+
+ScanKeyData
+syncsub_key_int(AttrNumber column, StrategyNumber strategy, int64 value)
+{
+	static const RegProcedure operators[] = {
+		[BTLessStrategyNumber] = F_INT8LT,
+		[BTLessEqualStrategyNumber] = F_INT8LE,
+		[BTEqualStrategyNumber] = F_INT8EQ,
+		[BTGreaterEqualStrategyNumber] = F_INT8GE,
+		[BTGreaterStrategyNumber] = F_INT8GT,
+	};
+	ScanKeyData key;
+
+	ScanKeyInit(&key, column, strategy, operators[strategy],
+				Int64GetDatum(value));
+	return key;
+}
+
+void
+syncsub_scan_begin(SyncsubScan *scan, SyncsubRel index, LOCKMODE mode,
+				   Snapshot snapshot)
+{
+	InitDirtySnapshot(scan->dirty);
+	scan->table = syncsub_open(syncsub_table_of(index), mode);
+	scan->index = syncsub_open(index, mode);
+	scan->slot = table_slot_create(scan->table, NULL);
+	scan->snapshot = snapshot ? snapshot : &scan->dirty;
+	scan->desc = NULL;
+	scan->index_only = false;
+}
+
+void
+syncsub_scan_seek(SyncsubScan *scan, ScanKey keys, int nkeys)
+{
+	if (scan->desc == NULL)
+		scan->desc = index_beginscan(scan->table, scan->index, scan->snapshot,
+									 NULL, nkeys, 0);
+	scan->desc->xs_want_itup = scan->index_only;
+	index_rescan(scan->desc, keys, nkeys, NULL, 0);
+}
+
+bool
+syncsub_scan_next(SyncsubScan *scan, ScanDirection direction)
+{
+	CHECK_FOR_INTERRUPTS();
+	return index_getnext_slot(scan->desc, direction, scan->slot);
+}
+
+void
+syncsub_scan_end(SyncsubScan *scan)
+{
+	if (scan->desc)
+		index_endscan(scan->desc);
+	ExecDropSingleTupleTableSlot(scan->slot);
+	relation_close(scan->index, NoLock);
+	relation_close(scan->table, NoLock);
+}
+
+bool
+syncsub_scan_find(SyncsubScan *scan, int64 key)
+{
+	ScanKeyData condition = syncsub_key_int(1, BTEqualStrategyNumber, key);
+
+	syncsub_scan_seek(scan, &condition, 1);
+	return syncsub_scan_next(scan, ForwardScanDirection);
+}
+
+bool
+syncsub_scan_next_entry(SyncsubScan *scan)
+{
+	CHECK_FOR_INTERRUPTS();
+	return index_getnext_tid(scan->desc, ForwardScanDirection) != NULL;
+}
+
+Datum
+syncsub_scan_entry_value(SyncsubScan *scan, AttrNumber column)
+{
+	bool isnull;
+
+	return index_getattr(scan->desc->xs_itup, column, scan->desc->xs_itupdesc,
+						 &isnull);
+}
+
+void
+syncsub_scan_copy_event(SyncsubScan *scan, SyncsubEvent *event)
+{
+	heap_deform_tuple(ExecCopySlotHeapTuple(scan->slot),
+					  scan->slot->tts_tupleDescriptor, event->values,
+					  event->nulls);
+}
+
+Datum
+syncsub_scan_value(SyncsubScan *scan, int column)
+{
+	bool isnull;
+
+	return slot_getattr(scan->slot, column + 1, &isnull);
+}
+
+TransactionId
+syncsub_scan_open_writer(const SyncsubScan *scan)
+{
+	return TransactionIdIsValid(scan->dirty.xmin) ? scan->dirty.xmin :
+													scan->dirty.xmax;
+}
+
+bool
+syncsub_scan_in_snapshot(SyncsubScan *scan)
+{
+	bool visible;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	visible = table_tuple_satisfies_snapshot(scan->table, scan->slot,
+											 GetActiveSnapshot());
+	PopActiveSnapshot();
+	return visible;
+}
+
+void
+syncsub_refuse_snapshot(const char *detail)
+{
+	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("could not serialize access due to concurrent update"),
+			errdetail_internal("%s", detail),
+			errhint("Run the transaction again."));
+}

@@ -1,0 +1,71 @@
+/*-------------------------------------------------------------------------
+ *
+ * table_scan.h
+ *	  Scanning the extension's indexes below the planner.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_STORE_TABLE_SCAN_H
+#define SYNCSUB_STORE_TABLE_SCAN_H
+
+#include "access/genam.h"
+#include "executor/tuptable.h"
+#include "utils/snapshot.h"
+
+#include "pg/extension.h"
+#include "event/event.h"
+
+typedef struct SyncsubScan
+{
+	TupleTableSlot *slot; /* the current row */
+
+	Relation table;
+	Relation index;
+	Snapshot snapshot;
+	bool index_only; /* set it before the first seek, to read entries */
+
+	/* Private. */
+	IndexScanDesc desc;
+	SnapshotData dirty;
+} SyncsubScan;
+
+/* Conditions on an index's column, counted from 1. */
+extern ScanKeyData syncsub_key_text(AttrNumber column, Datum value);
+extern ScanKeyData syncsub_key_int(AttrNumber column, StrategyNumber strategy,
+								   int64 value);
+
+/*
+ * With a NULL snapshot the scan is dirty: it finds all rows that are or may
+ * become live, whatever the transaction's snapshot.  The locks are kept.
+ */
+extern void syncsub_scan_begin(SyncsubScan *scan, SyncsubRel index,
+							   LOCKMODE mode, Snapshot snapshot);
+
+/* Starts, or starts again with the same number of keys. */
+extern void syncsub_scan_seek(SyncsubScan *scan, ScanKey keys, int nkeys);
+extern bool syncsub_scan_next(SyncsubScan *scan, ScanDirection direction);
+extern void syncsub_scan_end(SyncsubScan *scan);
+
+/* Goes to the row with this key, in an index on one bigint. */
+extern bool syncsub_scan_find(SyncsubScan *scan, int64 key);
+
+/* Goes to the next entry, live or not, without looking at the table. */
+extern bool syncsub_scan_next_entry(SyncsubScan *scan);
+extern Datum syncsub_scan_entry_value(SyncsubScan *scan, AttrNumber column);
+
+/* Copies the current row, an event.  Large values stay where they are. */
+extern void syncsub_scan_copy_event(SyncsubScan *scan, SyncsubEvent *event);
+
+/* A column of the current row, counted from 0, that cannot be null. */
+extern Datum syncsub_scan_value(SyncsubScan *scan, int column);
+
+/* In a dirty scan, any other transaction that is still changing the row. */
+extern TransactionId syncsub_scan_open_writer(const SyncsubScan *scan);
+
+/* Can the transaction's snapshot see the row? */
+extern bool syncsub_scan_in_snapshot(SyncsubScan *scan);
+
+/* Raises 40001: what the call depends on has changed since the snapshot. */
+extern void syncsub_refuse_snapshot(const char *detail);
+
+#endif /* SYNCSUB_STORE_TABLE_SCAN_H */

@@ -1,0 +1,23 @@
+/*-------------------------------------------------------------------------
+ *
+ * exclusive_lock.h
+ *	  The turns that writers take for exclusive subscriptions.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_SUBSCRIPTION_EXCLUSIVE_LOCK_H
+#define SYNCSUB_SUBSCRIPTION_EXCLUSIVE_LOCK_H
+
+#include "subscription/cache.h"
+
+/*
+ * Waits for the subscription's turn, and keeps it until the transaction ends.
+ */
+extern void syncsub_take_turn(SyncsubSubscription *subscription);
+
+/* The turns that a write of these events lacks, in the order to take them. */
+extern List *syncsub_missing_turns(const SyncsubRegistry *registry,
+								   const SyncsubBatch *batch);
+extern void syncsub_take_turns(List *subscriptions);
+
+#endif /* SYNCSUB_SUBSCRIPTION_EXCLUSIVE_LOCK_H */

@@ -1,0 +1,241 @@
+/*-------------------------------------------------------------------------
+ *
+ * handler.c
+ *	  Calling users' functions.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "tcop/dest.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/regproc.h"
+#include "utils/syscache.h"
+
+#include "pg/compat.h"
+#include "pg/extension.h"
+#include "subscription/handler.h"
+
+/* A destination that only counts rows. */
+typedef struct Counter
+{
+	DestReceiver receiver;
+	int *count;
+} Counter;
+
+/* Counts changes that could affect which function a handler is, or whose. */
+static uint64 changes = 1;
+
+static void
+syscache_changed(Datum arg, int cacheid, uint32 hashvalue)
+{
+	changes++;
+}
+
+/* Rights on the events table are in its pg_class row, hence RELOID. */
+static void
+watch_catalogs(void)
+{
+	static const int caches[] = {PROCOID, NAMESPACEOID, AUTHOID, AUTHMEMROLEMEM,
+								 RELOID};
+	static bool registered = false;
+
+	if (registered)
+		return;
+	for (int i = 0; i < lengthof(caches); i++)
+		CacheRegisterSyscacheCallback(caches[i], syscache_changed, 0);
+	registered = true;
+}
+
+static Oid
+argument_type(const SyncsubHandler *handler)
+{
+	return handler->takes_array ? syncsub_catalog()->event_array_type :
+								  syncsub_catalog()->event_type;
+}
+
+Form_pg_proc
+syncsub_find_function(Oid function, const char *role)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+
+	if (!HeapTupleIsValid(tuple))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s with OID %u does not exist", role, function));
+	return (Form_pg_proc) GETSTRUCT(tuple);
+}
+
+bool
+syncsub_is_plain_function(Form_pg_proc function, int nargs)
+{
+	return function->prokind == PROKIND_FUNCTION &&
+		   function->pronargs == nargs && !function->proretset &&
+		   !OidIsValid(function->provariadic) &&
+		   (function->prorettype == VOIDOID ||
+			function->prorettype == RECORDOID ||
+			get_typtype(function->prorettype) != TYPTYPE_PSEUDO);
+}
+
+bool
+syncsub_may_call(Form_pg_proc function, Oid role)
+{
+	return object_aclcheck(NamespaceRelationId, function->pronamespace, role,
+						   ACL_USAGE) == ACLCHECK_OK &&
+		   object_aclcheck(ProcedureRelationId, function->oid, role,
+						   ACL_EXECUTE) == ACLCHECK_OK;
+}
+
+SyncsubHandler
+syncsub_handler_define(Oid function)
+{
+	Form_pg_proc proc = syncsub_find_function(function, "handler");
+	SyncsubHandler handler = {.schema = get_namespace_name(proc->pronamespace),
+							  .name = NameStr(proc->proname),
+							  .search_path = syncsub_current_path()};
+
+	const char *problem;
+
+	handler.takes_array = proc->pronargs > 0 &&
+						  proc->proargtypes.values[0] ==
+							  syncsub_catalog()->event_array_type;
+	if (!syncsub_is_plain_function(proc, 1) ||
+		proc->proargtypes.values[0] != argument_type(&handler))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s cannot be a handler", format_procedure(function)),
+			errdetail(
+				"A handler is a function that takes one syncsub_event or one syncsub_event[], and does not return a set."));
+	if (isAnyTempNamespace(proc->pronamespace))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("temporary function \"%s\" cannot be a handler",
+				   handler.name),
+			errdetail("Every session that writes must be able to call it."));
+	if (!has_privs_of_role(GetUserId(), proc->proowner))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied to subscribe handler %s",
+				   format_procedure(function)),
+			errdetail(
+				"A handler runs as its owner, so only roles with the privileges of \"%s\" may subscribe it.",
+				GetUserNameFromId(proc->proowner, false)));
+	problem = syncsub_handler_problem(&handler);
+	if (problem)
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg_internal("%s", problem),
+			errhint(
+				"A handler runs as its owner, who needs SELECT on syncsub_events, and the rights to call it."));
+	return handler;
+}
+
+const char *
+syncsub_handler_problem(SyncsubHandler *handler)
+{
+	uint64 started_at = changes;
+	const char *name;
+	Oid type;
+	HeapTuple tuple;
+	Form_pg_proc function;
+	bool may_call;
+	NameData proname;
+
+	if (likely(handler->checked_at == changes))
+		return NULL;
+
+	watch_catalogs();
+	name = quote_qualified_identifier(handler->schema, handler->name);
+	type = argument_type(handler);
+	namestrcpy(&proname, handler->name);
+	tuple = SearchSysCache3(
+		PROCNAMEARGSNSP, NameGetDatum(&proname),
+		PointerGetDatum(buildoidvector(&type, 1)),
+		ObjectIdGetDatum(get_namespace_oid(handler->schema, true)));
+	if (!HeapTupleIsValid(tuple))
+		return psprintf("handler %s(syncsub_event%s) does not exist", name,
+						handler->takes_array ? "[]" : "");
+	function = (Form_pg_proc) GETSTRUCT(tuple);
+	handler->owner = function->proowner;
+	may_call = syncsub_may_call(function, handler->owner);
+	ReleaseSysCache(tuple);
+
+	if (!may_call || !syncsub_may_read(handler->owner))
+		return psprintf("role \"%s\", which owns handler %s, may not %s",
+						GetUserNameFromId(handler->owner, false), name,
+						may_call ? "read events" : "call it");
+	handler->checked_at = started_at;
+	return NULL;
+}
+
+static void
+execute(const SyncsubHandler *handler, SPIPlanPtr *kept, const char *arguments,
+		Oid type, Datum value, DestReceiver *dest)
+{
+	SPIExecuteOptions options = {.dest = dest};
+
+	SPI_connect();
+	if (*kept == NULL)
+	{
+		char *sql = psprintf(
+			"SELECT %s(%s)",
+			quote_qualified_identifier(handler->schema, handler->name),
+			arguments);
+		SPIPlanPtr plan = SPI_prepare_cursor(sql, 1, &type,
+											 CURSOR_OPT_GENERIC_PLAN);
+
+		if (plan == NULL || SPI_keepplan(plan) != 0)
+			elog(ERROR, "could not prepare \"%s\"", sql);
+		*kept = plan;
+	}
+
+	options.params = makeParamList(1);
+	options.params->params[0] = (ParamExternData){
+		.value = value, .pflags = PARAM_FLAG_CONST, .ptype = type};
+	if (SPI_execute_plan_extended(*kept, &options) < 0)
+		elog(ERROR, "could not call handler \"%s\"", handler->name);
+	SPI_finish();
+}
+
+void
+syncsub_handler_call(SyncsubHandler *handler, Datum argument)
+{
+	execute(handler, &handler->plan, "$1", argument_type(handler), argument,
+			None_Receiver);
+}
+
+static bool
+count_row(TupleTableSlot *slot, DestReceiver *self)
+{
+	(*((Counter *) self)->count)++;
+	return true;
+}
+
+void
+syncsub_handler_call_each(SyncsubHandler *handler, Datum array, int *returned)
+{
+	Counter counter = {*None_Receiver};
+
+	counter.receiver.receiveSlot = count_row;
+	counter.count = returned;
+	execute(handler, &handler->each_plan, "pg_catalog.unnest($1)",
+			syncsub_catalog()->event_array_type, array, &counter.receiver);
+}
+
+void
+syncsub_handler_forget(SyncsubHandler *handler)
+{
+	if (handler->plan != NULL)
+		SPI_freeplan(handler->plan);
+	if (handler->each_plan != NULL)
+		SPI_freeplan(handler->each_plan);
+	handler->plan = handler->each_plan = NULL;
+}

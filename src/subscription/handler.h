@@ -1,0 +1,60 @@
+/*-------------------------------------------------------------------------
+ *
+ * handler.h
+ *	  Calling users' functions.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_SUBSCRIPTION_HANDLER_H
+#define SYNCSUB_SUBSCRIPTION_HANDLER_H
+
+#include "catalog/pg_proc.h"
+#include "executor/spi.h"
+
+#include "pg/role.h"
+
+/*
+ * A subscription's handler.  It is known by name, because OIDs survive neither
+ * a dump nor pg_upgrade.
+ */
+typedef struct SyncsubHandler
+{
+	char *schema;
+	char *name;
+	bool takes_array;
+	char *search_path;
+
+	/* Start with zeroes. */
+	Oid owner; /* known while there is no problem */
+	uint64 checked_at;
+	SPIPlanPtr plan;
+	SPIPlanPtr each_plan;
+} SyncsubHandler;
+
+/* A function's catalog entry.  The error calls it by its role, "handler". */
+extern Form_pg_proc syncsub_find_function(Oid function, const char *role);
+
+/* Can it be called in an expression, with just so many arguments? */
+extern bool syncsub_is_plain_function(Form_pg_proc function, int nargs);
+extern bool syncsub_may_call(Form_pg_proc function, Oid role);
+
+/* Describes a function that the current user wants as a handler, or raises. */
+extern SyncsubHandler syncsub_handler_define(Oid function);
+
+/* Why the handler cannot be called now, or NULL if it can. */
+extern const char *syncsub_handler_problem(SyncsubHandler *handler);
+
+/* Calls a handler that has no problem.  Become its owner first. */
+extern void syncsub_handler_call(SyncsubHandler *handler, Datum argument);
+
+/*
+ * Calls an event handler for each element of an array, in one statement.
+ * Counts the calls that have returned.
+ */
+extern void syncsub_handler_call_each(SyncsubHandler *handler, Datum array,
+									  int *returned);
+
+/* Frees the handler's plans. */
+extern void syncsub_handler_forget(SyncsubHandler *handler);
+
+#endif /* SYNCSUB_SUBSCRIPTION_HANDLER_H */

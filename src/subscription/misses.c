@@ -1,0 +1,260 @@
+/*-------------------------------------------------------------------------
+ *
+ * misses.c
+ *	  Recording the events that a subscription did not get.
+ *
+ * Misses are keyed by the subscription's number, with no foreign key: one would
+ * make cancelling wait for writers, and then fail them.  The view joins them
+ * to the subscriptions, which hides any that outlive their own.
+ *
+ * A forgotten miss stays, hidden, while an earlier one is left.  A catch-up
+ * would otherwise take its event for one that the handler has seen.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "subscription/misses.h"
+#include "pg/spi.h"
+#include "pg/xact.h"
+
+#define COLUMN_POSITION 1
+#define COLUMN_REASON 2
+
+/* On a pending miss, tells the delivery under way to record no error text. */
+#define ERASED "'the event was erased meanwhile'"
+
+#define CLAIM(condition)                                                       \
+	"WITH claimed AS ("                                                        \
+	"  DELETE FROM @.syncsub_misses"                                           \
+	"  WHERE subscription = $1 AND reason <> 'forgotten' AND " condition       \
+	"  RETURNING global_position)"                                             \
+	"SELECT ARRAY(SELECT * FROM claimed ORDER BY 1)"
+
+typedef struct FilterTest
+{
+	SyncsubSubscription *subscription;
+	const SyncsubEvent *event;
+	bool accepted;
+} FilterTest;
+
+static void
+test_filter(void *arg)
+{
+	FilterTest *test = arg;
+
+	test->accepted = syncsub_subscription_accepts(test->subscription,
+												  test->event);
+}
+
+static void
+insert_miss(SyncsubMisses *misses, int64 subscription, Datum position,
+			const char *reason, const char *error)
+{
+	Datum values[] = {Int64GetDatum(subscription), position,
+					  CStringGetTextDatum(reason),
+					  error ? CStringGetTextDatum(error) : 0};
+	bool nulls[] = {false, false, false, error == NULL};
+
+	if (!misses->open)
+		syncsub_insert_begin(&misses->insert, SYNCSUB_MISSES);
+	misses->open = true;
+	syncsub_insert_row(&misses->insert, values, nulls);
+	pfree(DatumGetPointer(values[2]));
+	if (error)
+		pfree(DatumGetPointer(values[3]));
+}
+
+bool
+syncsub_would_receive(SyncsubSubscription *subscription,
+					  const SyncsubEvent *event, const char **error)
+{
+	FilterTest test = {subscription, event, true};
+	ErrorData *raised = subscription->predicate ?
+							syncsub_try(test_filter, &test) :
+							NULL;
+
+	if (raised)
+	{
+		if (error)
+			*error = pstrdup(raised->message);
+		FreeErrorData(raised);
+	}
+	return test.accepted;
+}
+
+bool
+syncsub_miss(SyncsubMisses *misses, SyncsubSubscription *subscription,
+			 const SyncsubEvent *event, const char *reason, const char *error)
+{
+	if (!syncsub_would_receive(subscription, event, &error))
+		return false;
+	insert_miss(misses, subscription->number, event->values[EVENT_POSITION],
+				reason, error);
+	return true;
+}
+
+void
+syncsub_misses_end(SyncsubMisses *misses)
+{
+	if (!misses->open)
+		return;
+	syncsub_insert_flush(&misses->insert);
+	syncsub_insert_end(&misses->insert);
+	syncsub_insert_close(&misses->insert);
+	misses->open = false;
+}
+
+ArrayType *
+syncsub_misses_claim(int64 subscription, ArrayType *positions)
+{
+	return DatumGetArrayTypeP(syncsub_sql(CLAIM("global_position = ANY ($2)"),
+										  "iI", subscription, positions)
+								  .values[0]);
+}
+
+ArrayType *
+syncsub_misses_claim_range(int64 subscription, int64 after, int64 last)
+{
+	return DatumGetArrayTypeP(
+		syncsub_sql(CLAIM("global_position > $2 AND global_position <= $3"),
+					"iii", subscription, after, last)
+			.values[0]);
+}
+
+void
+syncsub_misses_drop_range(int64 subscription, int64 after, int64 last)
+{
+	syncsub_sql("DELETE FROM @.syncsub_misses WHERE subscription = $1"
+				" AND global_position > $2 AND global_position <= $3",
+				"iii", subscription, after, last);
+}
+
+void
+syncsub_misses_fail(int64 subscription, ArrayType *positions, const char *error)
+{
+	syncsub_sql(
+		"WITH owed AS ("
+		"  SELECT global_position, error FROM @.syncsub_misses"
+		"  WHERE subscription = $1 AND global_position = ANY ($2)"
+		"    AND reason = 'pending' FOR UPDATE)"
+		"UPDATE @.syncsub_misses SET reason = 'failed', error = (SELECT $3"
+		"  WHERE NOT EXISTS (SELECT FROM owed WHERE error = " ERASED "))"
+		"WHERE subscription = $1"
+		"  AND global_position = ANY (ARRAY(SELECT global_position FROM owed))",
+		"iIs", subscription, positions, error);
+}
+
+int64
+syncsub_misses_forget(int64 subscription, ArrayType *positions)
+{
+	SyncsubResult forgotten = syncsub_sql(
+		"UPDATE @.syncsub_misses SET reason = 'forgotten', error = NULL"
+		" WHERE subscription = $1 AND reason <> 'forgotten'"
+		" AND ($2 IS NULL OR global_position = ANY ($2))",
+		"iI", subscription, positions);
+
+	syncsub_misses_purge_forgotten(subscription);
+	return (int64) forgotten.count;
+}
+
+void
+syncsub_misses_purge_forgotten(int64 subscription)
+{
+	syncsub_sql("DELETE FROM @.syncsub_misses"
+				" WHERE subscription = $1 AND reason = 'forgotten'"
+				" AND global_position < coalesce("
+				"  (SELECT min(global_position) FROM @.syncsub_misses"
+				"   WHERE subscription = $1 AND reason <> 'forgotten'), $2)",
+				"ii", subscription, PG_INT64_MAX);
+}
+
+/* Spelling out the subscriptions lets the planner use the primary key. */
+#define MISSES_AT_POSITIONS                                                    \
+	"(SELECT number FROM @.syncsub_subscriptions"                              \
+	" UNION ALL TABLE @.syncsub_cancelled) AS s, unnest($1) AS p"              \
+	" WHERE m.subscription = s.number AND m.global_position = p"
+
+#define ERRORS_AT_POSITIONS                                                       \
+	"SELECT subscription, error FROM @.syncsub_misses AS m, " MISSES_AT_POSITIONS \
+	" AND m.error <> " ERASED
+
+/* One failure of an array handler puts the same text on all of its events. */
+void
+syncsub_misses_scrub(ArrayType *positions, bool drop)
+{
+	syncsub_sql("UPDATE @.syncsub_misses AS m SET error = " ERASED
+				" FROM " MISSES_AT_POSITIONS " AND m.reason = 'pending'",
+				"I", positions);
+	if (syncsub_sql(ERRORS_AT_POSITIONS " LIMIT 1", "I", positions).count > 0)
+		syncsub_sql("UPDATE @.syncsub_misses SET error = NULL"
+					" WHERE (subscription, error) IN (" ERRORS_AT_POSITIONS ")",
+					"I", positions);
+	if (drop)
+		syncsub_sql(
+			"DELETE FROM @.syncsub_misses AS m USING " MISSES_AT_POSITIONS, "I",
+			positions);
+}
+
+int64
+syncsub_misses_count(int64 subscription)
+{
+	return DatumGetInt64(
+		syncsub_sql("SELECT count(*) FROM @.syncsub_misses"
+					" WHERE subscription = $1 AND reason <> 'forgotten'",
+					"i", subscription)
+			.values[0]);
+}
+
+static void
+seek(SyncsubScan *scan, int64 subscription, StrategyNumber strategy,
+	 int64 position)
+{
+	ScanKeyData keys[] = {
+		syncsub_key_int(1, BTEqualStrategyNumber, subscription),
+		syncsub_key_int(2, strategy, position)};
+
+	syncsub_scan_seek(scan, keys, lengthof(keys));
+}
+
+static SyncsubMissKind
+read_next(SyncsubScan *scan)
+{
+	if (!syncsub_scan_next(scan, ForwardScanDirection))
+		return SYNCSUB_NOT_MISSED;
+	return syncsub_text_is(syncsub_scan_value(scan, COLUMN_REASON),
+						   "forgotten") ?
+			   SYNCSUB_FORGOTTEN :
+			   SYNCSUB_MISSED;
+}
+
+void
+syncsub_misses_scan(SyncsubScan *scan, int64 subscription, int64 after,
+					Snapshot snapshot)
+{
+	syncsub_scan_begin(scan, SYNCSUB_MISSES_BY_POSITION, AccessShareLock,
+					   snapshot);
+	seek(scan, subscription, BTGreaterStrategyNumber, after);
+}
+
+int64
+syncsub_misses_next(SyncsubScan *scan)
+{
+	SyncsubMissKind kind;
+
+	do
+		kind = read_next(scan);
+	while (kind == SYNCSUB_FORGOTTEN);
+	return kind == SYNCSUB_MISSED ?
+			   DatumGetInt64(syncsub_scan_value(scan, COLUMN_POSITION)) :
+			   0;
+}
+
+SyncsubMissKind
+syncsub_misses_find(SyncsubScan *scan, int64 subscription, int64 position)
+{
+	seek(scan, subscription, BTEqualStrategyNumber, position);
+	return read_next(scan);
+}

@@ -1,0 +1,82 @@
+/*-------------------------------------------------------------------------
+ *
+ * misses.h
+ *	  Recording the events that a subscription did not get.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_SUBSCRIPTION_MISSES_H
+#define SYNCSUB_SUBSCRIPTION_MISSES_H
+
+#include "utils/array.h"
+
+#include "store/table_insert.h"
+#include "subscription/cache.h"
+#include "store/table_scan.h"
+
+typedef enum SyncsubMissKind
+{
+	SYNCSUB_NOT_MISSED,
+	SYNCSUB_MISSED,
+	SYNCSUB_FORGOTTEN
+} SyncsubMissKind;
+
+/*
+ * Does the event pass the filter?  One that raises rejects nothing and fails
+ * nothing; its message is passed back if wanted.
+ */
+extern bool syncsub_would_receive(SyncsubSubscription *subscription,
+								  const SyncsubEvent *event,
+								  const char **error);
+
+/* Misses that are being recorded.  Start with open = false. */
+typedef struct SyncsubMisses
+{
+	bool open;
+	SyncsubInsert insert;
+} SyncsubMisses;
+
+/* Records a miss if the subscription would receive the event, and says so. */
+extern bool syncsub_miss(SyncsubMisses *misses,
+						 SyncsubSubscription *subscription,
+						 const SyncsubEvent *event, const char *reason,
+						 const char *error);
+extern void syncsub_misses_end(SyncsubMisses *misses);
+
+/* These remove the misses that are still there, and return their positions. */
+extern ArrayType *syncsub_misses_claim(int64 subscription,
+									   ArrayType *positions);
+extern ArrayType *syncsub_misses_claim_range(int64 subscription, int64 after,
+											 int64 last);
+
+extern void syncsub_misses_drop_range(int64 subscription, int64 after,
+									  int64 last);
+
+/* Turns pending misses into failed ones. */
+extern void syncsub_misses_fail(int64 subscription, ArrayType *positions,
+								const char *error);
+
+/* Drops the misses at these positions, or all.  Returns how many there were. */
+extern int64 syncsub_misses_forget(int64 subscription, ArrayType *positions);
+
+/* Drops the notes of forgotten events that no miss comes before. */
+extern void syncsub_misses_purge_forgotten(int64 subscription);
+
+/*
+ * Clears the error texts that may quote these events, in every subscription,
+ * and if asked to, drops their misses.
+ */
+extern void syncsub_misses_scrub(ArrayType *positions, bool drop);
+
+extern int64 syncsub_misses_count(int64 subscription);
+
+/* Reads the misses after a position; the next one is 0 at the end. */
+extern void syncsub_misses_scan(SyncsubScan *scan, int64 subscription,
+								int64 after, Snapshot snapshot);
+extern int64 syncsub_misses_next(SyncsubScan *scan);
+
+/* Moves such a scan to one position. */
+extern SyncsubMissKind syncsub_misses_find(SyncsubScan *scan,
+										   int64 subscription, int64 position);
+
+#endif /* SYNCSUB_SUBSCRIPTION_MISSES_H */

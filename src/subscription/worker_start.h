@@ -1,0 +1,32 @@
+/*-------------------------------------------------------------------------
+ *
+ * worker_start.h
+ *	  Making sure that a background worker is there when there is work.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_SUBSCRIPTION_WORKER_START_H
+#define SYNCSUB_SUBSCRIPTION_WORKER_START_H
+
+/*
+ * Starts this database's worker unless it is running, and keeps it from leaving
+ * until this transaction has ended.  Never raises for want of a worker.
+ */
+extern void syncsub_summon_worker(void);
+
+extern bool syncsub_worker_is_running(void);
+
+/* Asks the postmaster for a worker.  False if no slot is free. */
+extern bool syncsub_launch_worker(Oid database);
+
+/* For the worker: becomes this database's only one, if there is none. */
+extern bool syncsub_worker_take_post(void);
+
+/*
+ * For the worker: gives up the post.  Whoever found it taken is by now either
+ * seen by syncsub_worker_is_summoned(), or has committed its work.
+ */
+extern void syncsub_worker_leave_post(void);
+extern bool syncsub_worker_is_summoned(void);
+
+#endif /* SYNCSUB_SUBSCRIPTION_WORKER_START_H */

@@ -1,0 +1,14 @@
+/*-------------------------------------------------------------------------
+ *
+ * last_position.h
+ *	  Remembering the position at which the transaction's latest call ended.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_WRITE_LAST_POSITION_H
+#define SYNCSUB_WRITE_LAST_POSITION_H
+
+/* Zero stands for a call without events. */
+extern void syncsub_remember_position(int64 position);
+
+#endif /* SYNCSUB_WRITE_LAST_POSITION_H */
