@@ -28,5 +28,5 @@ _PG_init(void)
 	MarkGUCPrefixReserved("syncsub");
 
 	if (process_shared_preload_libraries_in_progress && !IsBinaryUpgrade)
-		syncsub_register_starter();
+		syncsub_register_launcher();
 }

@@ -94,7 +94,7 @@ syncsub_read_all(PG_FUNCTION_ARGS)
 	FeedRequest request = {.position = after, .wanted = max_count};
 
 	syncsub_require_reader();
-	syncsub_require_origin("reading the feed");
+	syncsub_refuse_on_replica("reading the feed");
 	if (after > syncsub_position_last())
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -114,7 +114,7 @@ syncsub_read_all(PG_FUNCTION_ARGS)
 	{
 		read_feed(&request, syncsub_feed_head());
 		if (request.wanted < max_count || request.blocked ||
-			!syncsub_nap_before(deadline))
+			!syncsub_sleep_before(deadline))
 			break;
 	}
 	return (Datum) 0;
@@ -137,10 +137,10 @@ syncsub_dcb_read(PG_FUNCTION_ARGS)
 	int64 max_count = syncsub_arg_count(fcinfo, 2, "max_count", PG_INT64_MAX);
 
 	syncsub_require_reader();
-	syncsub_require_origin("syncsub_dcb_read()");
+	syncsub_refuse_on_replica("syncsub_dcb_read()");
 	InitMaterializedSRF(fcinfo, 0);
-	syncsub_boundary_read(query, after, max_count, syncsub_return_event,
-						  fcinfo);
+	syncsub_dcb_read_matches(query, after, max_count, syncsub_return_event,
+							 fcinfo);
 
 	/* The client will rely on these positions, even after a crash. */
 	(void) syncsub_position_last_durable();

@@ -23,21 +23,21 @@
 static bool
 has_reached(const char *id, int64 position)
 {
-	SyncsubRegistry *registry = syncsub_registry();
+	SyncsubCache *cache = syncsub_cache();
 	ListCell *cell;
 
-	foreach(cell, registry->all)
+	foreach(cell, cache->all)
 	{
 		SyncsubSubscription *subscription = lfirst(cell);
 
 		if (strcmp(subscription->id, id) != 0)
 			continue;
 		if (subscription->state == SYNCSUB_RUNNING &&
-			(!subscription->async || syncsub_progress_latest_checkpoint(
-										 subscription->number) >= position))
+			(!subscription->async ||
+			 syncsub_checkpoint_latest(subscription->number) >= position))
 			return true;
-		if (registry->background != NIL)
-			syncsub_summon_worker();
+		if (cache->background != NIL)
+			syncsub_worker_request();
 		return false;
 	}
 	syncsub_refuse_unknown_subscription(id);
@@ -56,11 +56,11 @@ syncsub_wait(PG_FUNCTION_ARGS)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	bool reached;
 
-	syncsub_require_origin("syncsub_wait()");
+	syncsub_refuse_on_replica("syncsub_wait()");
 	if (position < 0)
 		position = syncsub_feed_head();
 	while (!(reached = has_reached(id, position)) &&
-		   syncsub_nap_before(deadline))
+		   syncsub_sleep_before(deadline))
 		MemoryContextReset(context);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
@@ -71,9 +71,9 @@ PG_FUNCTION_INFO_V1(syncsub_replaying);
 Datum
 syncsub_replaying(PG_FUNCTION_ARGS)
 {
-	SyncsubOccasion occasion = syncsub_flight_occasion();
+	SyncsubDeliveryKind kind = syncsub_queue_running_kind();
 
-	PG_RETURN_BOOL(occasion == SYNCSUB_CATCH_UP || occasion == SYNCSUB_REBUILD);
+	PG_RETURN_BOOL(kind == SYNCSUB_CATCH_UP || kind == SYNCSUB_REBUILD);
 }
 
 PG_FUNCTION_INFO_V1(syncsub_is_attended);
@@ -81,7 +81,7 @@ Datum
 syncsub_is_attended(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(PG_ARGISNULL(0) ? syncsub_worker_is_running() :
-									 syncsub_lock_is_taken(SYNCSUB_LOCK_RUN,
+									 syncsub_lock_is_taken(SYNCSUB_LOCK_REPLAY,
 														   PG_GETARG_INT64(0)));
 }
 

@@ -29,8 +29,8 @@ target(FunctionCallInfo fcinfo, const char *name)
 static void
 summon_if_needed(void)
 {
-	if (syncsub_registry()->background != NIL)
-		syncsub_summon_worker();
+	if (syncsub_cache()->background != NIL)
+		syncsub_worker_request();
 }
 
 static bool

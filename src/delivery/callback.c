@@ -41,7 +41,8 @@ syncsub_arg_side_effect(FunctionCallInfo fcinfo, int n)
 		return InvalidOid;
 	function = syncsub_find_function(PG_GETARG_OID(n), "side effect");
 	if (!syncsub_is_plain_function(function, 1) ||
-		function->proargtypes.values[0] != syncsub_catalog()->event_array_type)
+		function->proargtypes.values[0] !=
+			syncsub_extension()->event_array_type)
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("%s cannot be a side effect",
@@ -103,7 +104,7 @@ syncsub_arg_decider(FunctionCallInfo fcinfo, int n)
 	const Oid *types = function->proargtypes.values;
 
 	if (!syncsub_is_plain_function(function, 2) ||
-		types[0] != syncsub_catalog()->event_array_type ||
+		types[0] != syncsub_extension()->event_array_type ||
 		types[1] != JSONBOID || function->prorettype != JSONBOID)
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

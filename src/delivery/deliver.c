@@ -31,7 +31,7 @@ typedef struct Stored
 {
 	SyncsubSubscription *subscription;
 	const SyncsubBatch *batch;
-	SyncsubOccasion occasion;
+	SyncsubDeliveryKind kind;
 } Stored;
 
 static char *
@@ -174,7 +174,7 @@ skip(const Attempt *attempt, const ErrorData *error)
 					 error->message);
 	}
 	syncsub_misses_end(&misses);
-	syncsub_flight_note_failure();
+	syncsub_queue_note_failure();
 }
 
 /* A failure leaves litter, and there may be a million of them in one call. */
@@ -187,14 +187,14 @@ attempt_or_skip(Attempt *attempt)
 	ErrorData *error = syncsub_try(make_attempt, attempt);
 
 	if (error &&
-		(syncsub_flight_blames_outer_event() || syncsub_asks_for_retry(error)))
+		(syncsub_queue_blames_outer_event() || syncsub_asks_for_retry(error)))
 		ReThrowError(error);
 	/*
 	 * A batch of stored events is not the user's unit, so lose only bad ones.
 	 */
-	if (error && attempt->delivery->occasion != SYNCSUB_LIVE &&
+	if (error && attempt->delivery->kind != SYNCSUB_LIVE &&
 		attempt->delivery->count > 1)
-		syncsub_flight_split();
+		syncsub_queue_split();
 	else if (error)
 		skip(attempt, error);
 	MemoryContextSwitchTo(caller);
@@ -204,10 +204,10 @@ attempt_or_skip(Attempt *attempt)
 void
 syncsub_deliver_due(void)
 {
-	SyncsubIdentity writer = {0};
+	SyncsubSavedRole writer = {0};
 	SyncsubDelivery delivery;
 
-	while (syncsub_flight_take(&delivery))
+	while (syncsub_queue_take(&delivery))
 	{
 		SyncsubSubscription *subscription = delivery.subscription;
 		Attempt attempt = {&delivery,
@@ -217,19 +217,19 @@ syncsub_deliver_due(void)
 
 		/* This outlasts the delivery, which saves switching for each event. */
 		if (attempt.problem == NULL)
-			syncsub_become(&writer, subscription->handler.owner,
-						   subscription->handler.search_path);
+			syncsub_role_switch(&writer, subscription->handler.owner,
+								subscription->handler.search_path);
 
 		/* A best-effort call reports failures itself. */
 		if (subscription->skips && attempt.problem == NULL &&
-			delivery.occasion != SYNCSUB_AFTER_COMMIT)
+			delivery.kind != SYNCSUB_AFTER_COMMIT)
 			attempt_or_skip(&attempt);
 		else
 			make_attempt(&attempt);
 		ReleaseTupleDesc(attempt.desc);
-		syncsub_flight_finish(&delivery);
+		syncsub_queue_finish(&delivery);
 	}
-	syncsub_revert(&writer);
+	syncsub_role_restore(&writer);
 }
 
 static void
@@ -237,20 +237,19 @@ deliver_stored(void *arg)
 {
 	const Stored *stored = arg;
 
-	syncsub_flight_add_call(0);
+	syncsub_queue_add_call(0);
 	for (int i = 0; i < stored->batch->count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		syncsub_flight_add_event(&stored->batch->events[i], stored->occasion);
-		syncsub_flight_add_recipient(stored->subscription);
+		syncsub_queue_add_event(&stored->batch->events[i], stored->kind);
+		syncsub_queue_add_recipient(stored->subscription);
 	}
 	syncsub_deliver_due();
 }
 
 void
 syncsub_deliver_stored(SyncsubSubscription *subscription,
-					   const SyncsubBatch *batch, SyncsubOccasion occasion)
+					   const SyncsubBatch *batch, SyncsubDeliveryKind kind)
 {
-	syncsub_flight_run(deliver_stored,
-					   &(Stored){subscription, batch, occasion});
+	syncsub_queue_run(deliver_stored, &(Stored){subscription, batch, kind});
 }

@@ -19,7 +19,7 @@ extern void syncsub_deliver_due(void);
  */
 extern void syncsub_deliver_stored(SyncsubSubscription *subscription,
 								   const SyncsubBatch *batch,
-								   SyncsubOccasion occasion);
+								   SyncsubDeliveryKind kind);
 
 /*
  * Is the error about the transaction, not the event?  Those are never skipped.

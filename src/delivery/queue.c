@@ -42,7 +42,7 @@ typedef struct Event
 	int cause;				 /* the event that it was handling */
 	int depth;
 	int call;
-	SyncsubOccasion occasion;
+	SyncsubDeliveryKind kind;
 	SubTransactionId stamp;
 } Event;
 
@@ -96,8 +96,8 @@ typedef struct Flight
 	int nfailures;
 	int failures_capacity;
 
-	/* The registry that the first recipient came from. */
-	MemoryContext registry;
+	/* The cache that the first recipient came from. */
+	MemoryContext cache;
 } Flight;
 
 int syncsub_max_depth = 32;
@@ -197,7 +197,7 @@ undo_subtransaction(SubXactEvent event, SubTransactionId aborted,
 }
 
 void
-syncsub_flight_run(void (*function)(void *), void *arg)
+syncsub_queue_run(void (*function)(void *), void *arg)
 {
 	static uint64 flights = 0;
 	Flight state;
@@ -214,14 +214,14 @@ syncsub_flight_run(void (*function)(void *), void *arg)
 					 .number = ++flights,
 					 .heap.ph_compare = compare_inboxes};
 	flight = &state;
-	syncsub_registry_pin();
+	syncsub_cache_pin();
 	PG_TRY();
 	{
 		function(arg);
 	}
 	PG_FINALLY();
 	{
-		syncsub_registry_unpin();
+		syncsub_cache_unpin();
 		flight = NULL;
 	}
 	PG_END_TRY();
@@ -236,16 +236,16 @@ running_letter(void)
 }
 
 bool
-syncsub_flight_is_active(void)
+syncsub_queue_is_active(void)
 {
 	return flight != NULL;
 }
 
-SyncsubOccasion
-syncsub_flight_occasion(void)
+SyncsubDeliveryKind
+syncsub_queue_running_kind(void)
 {
 	return flight && flight->running ?
-			   flight->events[running_letter()->event].occasion :
+			   flight->events[running_letter()->event].kind :
 			   SYNCSUB_LIVE;
 }
 
@@ -278,7 +278,7 @@ describe_chain(const Letter *letter)
 }
 
 void
-syncsub_flight_admit(int count)
+syncsub_queue_check_append(int count)
 {
 	const Letter *letter;
 
@@ -292,7 +292,7 @@ syncsub_flight_admit(int count)
 						  SYNCSUB_MAX_EVENTS));
 
 	letter = running_letter();
-	if (syncsub_flight_occasion() == SYNCSUB_REBUILD)
+	if (syncsub_queue_running_kind() == SYNCSUB_REBUILD)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg(
@@ -310,21 +310,21 @@ syncsub_flight_admit(int count)
 }
 
 int
-syncsub_flight_add_call(int count)
+syncsub_queue_add_call(int count)
 {
 	flight->appended += count;
 	return ++flight->calls;
 }
 
 void
-syncsub_flight_add_event(SyncsubEvent *event, SyncsubOccasion occasion)
+syncsub_queue_add_event(SyncsubEvent *event, SyncsubDeliveryKind kind)
 {
 	const Letter *cause = running_letter();
 	MemoryContext caller = MemoryContextSwitchTo(flight->context);
 	Event added = {.row = syncsub_row_from_event(event),
 				   .cause = NO_EVENT,
 				   .call = flight->calls,
-				   .occasion = occasion,
+				   .kind = kind,
 				   .stamp = stamp()};
 
 	MemoryContextSwitchTo(caller);
@@ -340,20 +340,20 @@ syncsub_flight_add_event(SyncsubEvent *event, SyncsubOccasion occasion)
 }
 
 /*
- * When a handler changes a subscription the registry is loaded anew, and the
+ * When a handler changes a subscription the cache is loaded anew, and the
  * new entries must be matched with the inboxes of the old.
  */
 static Inbox *
 open_inbox(const SyncsubSubscription *subscription)
 {
-	MemoryContext registry = GetMemoryChunkContext((void *) subscription);
+	MemoryContext cache = GetMemoryChunkContext((void *) subscription);
 	MemoryContext caller;
 	ListCell *cell;
 	Inbox *inbox;
 
-	if (flight->registry == NULL)
-		flight->registry = registry;
-	if (flight->registry != registry)
+	if (flight->cache == NULL)
+		flight->cache = cache;
+	if (flight->cache != cache)
 	{
 		foreach(cell, flight->inboxes)
 		{
@@ -372,7 +372,7 @@ open_inbox(const SyncsubSubscription *subscription)
 }
 
 void
-syncsub_flight_add_recipient(SyncsubSubscription *subscription)
+syncsub_queue_add_recipient(SyncsubSubscription *subscription)
 {
 	Inbox *inbox;
 
@@ -390,7 +390,7 @@ syncsub_flight_add_recipient(SyncsubSubscription *subscription)
 }
 
 bool
-syncsub_flight_take(SyncsubDelivery *delivery)
+syncsub_queue_take(SyncsubDelivery *delivery)
 {
 	Inbox *inbox;
 	Letter *first;
@@ -404,7 +404,7 @@ syncsub_flight_take(SyncsubDelivery *delivery)
 	first = &inbox->letters[inbox->next];
 	grouped = inbox->next >= inbox->singly_until &&
 			  (first->subscription->handler.takes_array ||
-			   flight->events[first->event].occasion == SYNCSUB_REBUILD);
+			   flight->events[first->event].kind == SYNCSUB_REBUILD);
 	while (grouped && inbox->next + count < inbox->count &&
 		   flight->events[first[count].event].call ==
 			   flight->events[first->event].call)
@@ -413,7 +413,7 @@ syncsub_flight_take(SyncsubDelivery *delivery)
 	delivery->subscription = first->subscription;
 	delivery->rows = palloc(sizeof(Datum) * count);
 	delivery->count = count;
-	delivery->occasion = flight->events[first->event].occasion;
+	delivery->kind = flight->events[first->event].kind;
 	for (int i = 0; i < count; i++)
 	{
 		delivery->rows[i] = PointerGetDatum(flight->events[first[i].event].row);
@@ -432,7 +432,7 @@ syncsub_flight_take(SyncsubDelivery *delivery)
 }
 
 void
-syncsub_flight_finish(SyncsubDelivery *delivery)
+syncsub_queue_finish(SyncsubDelivery *delivery)
 {
 	Inbox *inbox = flight->running;
 
@@ -443,7 +443,7 @@ syncsub_flight_finish(SyncsubDelivery *delivery)
 }
 
 bool
-syncsub_flight_blames_outer_event(void)
+syncsub_queue_blames_outer_event(void)
 {
 	/* The rollback has removed all events that the delivery caused. */
 	if (flight->blamed >= flight->count)
@@ -453,14 +453,14 @@ syncsub_flight_blames_outer_event(void)
 }
 
 void
-syncsub_flight_split(void)
+syncsub_queue_split(void)
 {
 	flight->running->singly_until = flight->running->next;
 	flight->running->next = flight->running->handling;
 }
 
 void
-syncsub_flight_note_failure(void)
+syncsub_queue_note_failure(void)
 {
 	flight->failures = grow(flight->failures, flight->nfailures,
 							&flight->failures_capacity, sizeof(Failure));
@@ -469,7 +469,7 @@ syncsub_flight_note_failure(void)
 }
 
 bool
-syncsub_flight_call_failed(int call)
+syncsub_queue_call_failed(int call)
 {
 	for (int i = flight->nfailures - 1;
 		 i >= 0 && flight->failures[i].calls_so_far >= call; i--)

@@ -13,7 +13,7 @@
 #include "delivery/queue.h"
 #include "subscription/misses.h"
 
-typedef struct Dispatch
+typedef struct Router
 {
 	const SyncsubBatch *batch;
 	SyncsubRoute route;
@@ -21,7 +21,7 @@ typedef struct Dispatch
 	bool in_flight; /* has the current event been added? */
 	List *pending;
 	SyncsubMisses misses;
-} Dispatch;
+} Router;
 
 static void
 refuse_to_miss(const SyncsubSubscription *subscription, SyncsubRoute route)
@@ -44,32 +44,32 @@ refuse_to_miss(const SyncsubSubscription *subscription, SyncsubRoute route)
 }
 
 static void
-hold_back(Dispatch *dispatch, SyncsubSubscription *subscription)
+hold_back(Router *router, SyncsubSubscription *subscription)
 {
-	const SyncsubEvent *event = &dispatch->batch->events[dispatch->event];
+	const SyncsubEvent *event = &router->batch->events[router->event];
 
 	if (subscription->required)
 	{
 		if (syncsub_subscription_accepts(subscription, event))
-			refuse_to_miss(subscription, dispatch->route);
+			refuse_to_miss(subscription, router->route);
 	}
-	else if (dispatch->route == SYNCSUB_IMPORT)
-		syncsub_miss(&dispatch->misses, subscription, event, "imported", NULL);
+	else if (router->route == SYNCSUB_IMPORT)
+		syncsub_miss(&router->misses, subscription, event, "imported", NULL);
 	else if (subscription->state != SYNCSUB_RUNNING)
-		syncsub_miss(&dispatch->misses, subscription, event,
+		syncsub_miss(&router->misses, subscription, event,
 					 syncsub_state_names[subscription->state], NULL);
-	else if (syncsub_miss(&dispatch->misses, subscription, event, "pending",
+	else if (syncsub_miss(&router->misses, subscription, event, "pending",
 						  NULL))
 	{
 		SyncsubPending *pending = palloc(sizeof(SyncsubPending));
 
-		*pending = (SyncsubPending){subscription, dispatch->event};
-		dispatch->pending = lappend(dispatch->pending, pending);
+		*pending = (SyncsubPending){subscription, router->event};
+		router->pending = lappend(router->pending, pending);
 	}
 }
 
 static void
-address(Dispatch *dispatch, List *subscriptions)
+address(Router *router, List *subscriptions)
 {
 	ListCell *cell;
 
@@ -77,43 +77,42 @@ address(Dispatch *dispatch, List *subscriptions)
 	{
 		SyncsubSubscription *subscription = lfirst(cell);
 
-		if (dispatch->route != SYNCSUB_ATOMIC ||
+		if (router->route != SYNCSUB_ATOMIC ||
 			subscription->state != SYNCSUB_RUNNING)
 		{
-			hold_back(dispatch, subscription);
+			hold_back(router, subscription);
 			continue;
 		}
-		if (!dispatch->in_flight)
-			syncsub_flight_add_event(&dispatch->batch->events[dispatch->event],
-									 SYNCSUB_LIVE);
-		dispatch->in_flight = true;
-		syncsub_flight_add_recipient(subscription);
+		if (!router->in_flight)
+			syncsub_queue_add_event(&router->batch->events[router->event],
+									SYNCSUB_LIVE);
+		router->in_flight = true;
+		syncsub_queue_add_recipient(subscription);
 	}
 }
 
 List *
-syncsub_dispatch(const SyncsubRegistry *registry, const SyncsubBatch *batch,
-				 SyncsubRoute route)
+syncsub_route(const SyncsubCache *cache, const SyncsubBatch *batch,
+			  SyncsubRoute route)
 {
-	Dispatch dispatch;
+	Router router;
 
-	if (registry->all == NIL)
+	if (cache->all == NIL)
 		return NIL;
 
-	dispatch.batch = batch;
-	dispatch.route = route;
-	dispatch.pending = NIL;
-	dispatch.misses.open = false;
-	for (dispatch.event = 0; dispatch.event < batch->count; dispatch.event++)
+	router.batch = batch;
+	router.route = route;
+	router.pending = NIL;
+	router.misses.open = false;
+	for (router.event = 0; router.event < batch->count; router.event++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		dispatch.in_flight = false;
-		address(
-			&dispatch,
-			syncsub_registry_for_type(
-				registry, batch->events[dispatch.event].values[EVENT_TYPE]));
-		address(&dispatch, registry->untyped);
+		router.in_flight = false;
+		address(&router,
+				syncsub_cache_for_type(
+					cache, batch->events[router.event].values[EVENT_TYPE]));
+		address(&router, cache->untyped);
 	}
-	syncsub_misses_end(&dispatch.misses);
-	return dispatch.pending;
+	syncsub_misses_end(&router.misses);
+	return router.pending;
 }

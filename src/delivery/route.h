@@ -28,7 +28,7 @@ typedef struct SyncsubPending
  * Addresses a call's events to their subscriptions, and records a miss for
  * each that will not get one now.  Needs a flight.  Returns the pending misses.
  */
-extern List *syncsub_dispatch(const SyncsubRegistry *registry,
-							  const SyncsubBatch *batch, SyncsubRoute route);
+extern List *syncsub_route(const SyncsubCache *cache, const SyncsubBatch *batch,
+						   SyncsubRoute route);
 
 #endif /* SYNCSUB_DELIVERY_ROUTE_H */

@@ -94,7 +94,7 @@ syncsub_parse_query(Jsonb *input, const char *name)
 }
 
 bool
-syncsub_takes_part(const SyncsubEvent *event)
+syncsub_in_boundaries(const SyncsubEvent *event)
 {
 	return event->nulls[EVENT_STREAM] ||
 		   syncsub_has_elements(event->values[EVENT_TAGS]);
@@ -109,7 +109,7 @@ syncsub_item_matches(const SyncsubQueryItem *item, const SyncsubEvent *event)
 		!syncsub_names_contain(&item->types, event->values[EVENT_TYPE]))
 		return false;
 	if (item->tags.count == 0)
-		return syncsub_takes_part(event);
+		return syncsub_in_boundaries(event);
 
 	tags = syncsub_names_from_array(event->values[EVENT_TAGS]);
 	for (int i = 0; i < item->tags.count; i++)

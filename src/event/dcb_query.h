@@ -31,7 +31,7 @@ typedef struct SyncsubQuery
 extern SyncsubQuery *syncsub_parse_query(Jsonb *input, const char *name);
 
 /* Only events with a tag, or without a stream, take part in boundaries. */
-extern bool syncsub_takes_part(const SyncsubEvent *event);
+extern bool syncsub_in_boundaries(const SyncsubEvent *event);
 
 extern bool syncsub_item_matches(const SyncsubQueryItem *item,
 								 const SyncsubEvent *event);

@@ -20,7 +20,7 @@
 TupleDesc
 syncsub_pin_event_desc(void)
 {
-	return lookup_rowtype_tupdesc(syncsub_catalog()->event_type, -1);
+	return lookup_rowtype_tupdesc(syncsub_extension()->event_type, -1);
 }
 
 SyncsubRow
@@ -68,7 +68,7 @@ Datum
 syncsub_row_array(Datum *rows, int count)
 {
 	return PointerGetDatum(construct_array(rows, count,
-										   syncsub_catalog()->event_type, -1,
+										   syncsub_extension()->event_type, -1,
 										   false, TYPALIGN_DOUBLE));
 }
 

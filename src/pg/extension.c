@@ -43,7 +43,7 @@ static const struct
 	[SYNCSUB_EVENTS_BY_STREAM] = {"syncsub_events_stream", SYNCSUB_EVENTS},
 	[SYNCSUB_EVENTS_BY_ID] = {"syncsub_events_id", SYNCSUB_EVENTS},
 	[SYNCSUB_KEYS] = {"syncsub_keys", SYNCSUB_KEYS, COLUMNS(TEXTOID, INT8OID)},
-	[SYNCSUB_KEYS_BY_KEY] = {"syncsub_keys_pkey", SYNCSUB_KEYS},
+	[SYNCSUB_KEYS_BY_KEY] = {"syncsub_dcb_index_pkey", SYNCSUB_KEYS},
 	[SYNCSUB_POSITIONS] = {"syncsub_positions", SYNCSUB_POSITIONS},
 	[SYNCSUB_WRITERS] = {"syncsub_writers", SYNCSUB_WRITERS},
 	[SYNCSUB_SUBSCRIPTIONS] = {"syncsub_subscriptions", SYNCSUB_SUBSCRIPTIONS,
@@ -54,14 +54,14 @@ static const struct
 	[SYNCSUB_SUBSCRIPTION_NUMBERS] = {"syncsub_subscription_numbers",
 									  SYNCSUB_SUBSCRIPTION_NUMBERS},
 	[SYNCSUB_PROGRESS] = {"syncsub_progress", SYNCSUB_PROGRESS},
-	[SYNCSUB_PROGRESS_BY_SUBSCRIPTION] = {"syncsub_progress_pkey",
+	[SYNCSUB_PROGRESS_BY_SUBSCRIPTION] = {"syncsub_checkpoint_pkey",
 										  SYNCSUB_PROGRESS},
 	[SYNCSUB_MISSES] = {"syncsub_misses", SYNCSUB_MISSES,
 						COLUMNS(INT8OID, INT8OID, TEXTOID, TEXTOID)},
 	[SYNCSUB_MISSES_BY_POSITION] = {"syncsub_misses_pkey", SYNCSUB_MISSES},
 };
 
-static SyncsubCatalog catalog;
+static SyncsubExtension catalog;
 static bool checked[SYNCSUB_NRELS];
 
 /* The cache is current while it was loaded after the last invalidation. */
@@ -155,8 +155,8 @@ load_catalog(void)
 	}
 }
 
-const SyncsubCatalog *
-syncsub_catalog(void)
+const SyncsubExtension *
+syncsub_extension(void)
 {
 	static bool registered = false;
 
@@ -187,10 +187,10 @@ syncsub_lock_relation(SyncsubRel rel, LOCKMODE mode)
 {
 	for (;;)
 	{
-		Oid relid = syncsub_catalog()->rels[rel];
+		Oid relid = syncsub_extension()->rels[rel];
 
 		LockRelationOid(relid, mode);
-		if (relid == syncsub_catalog()->rels[rel])
+		if (relid == syncsub_extension()->rels[rel])
 			return relid;
 		UnlockRelationOid(relid, mode);
 	}
@@ -248,7 +248,7 @@ syncsub_open(SyncsubRel rel, LOCKMODE mode)
 bool
 syncsub_may_read(Oid role)
 {
-	return pg_class_aclcheck(syncsub_catalog()->rels[SYNCSUB_EVENTS], role,
+	return pg_class_aclcheck(syncsub_extension()->rels[SYNCSUB_EVENTS], role,
 							 ACL_SELECT) == ACLCHECK_OK;
 }
 

@@ -31,7 +31,7 @@ typedef enum SyncsubRel
 	SYNCSUB_NRELS
 } SyncsubRel;
 
-typedef struct SyncsubCatalog
+typedef struct SyncsubExtension
 {
 	Oid extension;
 	Oid schema;
@@ -40,10 +40,10 @@ typedef struct SyncsubCatalog
 	Oid event_type;
 	Oid event_array_type;
 	Oid rels[SYNCSUB_NRELS];
-} SyncsubCatalog;
+} SyncsubExtension;
 
 /* The current objects.  Raises if the extension is not installed. */
-extern const SyncsubCatalog *syncsub_catalog(void);
+extern const SyncsubExtension *syncsub_extension(void);
 
 /* The table that an index belongs to; any other relation is its own. */
 extern SyncsubRel syncsub_table_of(SyncsubRel rel);

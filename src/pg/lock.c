@@ -108,7 +108,7 @@ syncsub_lowest_lock_key(SyncsubLockKind kind, uint64 limit)
 }
 
 void
-syncsub_await(TransactionId xid)
+syncsub_wait_for_transaction(TransactionId xid)
 {
 	XactLockTableWait(xid, NULL, NULL, XLTW_None);
 }

@@ -22,14 +22,14 @@ typedef enum SyncsubLockKind
 	SYNCSUB_LOCK_STREAM = 0x5301,
 	SYNCSUB_LOCK_STREAM_QUEUE,
 	SYNCSUB_LOCK_FIRST_ID,
-	SYNCSUB_LOCK_QUERY,
-	SYNCSUB_LOCK_GATE,
+	SYNCSUB_LOCK_DECIDER_QUEUE,
+	SYNCSUB_LOCK_DCB,
 	SYNCSUB_LOCK_FEED,
 	SYNCSUB_LOCK_ERASURE,
-	SYNCSUB_LOCK_RUN,
+	SYNCSUB_LOCK_REPLAY,
 	SYNCSUB_LOCK_WORKER,
-	SYNCSUB_LOCK_SUMMONS,
-	SYNCSUB_LOCK_LAUNCH
+	SYNCSUB_LOCK_WORKER_REQUEST,
+	SYNCSUB_LOCK_WORKER_LAUNCH
 } SyncsubLockKind;
 
 #define SYNCSUB_MAX_HANDOVER 16
@@ -66,6 +66,6 @@ extern bool syncsub_lock_is_taken(SyncsubLockKind kind, uint64 key);
 extern uint64 syncsub_lowest_lock_key(SyncsubLockKind kind, uint64 limit);
 
 /* Waits until a transaction ends.  Hold no short lock while calling this. */
-extern void syncsub_await(TransactionId xid);
+extern void syncsub_wait_for_transaction(TransactionId xid);
 
 #endif /* SYNCSUB_PG_LOCK_H */

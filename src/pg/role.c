@@ -25,12 +25,12 @@ syncsub_pin_setting(const char *name, const char *value)
 }
 
 void
-syncsub_become(SyncsubIdentity *saved, Oid user, const char *search_path)
+syncsub_role_switch(SyncsubSavedRole *saved, Oid user, const char *search_path)
 {
 	/* A parameter can be pinned only once in a nesting level. */
 	if (OidIsValid(saved->user) &&
 		strcmp(namespace_search_path, search_path) != 0)
-		syncsub_revert(saved);
+		syncsub_role_restore(saved);
 	if (!OidIsValid(saved->user))
 	{
 		GetUserIdAndSecContext(&saved->user, &saved->security_context);
@@ -42,7 +42,7 @@ syncsub_become(SyncsubIdentity *saved, Oid user, const char *search_path)
 }
 
 void
-syncsub_revert(SyncsubIdentity *saved)
+syncsub_role_restore(SyncsubSavedRole *saved)
 {
 	if (!OidIsValid(saved->user))
 		return;
@@ -54,10 +54,10 @@ syncsub_revert(SyncsubIdentity *saved)
 void
 syncsub_commit_as(Oid user, const char *search_path)
 {
-	SyncsubIdentity saved = {0};
+	SyncsubSavedRole saved = {0};
 
 	/* The commit ends the settings' nesting level, but leaves the role. */
-	syncsub_become(&saved, user, search_path);
+	syncsub_role_switch(&saved, user, search_path);
 	CommitTransactionCommand();
 	SetUserIdAndSecContext(saved.user, saved.security_context);
 }

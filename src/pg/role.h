@@ -16,22 +16,22 @@
 #define SYNCSUB_SYSTEM_PATH "pg_catalog, pg_temp"
 
 /* What to go back to.  Start with all zeroes. */
-typedef struct SyncsubIdentity
+typedef struct SyncsubSavedRole
 {
 	Oid user;
 	int security_context;
 	int guc_level;
-} SyncsubIdentity;
+} SyncsubSavedRole;
 
-/* May be repeated, cheaply, before one syncsub_revert(). */
-extern void syncsub_become(SyncsubIdentity *saved, Oid user,
-						   const char *search_path);
+/* May be repeated, cheaply, before one syncsub_role_restore(). */
+extern void syncsub_role_switch(SyncsubSavedRole *saved, Oid user,
+								const char *search_path);
 
-/* Sets a parameter until syncsub_revert(). */
+/* Sets a parameter until syncsub_role_restore(). */
 extern void syncsub_pin_setting(const char *name, const char *value);
 
-/* Does nothing unless syncsub_become() was called. */
-extern void syncsub_revert(SyncsubIdentity *saved);
+/* Does nothing unless syncsub_role_switch() was called. */
+extern void syncsub_role_restore(SyncsubSavedRole *saved);
 
 /*
  * Commits a background worker's transaction, running deferred work as the role.

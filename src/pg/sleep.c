@@ -39,7 +39,7 @@ syncsub_arg_deadline(FunctionCallInfo fcinfo, int n, const char *name)
 }
 
 void
-syncsub_nap(long milliseconds)
+syncsub_sleep(long milliseconds)
 {
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 					 milliseconds, PG_WAIT_EXTENSION);
@@ -48,10 +48,10 @@ syncsub_nap(long milliseconds)
 }
 
 bool
-syncsub_nap_before(TimestampTz deadline)
+syncsub_sleep_before(TimestampTz deadline)
 {
 	if (GetCurrentTimestamp() >= deadline)
 		return false;
-	syncsub_nap(MOMENT_MS);
+	syncsub_sleep(MOMENT_MS);
 	return true;
 }

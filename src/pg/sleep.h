@@ -16,11 +16,11 @@ extern TimestampTz syncsub_arg_deadline(FunctionCallInfo fcinfo, int n,
 										const char *name);
 
 /* Sleeps, and can be cancelled. */
-extern void syncsub_nap(long milliseconds);
+extern void syncsub_sleep(long milliseconds);
 
 /*
  * Sleeps for a moment, unless the deadline has passed.  Returns whether it did.
  */
-extern bool syncsub_nap_before(TimestampTz deadline);
+extern bool syncsub_sleep_before(TimestampTz deadline);
 
 #endif /* SYNCSUB_PG_SLEEP_H */

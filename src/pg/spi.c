@@ -112,7 +112,7 @@ static SPIPlanPtr
 find_plan(const char *sql, Parameters *parameters)
 {
 	static HTAB *plans = NULL;
-	struct PlanKey key = {sql, syncsub_catalog()->schema_name};
+	struct PlanKey key = {sql, syncsub_extension()->schema_name};
 	KeptPlan *kept;
 	bool found;
 
@@ -159,7 +159,7 @@ copy_first_row(SyncsubResult *result)
 SyncsubResult
 syncsub_sql(const char *sql, const char *signature, ...)
 {
-	SyncsubIdentity caller = {0};
+	SyncsubSavedRole caller = {0};
 	SyncsubResult result = {0};
 	Parameters parameters = {0};
 	va_list args;
@@ -169,11 +169,12 @@ syncsub_sql(const char *sql, const char *signature, ...)
 	collect_parameters(&parameters, signature, args);
 	va_end(args);
 
-	syncsub_become(&caller, syncsub_catalog()->owner, SYNCSUB_SYSTEM_PATH);
+	syncsub_role_switch(&caller, syncsub_extension()->owner,
+						SYNCSUB_SYSTEM_PATH);
 	if (SPI_execute_plan(find_plan(sql, &parameters), parameters.values,
 						 parameters.nulls, false, 0) < 0)
 		elog(ERROR, "could not execute \"%s\"", sql);
-	syncsub_revert(&caller);
+	syncsub_role_restore(&caller);
 
 	result.count = SPI_processed;
 	memset(result.nulls, true, sizeof(result.nulls));

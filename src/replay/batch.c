@@ -46,9 +46,9 @@
 static bool
 may_feed(const SyncsubReplay *replay, const SyncsubSubscription *subscription)
 {
-	if (replay->occasion == SYNCSUB_ASYNC)
+	if (replay->kind == SYNCSUB_ASYNC)
 		return subscription->state == SYNCSUB_RUNNING;
-	if (replay->occasion == SYNCSUB_CATCH_UP)
+	if (replay->kind == SYNCSUB_CATCH_UP)
 		return subscription->state != SYNCSUB_REBUILDING;
 	return subscription->state == SYNCSUB_REBUILDING &&
 		   subscription->replays == (replay->run == 0);
@@ -58,10 +58,10 @@ may_feed(const SyncsubReplay *replay, const SyncsubSubscription *subscription)
  * The subscription as it is now.  If it is no longer ours, NULL for the worker.
  */
 static SyncsubSubscription *
-look_up(const SyncsubReplay *replay, const SyncsubProgress *progress)
+look_up(const SyncsubReplay *replay, const SyncsubCheckpoint *progress)
 {
-	SyncsubSubscription *subscription = syncsub_registry_find(
-		syncsub_registry(), replay->subscription);
+	SyncsubSubscription *subscription = syncsub_cache_find(
+		syncsub_cache(), replay->subscription);
 	bool ours = subscription && may_feed(replay, subscription);
 
 	if (replay->run == 0)
@@ -79,14 +79,14 @@ look_up(const SyncsubReplay *replay, const SyncsubProgress *progress)
 }
 
 static SyncsubSubscription *
-claim(const SyncsubReplay *replay, SyncsubProgress *progress)
+claim(const SyncsubReplay *replay, SyncsubCheckpoint *progress)
 {
 	SyncsubSubscription *subscription;
 	bool locked;
 
 	syncsub_lock_extension();
-	locked = syncsub_progress_lock(replay->subscription, replay->run != 0,
-								   progress);
+	locked = syncsub_checkpoint_lock(replay->subscription, replay->run != 0,
+									 progress);
 	subscription = look_up(replay, progress);
 	return locked ? subscription : NULL;
 }
@@ -101,10 +101,10 @@ got_writers(const SyncsubReplay *replay)
 static bool
 secure_finish(SyncsubReplay *replay, const SyncsubSubscription *subscription)
 {
-	bool live = replay->occasion == SYNCSUB_CATCH_UP &&
+	bool live = replay->kind == SYNCSUB_CATCH_UP &&
 				subscription->state == SYNCSUB_RUNNING;
 
-	if (replay->occasion == SYNCSUB_ASYNC)
+	if (replay->kind == SYNCSUB_ASYNC)
 		return false;
 	if (replay->holds_writers || subscription->async || got_writers(replay))
 		return true;
@@ -114,7 +114,7 @@ secure_finish(SyncsubReplay *replay, const SyncsubSubscription *subscription)
 	/* First the row, so that writers never wait behind a switch. */
 	syncsub_lock_subscription_number(replay->subscription);
 	replay->patience_ms = Max(replay->patience_ms, FIRST_PATIENCE_MS);
-	if (syncsub_try_hold_writers(replay->patience_ms))
+	if (syncsub_writers_try_lock_exclusive(replay->patience_ms))
 	{
 		replay->held_in = GetTopFullTransactionId();
 		replay->held_since = GetCurrentTimestamp();
@@ -126,7 +126,7 @@ secure_finish(SyncsubReplay *replay, const SyncsubSubscription *subscription)
 
 static SyncsubBacklog
 fetch_misses(SyncsubReplay *replay, SyncsubSubscription *subscription,
-			 const SyncsubProgress *progress, int64 head)
+			 const SyncsubCheckpoint *progress, int64 head)
 {
 	SyncsubBacklog backlog;
 
@@ -137,7 +137,7 @@ fetch_misses(SyncsubReplay *replay, SyncsubSubscription *subscription,
 													  PG_INT64_MAX);
 	replay->order_checked = true;
 	if (subscription->exclusive && !subscription->async)
-		syncsub_take_turn(subscription);
+		syncsub_exclusive_lock(subscription);
 
 	backlog = syncsub_backlog_from_misses(subscription, replay->checkpoint,
 										  head, replay->batch_size);
@@ -148,12 +148,12 @@ fetch_misses(SyncsubReplay *replay, SyncsubSubscription *subscription,
 
 static SyncsubBacklog
 fetch_feed(SyncsubReplay *replay, const SyncsubSubscription *subscription,
-		   const SyncsubProgress *progress, int64 head)
+		   const SyncsubCheckpoint *progress, int64 head)
 {
 	SyncsubBacklog backlog = syncsub_backlog_from_feed(
 		subscription, progress->checkpoint, head, replay->batch_size);
 
-	if (replay->occasion == SYNCSUB_REBUILD)
+	if (replay->kind == SYNCSUB_REBUILD)
 	{
 		syncsub_misses_drop_range(subscription->number, progress->checkpoint,
 								  backlog.position);
@@ -173,7 +173,7 @@ set_running(const SyncsubSubscription *subscription)
 	syncsub_set_state(subscription->number, SYNCSUB_RUNNING);
 	syncsub_misses_purge_forgotten(subscription->number);
 	if (subscription->async)
-		syncsub_summon_worker();
+		syncsub_worker_request();
 }
 
 static void
@@ -201,7 +201,7 @@ deliver_batch(SyncsubReplay *replay, SyncsubSubscription *subscription,
 		syncsub_misses_end(&misses);
 		batch.count--;
 	}
-	syncsub_deliver_stored(subscription, &batch, replay->occasion);
+	syncsub_deliver_stored(subscription, &batch, replay->kind);
 	now = GetCurrentTimestamp();
 	in_time = (int64) replay->attempted * BATCH_MS * 1000 /
 			  Max(now - before, 1);
@@ -219,8 +219,8 @@ deliver_batch(SyncsubReplay *replay, SyncsubSubscription *subscription,
 SyncsubStep
 syncsub_replay_step(SyncsubReplay *replay)
 {
-	bool catching_up = replay->occasion == SYNCSUB_CATCH_UP;
-	SyncsubProgress progress;
+	bool catching_up = replay->kind == SYNCSUB_CATCH_UP;
+	SyncsubCheckpoint progress;
 	SyncsubSubscription *subscription = claim(replay, &progress);
 	SyncsubBacklog backlog;
 	bool finishing;
@@ -233,7 +233,7 @@ syncsub_replay_step(SyncsubReplay *replay)
 	if (progress.reset_name)
 	{
 		syncsub_call_reset(progress.reset_schema, progress.reset_name);
-		syncsub_progress_rewind(subscription->number, NULL, NULL);
+		syncsub_checkpoint_rewind(subscription->number, NULL, NULL);
 		return SYNCSUB_STEP_MORE;
 	}
 	if (replay->started_at == 0)
@@ -267,10 +267,10 @@ syncsub_replay_step(SyncsubReplay *replay)
 		syncsub_set_state(subscription->number, SYNCSUB_PAUSED);
 
 	deliver_batch(replay, subscription, &backlog);
-	syncsub_progress_save(subscription->number,
-						  catching_up ? progress.checkpoint : backlog.position,
-						  replay->done, finishing ? 0 : replay->total,
-						  replay->rate);
+	syncsub_checkpoint_save(
+		subscription->number,
+		catching_up ? progress.checkpoint : backlog.position, replay->done,
+		finishing ? 0 : replay->total, replay->rate);
 	replay->checkpoint = backlog.position;
 	replay->near_end = backlog.complete;
 	if (finishing)

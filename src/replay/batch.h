@@ -18,8 +18,8 @@ typedef struct SyncsubReplay
 {
 	int64 subscription;
 	const char *id;
-	SyncsubOccasion occasion; /* ASYNC, CATCH_UP or REBUILD */
-	int64 run;			/* from syncsub_progress_take_over(); 0 in the worker */
+	SyncsubDeliveryKind kind; /* ASYNC, CATCH_UP or REBUILD */
+	int64 run; /* from syncsub_checkpoint_take_over(); 0 in the worker */
 	bool holds_writers; /* from the start, in one transaction */
 	bool out_of_order;
 	int64 total; /* for a catch-up, the number of misses */
@@ -58,7 +58,7 @@ typedef enum SyncsubStep
 
 /*
  * Delivers one batch in the current transaction, which is at READ COMMITTED.
- * The registry must be pinned.
+ * The cache must be pinned.
  */
 extern SyncsubStep syncsub_replay_step(SyncsubReplay *replay);
 

@@ -46,13 +46,12 @@ report(Command *command, bool finished)
 	if (!finished && now < command->next_notice)
 		return;
 	command->next_notice = TimestampTzPlusMilliseconds(now, NOTICE_INTERVAL_MS);
-	ereport(NOTICE,
-			errmsg("subscription \"%s\": %lld of %lld %s done, %lld a second",
-				   replay->id, (long long) replay->done,
-				   (long long) replay->total,
-				   replay->occasion == SYNCSUB_REBUILD ? "positions" :
-														 "missed events",
-				   (long long) replay->rate));
+	ereport(
+		NOTICE,
+		errmsg("subscription \"%s\": %lld of %lld %s done, %lld a second",
+			   replay->id, (long long) replay->done, (long long) replay->total,
+			   replay->kind == SYNCSUB_REBUILD ? "positions" : "missed events",
+			   (long long) replay->rate));
 }
 
 static void
@@ -73,9 +72,9 @@ wait_for_writers(const SyncsubReplay *replay)
 static void
 pause_if_long(SyncsubReplay *replay)
 {
-	SyncsubSubscription *subscription = syncsub_registry_find(
-		syncsub_registry(), replay->subscription);
-	int64 checkpoint = syncsub_progress_latest_checkpoint(replay->subscription);
+	SyncsubSubscription *subscription = syncsub_cache_find(
+		syncsub_cache(), replay->subscription);
+	int64 checkpoint = syncsub_checkpoint_latest(replay->subscription);
 
 	if (replay->total <= FEW_MISSES)
 		return;
@@ -83,8 +82,8 @@ pause_if_long(SyncsubReplay *replay)
 		syncsub_backlog_check_order(
 			subscription, subscription->async ? checkpoint : PG_INT64_MAX);
 	syncsub_set_state(replay->subscription, SYNCSUB_PAUSED);
-	syncsub_progress_save(replay->subscription, checkpoint, 0, replay->total,
-						  0);
+	syncsub_checkpoint_save(replay->subscription, checkpoint, 0, replay->total,
+							0);
 }
 
 static void
@@ -94,23 +93,23 @@ start(Command *command)
 	SyncsubState state;
 
 	replay->subscription = syncsub_subscription_number(replay->id);
-	replay->run = syncsub_progress_take_over(replay->subscription);
+	replay->run = syncsub_checkpoint_take_over(replay->subscription);
 	state = syncsub_lock_subscription(replay->id, &(int64){0});
 	if (replay->holds_writers)
-		syncsub_hold_writers();
+		syncsub_writers_lock_exclusive();
 
 	if (command->reset)
-		syncsub_progress_rewind(
+		syncsub_checkpoint_rewind(
 			replay->subscription,
 			get_namespace_name(command->reset->pronamespace),
 			NameStr(command->reset->proname));
 	if (command->reset || state == SYNCSUB_REBUILDING)
 	{
-		replay->occasion = SYNCSUB_REBUILD;
+		replay->kind = SYNCSUB_REBUILD;
 		syncsub_set_state(replay->subscription, SYNCSUB_REBUILDING);
 		return;
 	}
-	replay->occasion = SYNCSUB_CATCH_UP;
+	replay->kind = SYNCSUB_CATCH_UP;
 	replay->total = syncsub_misses_count(replay->subscription);
 	if (state == SYNCSUB_RUNNING)
 		pause_if_long(replay);
@@ -131,14 +130,14 @@ run_steps(Command *command)
 	{
 		if (step == SYNCSUB_STEP_AT_HEAD)
 			wait_for_writers(replay);
-		syncsub_registry_pin();
+		syncsub_cache_pin();
 		PG_TRY();
 		{
 			step = syncsub_replay_step(replay);
 		}
 		PG_FINALLY();
 		{
-			syncsub_registry_unpin();
+			syncsub_cache_unpin();
 		}
 		PG_END_TRY();
 		if (step != SYNCSUB_STEP_NEARLY)
@@ -154,7 +153,7 @@ run_steps(Command *command)
 static void
 run_attended(Command *command)
 {
-	LOCKTAG tag = syncsub_lock_tag(SYNCSUB_LOCK_RUN,
+	LOCKTAG tag = syncsub_lock_tag(SYNCSUB_LOCK_REPLAY,
 								   command->replay.subscription);
 
 	(void) LockAcquire(&tag, ShareLock, true, false);
@@ -178,7 +177,7 @@ run_command(FunctionCallInfo fcinfo, Command *command, const char *name)
 
 	PreventCommandIfReadOnly(name);
 	replay->id = text_to_cstring(syncsub_arg_name(fcinfo, 0, "id"));
-	if (syncsub_flight_is_active())
+	if (syncsub_queue_is_active())
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("%s cannot be called from a handler or side effect", name));

@@ -83,8 +83,8 @@ check_version(const SyncsubAppend *append, const SyncsubStream *stream)
 static bool
 check_condition(const SyncsubAppend *append, TransactionId *open_writer)
 {
-	SyncsubMatch match = syncsub_boundary_check(append->fail_if_match,
-												append->after_position);
+	SyncsubMatch match = syncsub_dcb_find_conflict(append->fail_if_match,
+												   append->after_position);
 
 	*open_writer = match.open_writer;
 	if (match.position == 0 || TransactionIdIsValid(match.open_writer))
@@ -109,7 +109,7 @@ insert_events(SyncsubAppend *append)
 	Datum recorded_at = TimestampTzGetDatum(now);
 
 	syncsub_insert_begin(&append->insert, SYNCSUB_EVENTS);
-	syncsub_feed_announce();
+	syncsub_feed_hold_back();
 	append->position = syncsub_position_draw(append->batch.count) - 1;
 	for (int i = 0; i < append->batch.count; i++)
 	{
@@ -143,7 +143,7 @@ take_locks(SyncsubAppend *append)
 	const SyncsubEvent *first = append->batch.events;
 
 	append->stream = (SyncsubStream){0};
-	append->gates = (SyncsubGates){0};
+	append->gates = (SyncsubDcbLocks){0};
 	append->has_id_lock = append->stream_id == NULL &&
 						  append->batch.count > 0 && !first->nulls[EVENT_ID];
 
@@ -153,7 +153,7 @@ take_locks(SyncsubAppend *append)
 		append->decision->count = 0;
 	}
 	else if (append->stream_id)
-		syncsub_stream_acquire(&append->stream, append->stream_id);
+		syncsub_stream_lock(&append->stream, append->stream_id);
 	if (append->has_id_lock)
 	{
 		append->id_key = syncsub_lock_key(
@@ -165,10 +165,10 @@ take_locks(SyncsubAppend *append)
 static void
 release_stream_and_gates(SyncsubAppend *append)
 {
-	syncsub_gates_unlock(append->gates);
-	append->gates = (SyncsubGates){0};
+	syncsub_dcb_unlock(append->gates);
+	append->gates = (SyncsubDcbLocks){0};
 	if (append->stream.id)
-		syncsub_stream_release(&append->stream);
+		syncsub_stream_unlock(&append->stream);
 	append->stream.id = NULL;
 	if (append->decision)
 		syncsub_handover_release(append->decision);
@@ -183,7 +183,7 @@ release_locks(SyncsubAppend *append)
 }
 
 void
-syncsub_append_withdraw(SyncsubAppend *append)
+syncsub_append_unlock(SyncsubAppend *append)
 {
 	release_locks(append);
 	append->outdated = append->decision != NULL;
@@ -208,10 +208,11 @@ check(SyncsubAppend *append, TransactionId *open_writer)
 	if (append->batch.count == 0)
 		return NOTHING_TO_STORE;
 
-	append->gates.entered = syncsub_gates_of_batch(&append->batch);
+	append->gates.writing = syncsub_dcb_locks_of_batch(&append->batch);
 	if (append->fail_if_match)
-		append->gates.watched = syncsub_gates_of_query(append->fail_if_match);
-	syncsub_gates_lock(append->gates);
+		append->gates.reading = syncsub_dcb_locks_of_query(
+			append->fail_if_match);
+	syncsub_dcb_lock(append->gates);
 	if (append->fail_if_match && !check_condition(append, open_writer))
 		return NOT_NOW;
 	return GO_AHEAD;
@@ -231,23 +232,23 @@ syncsub_append_begin(SyncsubAppend *append)
 			release_locks(append);
 		if (verdict != NOT_NOW)
 			return verdict == GO_AHEAD;
-		syncsub_append_withdraw(append);
+		syncsub_append_unlock(append);
 		if (TransactionIdIsValid(open_writer))
-			syncsub_await(open_writer);
+			syncsub_wait_for_transaction(open_writer);
 	}
 	append->position = 0;
 	return false;
 }
 
 void
-syncsub_append_finish(SyncsubAppend *append)
+syncsub_append_insert(SyncsubAppend *append)
 {
-	bool has_keys = append->gates.entered != 0;
+	bool has_keys = append->gates.writing != 0;
 	SyncsubInsert keys;
 
 	insert_events(append);
 	if (has_keys)
-		syncsub_keys_insert(&keys, &append->batch);
+		syncsub_dcb_index_insert(&keys, &append->batch);
 	release_stream_and_gates(append);
 	syncsub_ids_index(&append->batch, &append->insert);
 	release_locks(append);

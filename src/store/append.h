@@ -40,7 +40,7 @@ typedef struct SyncsubAppend
 	SyncsubStream stream; /* its id is NULL unless it is held */
 	bool has_id_lock;
 	uint64 id_key;
-	SyncsubGates gates;
+	SyncsubDcbLocks gates;
 } SyncsubAppend;
 
 /* Sets up an unconditional append; the other inputs may then be changed. */
@@ -55,9 +55,9 @@ extern void syncsub_append_init(SyncsubAppend *append, text *stream_id,
 extern bool syncsub_append_begin(SyncsubAppend *append);
 
 /* Gives up the locks, to wait for something and then begin again. */
-extern void syncsub_append_withdraw(SyncsubAppend *append);
+extern void syncsub_append_unlock(SyncsubAppend *append);
 
 /* Stores the batch and completes its events, which are then as stored. */
-extern void syncsub_append_finish(SyncsubAppend *append);
+extern void syncsub_append_insert(SyncsubAppend *append);
 
 #endif /* SYNCSUB_STORE_APPEND_H */

@@ -34,7 +34,7 @@
 
 typedef struct Search
 {
-	SyncsubMatcher matcher;
+	SyncsubDcbSearch matcher;
 	SyncsubEvent event; /* the latest match */
 	MemoryContext scratch;
 } Search;
@@ -42,7 +42,7 @@ typedef struct Search
 static void
 begin_search(Search *search, const SyncsubQuery *query, int64 after)
 {
-	syncsub_matcher_begin(&search->matcher, query, after);
+	syncsub_dcb_search_begin(&search->matcher, query, after);
 	search->scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "syncsub candidate", ALLOCSET_DEFAULT_SIZES);
 }
@@ -50,7 +50,7 @@ begin_search(Search *search, const SyncsubQuery *query, int64 after)
 static void
 end_search(Search *search)
 {
-	syncsub_matcher_end(&search->matcher);
+	syncsub_dcb_search_end(&search->matcher);
 	MemoryContextDelete(search->scratch);
 }
 
@@ -64,7 +64,7 @@ is_match(Search *search, SyncsubScan *scan)
 	MemoryContextReset(search->scratch);
 	caller = MemoryContextSwitchTo(search->scratch);
 	syncsub_scan_copy_event(scan, &search->event);
-	matches = syncsub_matcher_accepts(&search->matcher, &search->event);
+	matches = syncsub_dcb_search_accepts(&search->matcher, &search->event);
 	MemoryContextSwitchTo(caller);
 	return matches;
 }
@@ -109,7 +109,7 @@ await_match(Search *search, SyncsubScan *dirty)
 
 		/* There is no such position; going there lets go of the pages. */
 		syncsub_scan_find(dirty, 0);
-		syncsub_await(writer);
+		syncsub_wait_for_transaction(writer);
 		found = find_match(search, dirty);
 	}
 
@@ -125,19 +125,19 @@ await_match(Search *search, SyncsubScan *dirty)
 }
 
 int64
-syncsub_boundary_read(const SyncsubQuery *query, int64 after, int64 limit,
-					  SyncsubEventSink sink, void *arg)
+syncsub_dcb_read_matches(const SyncsubQuery *query, int64 after, int64 limit,
+						 SyncsubEventSink sink, void *arg)
 {
-	SyncsubGates gates = {.watched = syncsub_gates_of_query(query)};
+	SyncsubDcbLocks gates = {.reading = syncsub_dcb_locks_of_query(query)};
 	Snapshot snapshot;
 	SyncsubScan events;
 	SyncsubScan dirty;
 	Search search;
 	int64 last;
 
-	syncsub_gates_lock(gates);
+	syncsub_dcb_lock(gates);
 	last = syncsub_position_last();
-	syncsub_gates_unlock(gates);
+	syncsub_dcb_unlock(gates);
 
 	snapshot = RegisterSnapshot(GetTransactionSnapshot());
 	begin_search(&search, query, after);
@@ -145,7 +145,7 @@ syncsub_boundary_read(const SyncsubQuery *query, int64 after, int64 limit,
 					   snapshot);
 	syncsub_scan_begin(&dirty, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
 					   NULL);
-	while (limit > 0 && syncsub_matcher_next(&search.matcher) <= last)
+	while (limit > 0 && syncsub_dcb_search_next(&search.matcher) <= last)
 	{
 		if (syncsub_scan_find(&events, search.matcher.position) ?
 				is_match(&search, &events) :
@@ -177,7 +177,7 @@ describe_match(SyncsubScan *scan, int64 position)
 }
 
 SyncsubMatch
-syncsub_boundary_check(const SyncsubQuery *query, int64 after)
+syncsub_dcb_find_conflict(const SyncsubQuery *query, int64 after)
 {
 	SyncsubMatch match = {0};
 	SyncsubScan events;
@@ -187,7 +187,7 @@ syncsub_boundary_check(const SyncsubQuery *query, int64 after)
 	syncsub_scan_begin(&events, SYNCSUB_EVENTS_BY_POSITION, RowExclusiveLock,
 					   NULL);
 	while (match.position == 0 &&
-		   syncsub_matcher_next(&search.matcher) != SYNCSUB_NO_POSITION)
+		   syncsub_dcb_search_next(&search.matcher) != SYNCSUB_NO_POSITION)
 	{
 		if (find_match(&search, &events))
 			match = describe_match(&events, search.matcher.position);

@@ -17,9 +17,9 @@ typedef void (*SyncsubEventSink)(SyncsubEvent *event, void *arg);
  * Reads at most so many matches after a position.  Returns the position up to
  * which, short of that limit, it has found all that there will ever be.
  */
-extern int64 syncsub_boundary_read(const SyncsubQuery *query, int64 after,
-								   int64 limit, SyncsubEventSink sink,
-								   void *arg);
+extern int64 syncsub_dcb_read_matches(const SyncsubQuery *query, int64 after,
+									  int64 limit, SyncsubEventSink sink,
+									  void *arg);
 
 typedef struct SyncsubMatch
 {
@@ -29,7 +29,7 @@ typedef struct SyncsubMatch
 } SyncsubMatch;
 
 /* The first match after a position.  The caller watches the query's gates. */
-extern SyncsubMatch syncsub_boundary_check(const SyncsubQuery *query,
-										   int64 after);
+extern SyncsubMatch syncsub_dcb_find_conflict(const SyncsubQuery *query,
+											  int64 after);
 
 #endif /* SYNCSUB_STORE_DCB_H */

@@ -69,12 +69,12 @@ insert_key(Datum key, Datum position, void *insert)
 }
 
 void
-syncsub_keys_insert(SyncsubInsert *insert, const SyncsubBatch *batch)
+syncsub_dcb_index_insert(SyncsubInsert *insert, const SyncsubBatch *batch)
 {
 	syncsub_insert_begin(insert, SYNCSUB_KEYS);
 	for (int i = 0; i < batch->count; i++)
 	{
-		if (syncsub_takes_part(&batch->events[i]))
+		if (syncsub_in_boundaries(&batch->events[i]))
 			for_each_key(&batch->events[i], insert_key, insert);
 	}
 	syncsub_insert_flush(insert);
@@ -96,7 +96,7 @@ delete_key(Datum key, Datum position, void *arg)
 }
 
 void
-syncsub_keys_delete(const SyncsubEvent *event)
+syncsub_dcb_index_delete(const SyncsubEvent *event)
 {
 	SyncsubScan scan;
 
@@ -108,7 +108,7 @@ syncsub_keys_delete(const SyncsubEvent *event)
 
 /* Not by TRUNCATE, as the statement that brought us here may have it open. */
 void
-syncsub_keys_delete_all(void)
+syncsub_dcb_index_delete_all(void)
 {
 	SyncsubScan scan;
 
@@ -122,7 +122,7 @@ syncsub_keys_delete_all(void)
 }
 
 void
-syncsub_keys_begin(SyncsubScan *scan)
+syncsub_dcb_index_begin(SyncsubScan *scan)
 {
 	syncsub_scan_begin(scan, SYNCSUB_KEYS_BY_KEY, AccessShareLock,
 					   GetActiveSnapshot());
@@ -158,7 +158,7 @@ read_postings(SyncsubScan *scan, SyncsubPostings *postings, int64 from)
 }
 
 int64
-syncsub_keys_seek(SyncsubScan *scan, SyncsubPostings *postings, int64 from)
+syncsub_dcb_index_seek(SyncsubScan *scan, SyncsubPostings *postings, int64 from)
 {
 	while (postings->next < postings->count &&
 		   postings->positions[postings->next] < from)
@@ -172,13 +172,13 @@ syncsub_keys_seek(SyncsubScan *scan, SyncsubPostings *postings, int64 from)
 
 /* Type keys sort after all tag keys, so skip from each to the next. */
 List *
-syncsub_keys_list_types(void)
+syncsub_dcb_index_list_types(void)
 {
 	Datum key = syncsub_make_key(SYNCSUB_TYPE_KEY, CStringGetTextDatum(""));
 	List *types = NIL;
 	SyncsubScan scan;
 
-	syncsub_keys_begin(&scan);
+	syncsub_dcb_index_begin(&scan);
 	for (;;)
 	{
 		ScanKeyData after;

@@ -35,26 +35,26 @@ typedef struct SyncsubPostings
 extern Datum syncsub_make_key(char kind, Datum name);
 
 /* Inserts and flushes the keys of events that are stored. */
-extern void syncsub_keys_insert(SyncsubInsert *insert,
-								const SyncsubBatch *batch);
+extern void syncsub_dcb_index_insert(SyncsubInsert *insert,
+									 const SyncsubBatch *batch);
 
 /* The caller has locked the event's row. */
-extern void syncsub_keys_delete(const SyncsubEvent *event);
+extern void syncsub_dcb_index_delete(const SyncsubEvent *event);
 
 /* The caller has truncated the events. */
-extern void syncsub_keys_delete_all(void);
+extern void syncsub_dcb_index_delete_all(void);
 
 /*
  * Reads the index alone, and so finds the keys of uncommitted and dead events
  * too.  Under SERIALIZABLE, that takes predicate locks as any read does.
  */
-extern void syncsub_keys_begin(SyncsubScan *scan);
+extern void syncsub_dcb_index_begin(SyncsubScan *scan);
 
 /* The key's first position at or after this one, which must never go down. */
-extern int64 syncsub_keys_seek(SyncsubScan *scan, SyncsubPostings *postings,
-							   int64 from);
+extern int64 syncsub_dcb_index_seek(SyncsubScan *scan,
+									SyncsubPostings *postings, int64 from);
 
 /* The keys of all types, as a list of text. */
-extern List *syncsub_keys_list_types(void);
+extern List *syncsub_dcb_index_list_types(void);
 
 #endif /* SYNCSUB_STORE_DCB_INDEX_H */

@@ -36,7 +36,7 @@ gates_of(const Datum *names, int count)
 }
 
 uint64
-syncsub_gates_of_query(const SyncsubQuery *query)
+syncsub_dcb_locks_of_query(const SyncsubQuery *query)
 {
 	uint64 gates = 0;
 
@@ -49,23 +49,23 @@ syncsub_gates_of_query(const SyncsubQuery *query)
 		else
 			gates |= item->types.count > 0 ?
 						 gates_of(item->types.names, item->types.count) :
-						 SYNCSUB_ALL_GATES;
+						 SYNCSUB_ALL_DCB_LOCKS;
 	}
 	return gates;
 }
 
 uint64
-syncsub_gates_of_batch(const SyncsubBatch *batch)
+syncsub_dcb_locks_of_batch(const SyncsubBatch *batch)
 {
 	uint64 gates = 0;
 
-	for (int i = 0; i < batch->count && gates != SYNCSUB_ALL_GATES; i++)
+	for (int i = 0; i < batch->count && gates != SYNCSUB_ALL_DCB_LOCKS; i++)
 	{
 		const SyncsubEvent *event = &batch->events[i];
 		Datum *tags;
 		int count;
 
-		if (!syncsub_takes_part(event))
+		if (!syncsub_in_boundaries(event))
 			continue;
 		CHECK_FOR_INTERRUPTS();
 		count = syncsub_unpack_texts(event->values[EVENT_TAGS], &tags);
@@ -76,17 +76,17 @@ syncsub_gates_of_batch(const SyncsubBatch *batch)
 }
 
 static void
-for_each_gate(SyncsubGates gates,
+for_each_gate(SyncsubDcbLocks gates,
 			  void (*action)(SyncsubLockKind, uint64, LOCKMODE))
 {
-	for (uint64 left = gates.watched | gates.entered; left != 0;
+	for (uint64 left = gates.reading | gates.writing; left != 0;
 		 left &= left - 1)
 	{
 		int gate = pg_rightmost_one_pos64(left);
-		bool watched = gates.watched >> gate & 1;
-		bool entered = gates.entered >> gate & 1;
+		bool watched = gates.reading >> gate & 1;
+		bool entered = gates.writing >> gate & 1;
 
-		action(SYNCSUB_LOCK_GATE, gate,
+		action(SYNCSUB_LOCK_DCB, gate,
 			   watched && entered ? ShareRowExclusiveLock :
 			   watched			  ? ShareLock :
 									RowExclusiveLock);
@@ -94,13 +94,13 @@ for_each_gate(SyncsubGates gates,
 }
 
 void
-syncsub_gates_lock(SyncsubGates gates)
+syncsub_dcb_lock(SyncsubDcbLocks gates)
 {
 	for_each_gate(gates, syncsub_lock);
 }
 
 void
-syncsub_gates_unlock(SyncsubGates gates)
+syncsub_dcb_unlock(SyncsubDcbLocks gates)
 {
 	for_each_gate(gates, syncsub_unlock);
 }

@@ -11,22 +11,22 @@
 #include "event/dcb_query.h"
 
 /* Bit n stands for gate n. */
-typedef struct SyncsubGates
+typedef struct SyncsubDcbLocks
 {
-	uint64 watched; /* nobody may be adding events here */
-	uint64 entered; /* we are adding events here */
-} SyncsubGates;
+	uint64 reading; /* nobody may be adding events here */
+	uint64 writing; /* we are adding events here */
+} SyncsubDcbLocks;
 
-#define SYNCSUB_ALL_GATES PG_UINT64_MAX
+#define SYNCSUB_ALL_DCB_LOCKS PG_UINT64_MAX
 
 /* Gates of which every event that matches the query enters at least one. */
-extern uint64 syncsub_gates_of_query(const SyncsubQuery *query);
+extern uint64 syncsub_dcb_locks_of_query(const SyncsubQuery *query);
 
 /* Zero if and only if none of the events takes part in boundaries. */
-extern uint64 syncsub_gates_of_batch(const SyncsubBatch *batch);
+extern uint64 syncsub_dcb_locks_of_batch(const SyncsubBatch *batch);
 
 /* Wait for no transaction, and run no user's code, before unlocking. */
-extern void syncsub_gates_lock(SyncsubGates gates);
-extern void syncsub_gates_unlock(SyncsubGates gates);
+extern void syncsub_dcb_lock(SyncsubDcbLocks gates);
+extern void syncsub_dcb_unlock(SyncsubDcbLocks gates);
 
 #endif /* SYNCSUB_STORE_DCB_LOCK_H */

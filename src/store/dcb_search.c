@@ -65,7 +65,7 @@ add_terms(List *terms, const SyncsubQueryItem *item)
 	if (item->types.count > 0)
 		return terms;
 
-	foreach(cell, syncsub_keys_list_types())
+	foreach(cell, syncsub_dcb_index_list_types())
 	{
 		SyncsubPostings *type = palloc0(sizeof(SyncsubPostings));
 
@@ -82,12 +82,12 @@ leap(SyncsubScan *keys, Term *term, int64 from)
 	int64 nearest = SYNCSUB_NO_POSITION;
 
 	for (int i = 0; i < term->nall && from != SYNCSUB_NO_POSITION; i++)
-		from = syncsub_keys_seek(keys, &term->all[i], from);
+		from = syncsub_dcb_index_seek(keys, &term->all[i], from);
 	if (term->nany == 0 || from == SYNCSUB_NO_POSITION)
 		return from;
 	for (int i = 0; i < term->nany; i++)
 	{
-		int64 position = syncsub_keys_seek(keys, &term->any[i], from);
+		int64 position = syncsub_dcb_index_seek(keys, &term->any[i], from);
 
 		nearest = Min(nearest, position);
 	}
@@ -100,7 +100,7 @@ seek_term(SyncsubScan *keys, Term *term, int64 from)
 	int64 position;
 
 	if (term->waste <= TOLERANCE)
-		return syncsub_keys_seek(keys, &term->all[0], from);
+		return syncsub_dcb_index_seek(keys, &term->all[0], from);
 	while ((position = leap(keys, term, from)) != from &&
 		   position != SYNCSUB_NO_POSITION)
 	{
@@ -121,8 +121,8 @@ compare_terms(Datum left, Datum right, void *arg)
 }
 
 void
-syncsub_matcher_begin(SyncsubMatcher *matcher, const SyncsubQuery *query,
-					  int64 after)
+syncsub_dcb_search_begin(SyncsubDcbSearch *matcher, const SyncsubQuery *query,
+						 int64 after)
 {
 	matcher->current = NIL;
 	for (int i = 0; i < query->count; i++)
@@ -130,11 +130,11 @@ syncsub_matcher_begin(SyncsubMatcher *matcher, const SyncsubQuery *query,
 	matcher->waiting = binaryheap_allocate(list_length(matcher->current),
 										   compare_terms, NULL);
 	matcher->position = after;
-	syncsub_keys_begin(&matcher->keys);
+	syncsub_dcb_index_begin(&matcher->keys);
 }
 
 int64
-syncsub_matcher_next(SyncsubMatcher *matcher)
+syncsub_dcb_search_next(SyncsubDcbSearch *matcher)
 {
 	ListCell *cell;
 
@@ -167,7 +167,7 @@ syncsub_matcher_next(SyncsubMatcher *matcher)
 }
 
 bool
-syncsub_matcher_accepts(SyncsubMatcher *matcher, const SyncsubEvent *event)
+syncsub_dcb_search_accepts(SyncsubDcbSearch *matcher, const SyncsubEvent *event)
 {
 	ListCell *cell;
 
@@ -187,7 +187,7 @@ syncsub_matcher_accepts(SyncsubMatcher *matcher, const SyncsubEvent *event)
 }
 
 void
-syncsub_matcher_end(SyncsubMatcher *matcher)
+syncsub_dcb_search_end(SyncsubDcbSearch *matcher)
 {
 	syncsub_scan_end(&matcher->keys);
 }

@@ -13,27 +13,27 @@
 #include "store/dcb_index.h"
 #include "event/dcb_query.h"
 
-typedef struct SyncsubMatcher
+typedef struct SyncsubDcbSearch
 {
 	SyncsubScan keys;
 	binaryheap *waiting; /* terms, by their next position */
 	List *current;		 /* the terms that gave the latest position */
 	int64 position;
-} SyncsubMatcher;
+} SyncsubDcbSearch;
 
-extern void syncsub_matcher_begin(SyncsubMatcher *matcher,
-								  const SyncsubQuery *query, int64 after);
+extern void syncsub_dcb_search_begin(SyncsubDcbSearch *matcher,
+									 const SyncsubQuery *query, int64 after);
 
 /*
  * The next candidate, or SYNCSUB_NO_POSITION.  Every match is one, whether it
  * is committed or not, but a candidate need be no match.
  */
-extern int64 syncsub_matcher_next(SyncsubMatcher *matcher);
+extern int64 syncsub_dcb_search_next(SyncsubDcbSearch *matcher);
 
 /* Does the event at the latest position match? */
-extern bool syncsub_matcher_accepts(SyncsubMatcher *matcher,
-									const SyncsubEvent *event);
+extern bool syncsub_dcb_search_accepts(SyncsubDcbSearch *matcher,
+									   const SyncsubEvent *event);
 
-extern void syncsub_matcher_end(SyncsubMatcher *matcher);
+extern void syncsub_dcb_search_end(SyncsubDcbSearch *matcher);
 
 #endif /* SYNCSUB_STORE_DCB_SEARCH_H */

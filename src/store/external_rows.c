@@ -51,7 +51,7 @@ unpack_event(Relation table, HeapTuple row, SyncsubEvent *event)
 	if (array_contains_nulls(DatumGetArrayTypeP(event->values[EVENT_TAGS])))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("tags must not contain nulls"));
-	return syncsub_takes_part(event);
+	return syncsub_in_boundaries(event);
 }
 
 static void
@@ -64,7 +64,7 @@ follow_event(Relation table, HeapTuple old, HeapTuple new)
 	relation_close(syncsub_open(SYNCSUB_EVENTS, AccessShareLock), NoLock);
 
 	if (old && unpack_event(table, old, &event))
-		syncsub_keys_delete(&event);
+		syncsub_dcb_index_delete(&event);
 	if (new == NULL)
 		return;
 	syncsub_sequence_reach(SYNCSUB_POSITIONS,
@@ -72,8 +72,8 @@ follow_event(Relation table, HeapTuple old, HeapTuple new)
 	if (unpack_event(table, new, &event))
 	{
 		/* They are there already if ON CONFLICT is about to skip the row. */
-		syncsub_keys_delete(&event);
-		syncsub_keys_insert(&keys, &(SyncsubBatch){&event, 1});
+		syncsub_dcb_index_delete(&event);
+		syncsub_dcb_index_insert(&keys, &(SyncsubBatch){&event, 1});
 		syncsub_insert_end(&keys);
 		syncsub_insert_close(&keys);
 	}
@@ -107,7 +107,7 @@ Datum
 syncsub_mirror(PG_FUNCTION_ARGS)
 {
 	TriggerData *trigger = (TriggerData *) fcinfo->context;
-	const Oid *rels = syncsub_catalog()->rels;
+	const Oid *rels = syncsub_extension()->rels;
 	Relation table;
 	HeapTuple old;
 	HeapTuple new;
@@ -116,7 +116,7 @@ syncsub_mirror(PG_FUNCTION_ARGS)
 		TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event) &&
 		RelationGetRelid(trigger->tg_relation) == rels[SYNCSUB_EVENTS])
 	{
-		syncsub_keys_delete_all();
+		syncsub_dcb_index_delete_all();
 		return PointerGetDatum(NULL);
 	}
 	if (!CALLED_AS_TRIGGER(fcinfo) ||

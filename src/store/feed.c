@@ -33,7 +33,7 @@ static Oid known_sequence = InvalidOid;
 static int64 known_head = 0;
 
 void
-syncsub_feed_announce(void)
+syncsub_feed_hold_back(void)
 {
 	static FullTransactionId announced_in = {0};
 	FullTransactionId transaction = GetTopFullTransactionId();
@@ -47,7 +47,7 @@ syncsub_feed_announce(void)
 int64
 syncsub_feed_known_head(void)
 {
-	return known_sequence == syncsub_catalog()->rels[SYNCSUB_POSITIONS] ?
+	return known_sequence == syncsub_extension()->rels[SYNCSUB_POSITIONS] ?
 			   known_head :
 			   0;
 }
@@ -58,12 +58,12 @@ syncsub_feed_head(void)
 	int64 known = syncsub_feed_known_head();
 	int64 last;
 
-	syncsub_require_origin("reading the feed");
+	syncsub_refuse_on_replica("reading the feed");
 	last = syncsub_position_last_durable();
 	known_head = last <= known ?
 					 last :
 					 (int64) syncsub_lowest_lock_key(SYNCSUB_LOCK_FEED, last);
-	known_sequence = syncsub_catalog()->rels[SYNCSUB_POSITIONS];
+	known_sequence = syncsub_extension()->rels[SYNCSUB_POSITIONS];
 
 	/*
 	 * A tag can be lower than need be, if others drew while it was being made.

@@ -11,7 +11,7 @@
 #include "store/table_scan.h"
 
 /* A writer calls this just before it draws positions, after any wait. */
-extern void syncsub_feed_announce(void);
+extern void syncsub_feed_hold_back(void);
 
 /* No event will ever appear at or below this position.  Raises on a replica. */
 extern int64 syncsub_feed_head(void);

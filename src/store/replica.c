@@ -66,7 +66,7 @@ is_subscribed(Oid table)
 bool
 syncsub_at_origin(void)
 {
-	Oid table = syncsub_catalog()->rels[SYNCSUB_EVENTS];
+	Oid table = syncsub_extension()->rels[SYNCSUB_EVENTS];
 	uint64 started_at = changes;
 
 	if (RecoveryInProgress())
@@ -89,7 +89,7 @@ syncsub_at_origin(void)
 }
 
 void
-syncsub_require_origin(const char *what)
+syncsub_refuse_on_replica(const char *what)
 {
 	if (!syncsub_at_origin())
 		ereport(

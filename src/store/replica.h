@@ -14,6 +14,6 @@
 extern bool syncsub_at_origin(void);
 
 /* Raises 55000 otherwise, naming what it is that needs it. */
-extern void syncsub_require_origin(const char *what);
+extern void syncsub_refuse_on_replica(const char *what);
 
 #endif /* SYNCSUB_STORE_REPLICA_H */

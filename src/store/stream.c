@@ -81,7 +81,7 @@ look_at_end(SyncsubStream *stream)
 }
 
 void
-syncsub_stream_acquire(SyncsubStream *stream, text *id)
+syncsub_stream_lock(SyncsubStream *stream, text *id)
 {
 	bool queued = false;
 
@@ -95,12 +95,12 @@ syncsub_stream_acquire(SyncsubStream *stream, text *id)
 		holder = look_at_end(stream);
 		if (!TransactionIdIsValid(holder))
 			break;
-		syncsub_stream_release(stream);
+		syncsub_stream_unlock(stream);
 
 		if (!queued)
 			syncsub_lock(SYNCSUB_LOCK_STREAM_QUEUE, stream->key, ExclusiveLock);
 		else
-			syncsub_await(holder);
+			syncsub_wait_for_transaction(holder);
 		queued = true;
 	}
 	if (queued)
@@ -108,7 +108,7 @@ syncsub_stream_acquire(SyncsubStream *stream, text *id)
 }
 
 void
-syncsub_stream_release(SyncsubStream *stream)
+syncsub_stream_unlock(SyncsubStream *stream)
 {
 	syncsub_unlock(SYNCSUB_LOCK_STREAM, stream->key, ExclusiveLock);
 }

@@ -23,8 +23,8 @@ typedef struct SyncsubStream
  * Waits until no other transaction is changing the stream's end, and returns
  * with the short lock.  Wait for no transaction before releasing it.
  */
-extern void syncsub_stream_acquire(SyncsubStream *stream, text *id);
-extern void syncsub_stream_release(SyncsubStream *stream);
+extern void syncsub_stream_lock(SyncsubStream *stream, text *id);
+extern void syncsub_stream_unlock(SyncsubStream *stream);
 
 /* Under a fixed snapshot, raises 40001 if the stream has moved since. */
 extern void syncsub_stream_check_snapshot(const SyncsubStream *stream);

@@ -91,7 +91,7 @@ syncsub_insert_begin(SyncsubInsert *insert, SyncsubRel table)
 		if (index != SYNCSUB_EVENTS_BY_ID)
 			insert->indexes[insert->nindexes++] = syncsub_open(
 				index, RowExclusiveLock);
-		insert->own[insert->nown++] = syncsub_catalog()->rels[index];
+		insert->own[insert->nown++] = syncsub_extension()->rels[index];
 	}
 
 	/* Besides users' indexes, there are those of REINDEX CONCURRENTLY. */

@@ -21,7 +21,7 @@
 #include "store/writers_lock.h"
 
 void
-syncsub_join_writers(void)
+syncsub_writers_lock_shared(void)
 {
 	ResourceOwner owner = CurrentResourceOwner;
 
@@ -32,31 +32,31 @@ syncsub_join_writers(void)
 }
 
 void
-syncsub_hold_writers(void)
+syncsub_writers_lock_exclusive(void)
 {
 	syncsub_lock_relation(SYNCSUB_WRITERS, ShareRowExclusiveLock);
 }
 
 void
-syncsub_release_writers(void)
+syncsub_writers_unlock_exclusive(void)
 {
-	UnlockRelationOid(syncsub_catalog()->rels[SYNCSUB_WRITERS],
+	UnlockRelationOid(syncsub_extension()->rels[SYNCSUB_WRITERS],
 					  ShareRowExclusiveLock);
 }
 
 static void
 hold_writers_within(void *arg)
 {
-	SyncsubIdentity session = {0};
+	SyncsubSavedRole session = {0};
 
-	syncsub_become(&session, GetUserId(), SYNCSUB_SYSTEM_PATH);
+	syncsub_role_switch(&session, GetUserId(), SYNCSUB_SYSTEM_PATH);
 	syncsub_pin_setting("lock_timeout", arg);
-	syncsub_hold_writers();
-	syncsub_revert(&session);
+	syncsub_writers_lock_exclusive();
+	syncsub_role_restore(&session);
 }
 
 bool
-syncsub_try_hold_writers(int milliseconds)
+syncsub_writers_try_lock_exclusive(int milliseconds)
 {
 	ErrorData *error = syncsub_try(hold_writers_within,
 								   psprintf("%d", milliseconds));
@@ -75,7 +75,7 @@ syncsub_open_writers(void)
 	int count;
 
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId,
-						 syncsub_catalog()->rels[SYNCSUB_WRITERS]);
+						 syncsub_extension()->rels[SYNCSUB_WRITERS]);
 	ids = GetLockConflicts(&tag, ShareLock, &count);
 	for (int i = 0; i < count; i++)
 		writers = lappend(

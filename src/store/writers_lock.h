@@ -14,14 +14,14 @@
  * Every writer joins until its transaction ends.  Whoever holds the writers has
  * waited for all open ones, and keeps new ones out until it commits.
  */
-extern void syncsub_join_writers(void);
-extern void syncsub_hold_writers(void);
+extern void syncsub_writers_lock_shared(void);
+extern void syncsub_writers_lock_exclusive(void);
 
-/* Takes back one syncsub_hold_writers(), under which nothing was changed. */
-extern void syncsub_release_writers(void);
+/* Takes back one syncsub_writers_lock_exclusive(), under which nothing was changed. */
+extern void syncsub_writers_unlock_exclusive(void);
 
 /* Holds the writers if that takes no longer than this. */
-extern bool syncsub_try_hold_writers(int milliseconds);
+extern bool syncsub_writers_try_lock_exclusive(int milliseconds);
 
 /* The other transactions that have joined the writers by now. */
 extern List *syncsub_open_writers(void);

@@ -58,12 +58,12 @@ const char *const syncsub_state_names[] = {[SYNCSUB_RUNNING] = "running",
 										   [SYNCSUB_STOPPED] = "stopped",
 										   [SYNCSUB_REBUILDING] = "rebuilding"};
 
-static SyncsubRegistry *current = NULL;
+static SyncsubCache *current = NULL;
 static Oid current_table = InvalidOid;
 static uint64 invalidations = 1;
 static uint64 loaded_at = 0;
 
-/* The parent of stale registries, which is emptied when nothing is pinned. */
+/* The parent of stale caches, which is emptied when nothing is pinned. */
 static MemoryContext retired = NULL;
 static int pins = 0;
 
@@ -91,24 +91,24 @@ compare_types(const void *a, const void *b, Size keysize)
 }
 
 static void
-index_by_type(SyncsubRegistry *registry, SyncsubSubscription *subscription)
+index_by_type(SyncsubCache *cache, SyncsubSubscription *subscription)
 {
 
-	if (registry->by_type == NULL)
-		registry->by_type = hash_create(
-			"syncsub subscriptions by type", 16,
-			&(HASHCTL){.keysize = sizeof(text *),
-					   .entrysize = sizeof(TypeEntry),
-					   .hash = hash_type,
-					   .match = compare_types,
-					   .hcxt = registry->context},
-			HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
+	if (cache->by_type == NULL)
+		cache->by_type = hash_create("syncsub subscriptions by type", 16,
+									 &(HASHCTL){.keysize = sizeof(text *),
+												.entrysize = sizeof(TypeEntry),
+												.hash = hash_type,
+												.match = compare_types,
+												.hcxt = cache->context},
+									 HASH_ELEM | HASH_FUNCTION | HASH_COMPARE |
+										 HASH_CONTEXT);
 
 	for (int i = 0; i < subscription->types.count; i++)
 	{
 		text *type = DatumGetTextPP(subscription->types.names[i]);
 		bool found;
-		TypeEntry *entry = hash_search(registry->by_type, &type, HASH_ENTER,
+		TypeEntry *entry = hash_search(cache->by_type, &type, HASH_ENTER,
 									   &found);
 
 		CHECK_FOR_INTERRUPTS();
@@ -131,8 +131,7 @@ syncsub_state_from_text(Datum name)
 }
 
 static void
-add_subscription(SyncsubRegistry *registry, const Datum *values,
-				 const bool *nulls)
+add_subscription(SyncsubCache *cache, const Datum *values, const bool *nulls)
 {
 	SyncsubSubscription *subscription = palloc0(sizeof(SyncsubSubscription));
 
@@ -161,17 +160,17 @@ add_subscription(SyncsubRegistry *registry, const Datum *values,
 		subscription->types = syncsub_names_from_array(
 			PointerGetDatum(DatumGetArrayTypePCopy(values[COLUMN_TYPES])));
 
-	registry->all = lappend(registry->all, subscription);
+	cache->all = lappend(cache->all, subscription);
 	if (subscription->replays ||
 		(subscription->async && subscription->state == SYNCSUB_RUNNING))
-		registry->background = lappend(registry->background, subscription);
+		cache->background = lappend(cache->background, subscription);
 	if (subscription->async)
 		return;
-	registry->has_exclusive |= subscription->exclusive;
+	cache->has_exclusive |= subscription->exclusive;
 	if (subscription->types.count == 0)
-		registry->untyped = lappend(registry->untyped, subscription);
+		cache->untyped = lappend(cache->untyped, subscription);
 	else
-		index_by_type(registry, subscription);
+		index_by_type(cache, subscription);
 }
 
 static int
@@ -194,18 +193,18 @@ forget_plans(void *arg)
 {
 	ListCell *cell;
 
-	foreach(cell, ((SyncsubRegistry *) arg)->all)
+	foreach(cell, ((SyncsubCache *) arg)->all)
 		syncsub_handler_forget(
 			&((SyncsubSubscription *) lfirst(cell))->handler);
 }
 
 /*
- * Until it is complete, the registry belongs to the caller's memory.
+ * Until it is complete, the cache belongs to the caller's memory.
  * Visibility is tested by hand, as a scan with the snapshot would take a
  * predicate lock, and a switch could then fail a SERIALIZABLE writer.
  */
-static SyncsubRegistry *
-load_registry(Relation table)
+static SyncsubCache *
+load_cache(Relation table)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	TableScanDesc scan = table_beginscan(table, SnapshotAny, 0, NULL);
@@ -213,13 +212,12 @@ load_registry(Relation table)
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext,
 												  "syncsub subscriptions",
 												  ALLOCSET_START_SMALL_SIZES);
-	SyncsubRegistry *registry = MemoryContextAllocZero(context,
-													   sizeof(SyncsubRegistry));
+	SyncsubCache *cache = MemoryContextAllocZero(context, sizeof(SyncsubCache));
 	MemoryContextCallback *callback = MemoryContextAlloc(
 		context, sizeof(MemoryContextCallback));
 
-	registry->context = context;
-	*callback = (MemoryContextCallback){.func = forget_plans, .arg = registry};
+	cache->context = context;
+	*callback = (MemoryContextCallback){.func = forget_plans, .arg = cache};
 	MemoryContextRegisterResetCallback(context, callback);
 
 	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
@@ -230,14 +228,14 @@ load_registry(Relation table)
 			continue;
 		caller = MemoryContextSwitchTo(context);
 		slot_getallattrs(slot);
-		add_subscription(registry, slot->tts_values, slot->tts_isnull);
+		add_subscription(cache, slot->tts_values, slot->tts_isnull);
 		MemoryContextSwitchTo(caller);
 	}
 	ExecDropSingleTupleTableSlot(slot);
 	table_endscan(scan);
 	UnregisterSnapshot(snapshot);
-	list_sort(registry->all, compare_numbers);
-	return registry;
+	list_sort(cache->all, compare_numbers);
+	return cache;
 }
 
 static void
@@ -270,14 +268,14 @@ reload(void)
 
 	/* Noted before the snapshot is taken, so that no change falls between. */
 	started_at = invalidations;
-	current = load_registry(table);
+	current = load_cache(table);
 	MemoryContextSetParent(current->context, CacheMemoryContext);
 	loaded_at = started_at;
 	relation_close(table, AccessShareLock);
 }
 
-SyncsubRegistry *
-syncsub_registry(void)
+SyncsubCache *
+syncsub_cache(void)
 {
 	/* A transaction that takes no new lock would otherwise never hear. */
 	AcceptInvalidationMessages();
@@ -287,38 +285,38 @@ syncsub_registry(void)
 }
 
 void
-syncsub_registry_pin(void)
+syncsub_cache_pin(void)
 {
 	free_retired();
 	pins++;
 }
 
 void
-syncsub_registry_unpin(void)
+syncsub_cache_unpin(void)
 {
 	pins--;
 }
 
 List *
-syncsub_registry_for_type(const SyncsubRegistry *registry, Datum type)
+syncsub_cache_for_type(const SyncsubCache *cache, Datum type)
 {
 	text *key = DatumGetTextPP(type);
-	TypeEntry *entry = registry->by_type ? hash_search(registry->by_type, &key,
-													   HASH_FIND, NULL) :
-										   NULL;
+	TypeEntry *entry = cache->by_type ?
+						   hash_search(cache->by_type, &key, HASH_FIND, NULL) :
+						   NULL;
 
 	return entry ? entry->subscriptions : NIL;
 }
 
 SyncsubSubscription *
-syncsub_registry_find(const SyncsubRegistry *registry, int64 number)
+syncsub_cache_find(const SyncsubCache *cache, int64 number)
 {
 	ListCell key = {.ptr_value = &(SyncsubSubscription){.number = number}};
 	ListCell *found;
 
-	if (registry->all == NIL)
+	if (cache->all == NIL)
 		return NULL;
-	found = bsearch(&key, list_head(registry->all), list_length(registry->all),
+	found = bsearch(&key, list_head(cache->all), list_length(cache->all),
 					sizeof(ListCell), compare_cells);
 	return found ? lfirst(found) : NULL;
 }

@@ -55,7 +55,7 @@ typedef struct SyncsubSubscription
 	struct SyncsubJob *job; /* the worker's notes */
 } SyncsubSubscription;
 
-typedef struct SyncsubRegistry
+typedef struct SyncsubCache
 {
 	List *all;		  /* by number */
 	List *background; /* those that the worker has to feed */
@@ -66,25 +66,24 @@ typedef struct SyncsubRegistry
 	bool has_exclusive;
 
 	MemoryContext context;
-} SyncsubRegistry;
+} SyncsubCache;
 
 /*
  * The subscriptions as last committed, with this transaction's own changes,
  * whatever its snapshot.  The next call may free them unless they are pinned.
  */
-extern SyncsubRegistry *syncsub_registry(void);
+extern SyncsubCache *syncsub_cache(void);
 
 /* While there is a pin, no subscription is freed.  Unpin on errors too. */
-extern void syncsub_registry_pin(void);
-extern void syncsub_registry_unpin(void);
+extern void syncsub_cache_pin(void);
+extern void syncsub_cache_unpin(void);
 
 /* The subscriptions that name this type; the untyped ones take it too. */
-extern List *syncsub_registry_for_type(const SyncsubRegistry *registry,
-									   Datum type);
+extern List *syncsub_cache_for_type(const SyncsubCache *cache, Datum type);
 
 /* NULL if there is none with this number. */
-extern SyncsubSubscription *syncsub_registry_find(
-	const SyncsubRegistry *registry, int64 number);
+extern SyncsubSubscription *syncsub_cache_find(const SyncsubCache *cache,
+											   int64 number);
 
 extern bool syncsub_subscription_takes_type(
 	const SyncsubSubscription *subscription, Datum type);

@@ -19,7 +19,7 @@
 
 /*
  * Under a fixed snapshot, SQL silently passes over subscriptions that have
- * been added or switched since.  The registry shows whether it did.
+ * been added or switched since.  The cache shows whether it did.
  */
 static void
 refuse_unseen(const char *id, const char *model, int state)
@@ -28,7 +28,7 @@ refuse_unseen(const char *id, const char *model, int state)
 
 	if (!IsolationUsesXactSnapshot())
 		return;
-	foreach(cell, syncsub_registry()->all)
+	foreach(cell, syncsub_cache()->all)
 	{
 		SyncsubSubscription *subscription = lfirst(cell);
 

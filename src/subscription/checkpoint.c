@@ -21,20 +21,21 @@
 	" FROM @.syncsub_progress WHERE subscription = $1 FOR UPDATE"
 
 void
-syncsub_progress_create(int64 subscription, int64 checkpoint)
+syncsub_checkpoint_create(int64 subscription, int64 checkpoint)
 {
 	syncsub_sql("INSERT INTO @.syncsub_progress VALUES ($1, $2)", "ii",
 				subscription, checkpoint);
 }
 
 bool
-syncsub_progress_lock(int64 subscription, bool wait, SyncsubProgress *progress)
+syncsub_checkpoint_lock(int64 subscription, bool wait,
+						SyncsubCheckpoint *progress)
 {
 	SyncsubResult row = syncsub_sql(wait ? LOCK_ROW : LOCK_ROW " SKIP LOCKED",
 									"i", subscription);
 
-	*progress = (SyncsubProgress){DatumGetInt64(row.values[0]),
-								  DatumGetInt64(row.values[1])};
+	*progress = (SyncsubCheckpoint){DatumGetInt64(row.values[0]),
+									DatumGetInt64(row.values[1])};
 	if (!row.nulls[3])
 	{
 		progress->reset_schema = TextDatumGetCString(row.values[2]);
@@ -44,7 +45,7 @@ syncsub_progress_lock(int64 subscription, bool wait, SyncsubProgress *progress)
 }
 
 int64
-syncsub_progress_take_over(int64 subscription)
+syncsub_checkpoint_take_over(int64 subscription)
 {
 	return DatumGetInt64(
 		syncsub_sql(
@@ -56,8 +57,8 @@ syncsub_progress_take_over(int64 subscription)
 }
 
 void
-syncsub_progress_rewind(int64 subscription, const char *reset_schema,
-						const char *reset_name)
+syncsub_checkpoint_rewind(int64 subscription, const char *reset_schema,
+						  const char *reset_name)
 {
 	syncsub_sql("UPDATE @.syncsub_progress"
 				" SET checkpoint = 0, reset_schema = $2, reset_name = $3,"
@@ -67,8 +68,8 @@ syncsub_progress_rewind(int64 subscription, const char *reset_schema,
 }
 
 void
-syncsub_progress_save(int64 subscription, int64 checkpoint, int64 done,
-					  int64 total, int64 rate)
+syncsub_checkpoint_save(int64 subscription, int64 checkpoint, int64 done,
+						int64 total, int64 rate)
 {
 	syncsub_sql("UPDATE @.syncsub_progress SET checkpoint = $2, problem = NULL,"
 				" (done, total, rate) = (SELECT $3, $4, $5 WHERE $4 > 0)"
@@ -77,7 +78,7 @@ syncsub_progress_save(int64 subscription, int64 checkpoint, int64 done,
 }
 
 void
-syncsub_progress_report_problem(int64 subscription, const char *problem)
+syncsub_checkpoint_report_problem(int64 subscription, const char *problem)
 {
 	syncsub_sql(
 		"UPDATE @.syncsub_progress SET problem = $2 WHERE subscription ="
@@ -87,7 +88,7 @@ syncsub_progress_report_problem(int64 subscription, const char *problem)
 }
 
 int64
-syncsub_progress_latest_checkpoint(int64 subscription)
+syncsub_checkpoint_latest(int64 subscription)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	int64 checkpoint = 0;

@@ -29,7 +29,7 @@ has_turn(const SyncsubSubscription *subscription)
 }
 
 void
-syncsub_take_turn(SyncsubSubscription *subscription)
+syncsub_exclusive_lock(SyncsubSubscription *subscription)
 {
 	if (has_turn(subscription))
 		return;
@@ -65,31 +65,31 @@ compare_ids(const ListCell *a, const ListCell *b)
 }
 
 List *
-syncsub_missing_turns(const SyncsubRegistry *registry,
-					  const SyncsubBatch *batch)
+syncsub_exclusive_locks_needed(const SyncsubCache *cache,
+							   const SyncsubBatch *batch)
 {
 	List *missing;
 
-	if (!registry->has_exclusive || batch->count == 0)
+	if (!cache->has_exclusive || batch->count == 0)
 		return NIL;
 
-	missing = add_missing(NIL, registry->untyped);
+	missing = add_missing(NIL, cache->untyped);
 	for (int i = 0; i < batch->count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
 		missing = add_missing(
-			missing, syncsub_registry_for_type(
-						 registry, batch->events[i].values[EVENT_TYPE]));
+			missing,
+			syncsub_cache_for_type(cache, batch->events[i].values[EVENT_TYPE]));
 	}
 	list_sort(missing, compare_ids);
 	return missing;
 }
 
 void
-syncsub_take_turns(List *subscriptions)
+syncsub_exclusive_lock_all(List *subscriptions)
 {
 	ListCell *cell;
 
 	foreach(cell, subscriptions)
-		syncsub_take_turn(lfirst(cell));
+		syncsub_exclusive_lock(lfirst(cell));
 }

@@ -13,11 +13,11 @@
 /*
  * Waits for the subscription's turn, and keeps it until the transaction ends.
  */
-extern void syncsub_take_turn(SyncsubSubscription *subscription);
+extern void syncsub_exclusive_lock(SyncsubSubscription *subscription);
 
 /* The turns that a write of these events lacks, in the order to take them. */
-extern List *syncsub_missing_turns(const SyncsubRegistry *registry,
-								   const SyncsubBatch *batch);
-extern void syncsub_take_turns(List *subscriptions);
+extern List *syncsub_exclusive_locks_needed(const SyncsubCache *cache,
+											const SyncsubBatch *batch);
+extern void syncsub_exclusive_lock_all(List *subscriptions);
 
 #endif /* SYNCSUB_SUBSCRIPTION_EXCLUSIVE_LOCK_H */

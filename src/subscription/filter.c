@@ -148,11 +148,11 @@ check_node(Node *node, void *context)
 static char *
 make_predicate(const char *filter)
 {
-	SyncsubIdentity session = {0};
+	SyncsubSavedRole session = {0};
 	Node *expression;
 	char *predicate;
 
-	syncsub_become(&session, GetUserId(), SYNCSUB_SYSTEM_PATH);
+	syncsub_role_switch(&session, GetUserId(), SYNCSUB_SYSTEM_PATH);
 	expression = parse_expression(filter);
 	check_node(expression, NULL);
 	if (contain_mutable_functions(
@@ -163,9 +163,9 @@ make_predicate(const char *filter)
 	predicate = deparse_expression(
 		expression,
 		deparse_context_for("syncsub_events",
-							syncsub_catalog()->rels[SYNCSUB_EVENTS]),
+							syncsub_extension()->rels[SYNCSUB_EVENTS]),
 		false, false);
-	syncsub_revert(&session);
+	syncsub_role_restore(&session);
 
 	/* Whatever would fail a writer should fail the subscriber instead. */
 	syncsub_filter_compile(predicate, CurrentMemoryContext);
@@ -218,18 +218,18 @@ syncsub_filter_compile(const char *predicate, MemoryContext context)
 		CurrentMemoryContext, "syncsub filter", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(own);
 	SyncsubFilter *filter = palloc(sizeof(SyncsubFilter));
-	SyncsubIdentity session = {0};
+	SyncsubSavedRole session = {0};
 
-	syncsub_become(&session, GetUserId(), SYNCSUB_SYSTEM_PATH);
+	syncsub_role_switch(&session, GetUserId(), SYNCSUB_SYSTEM_PATH);
 	pin_predicate_settings();
 	filter->state = ExecInitQual(
 		list_make1(expression_planner((Expr *) parse_expression(predicate))),
 		NULL);
-	syncsub_revert(&session);
+	syncsub_role_restore(&session);
 
 	filter->context = CreateStandaloneExprContext();
 	filter->context->ecxt_scantuple = MakeSingleTupleTableSlot(
-		lookup_rowtype_tupdesc_copy(syncsub_catalog()->event_type, -1),
+		lookup_rowtype_tupdesc_copy(syncsub_extension()->event_type, -1),
 		&TTSOpsVirtual);
 	MemoryContextSwitchTo(caller);
 	MemoryContextSetParent(own, context);

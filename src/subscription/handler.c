@@ -59,8 +59,8 @@ watch_catalogs(void)
 static Oid
 argument_type(const SyncsubHandler *handler)
 {
-	return handler->takes_array ? syncsub_catalog()->event_array_type :
-								  syncsub_catalog()->event_type;
+	return handler->takes_array ? syncsub_extension()->event_array_type :
+								  syncsub_extension()->event_type;
 }
 
 Form_pg_proc
@@ -106,7 +106,7 @@ syncsub_handler_define(Oid function)
 
 	handler.takes_array = proc->pronargs > 0 &&
 						  proc->proargtypes.values[0] ==
-							  syncsub_catalog()->event_array_type;
+							  syncsub_extension()->event_array_type;
 	if (!syncsub_is_plain_function(proc, 1) ||
 		proc->proargtypes.values[0] != argument_type(&handler))
 		ereport(
@@ -227,7 +227,7 @@ syncsub_handler_call_each(SyncsubHandler *handler, Datum array, int *returned)
 	counter.receiver.receiveSlot = count_row;
 	counter.count = returned;
 	execute(handler, &handler->each_plan, "pg_catalog.unnest($1)",
-			syncsub_catalog()->event_array_type, array, &counter.receiver);
+			syncsub_extension()->event_array_type, array, &counter.receiver);
 }
 
 void

@@ -110,15 +110,15 @@ try_to_lock_rows(const Definition *def)
 static void
 lock_out_writers_and_switches(const Definition *def)
 {
-	syncsub_hold_writers();
+	syncsub_writers_lock_exclusive();
 	if (try_to_lock_rows(def))
 		return;
-	syncsub_release_writers();
+	syncsub_writers_unlock_exclusive();
 	syncsub_lock_model(def->model, true);
 	syncsub_sql(
 		"SELECT FROM @.syncsub_subscriptions WHERE id = $1 FOR NO KEY UPDATE",
 		"s", def->id);
-	syncsub_hold_writers();
+	syncsub_writers_lock_exclusive();
 }
 
 /* With the writers held, the last position is the moment of subscribing. */
@@ -137,9 +137,9 @@ create(Definition *def, bool model_is_stopped)
 				  def);
 	if (def->replay || strcmp(def->mode, "async") == 0)
 	{
-		syncsub_progress_create(DatumGetInt64(created.values[0]),
-								def->replay ? 0 : syncsub_position_last());
-		syncsub_summon_worker();
+		syncsub_checkpoint_create(DatumGetInt64(created.values[0]),
+								  def->replay ? 0 : syncsub_position_last());
+		syncsub_worker_request();
 	}
 }
 

@@ -32,13 +32,13 @@ syncsub_worker_is_running(void)
 }
 
 bool
-syncsub_worker_is_summoned(void)
+syncsub_worker_is_requested(void)
 {
-	return syncsub_lock_is_taken(SYNCSUB_LOCK_SUMMONS, 0);
+	return syncsub_lock_is_taken(SYNCSUB_LOCK_WORKER_REQUEST, 0);
 }
 
 bool
-syncsub_worker_take_post(void)
+syncsub_worker_try_lock(void)
 {
 	LOCKTAG tag = syncsub_lock_tag(SYNCSUB_LOCK_WORKER, 0);
 
@@ -47,7 +47,7 @@ syncsub_worker_take_post(void)
 }
 
 void
-syncsub_worker_leave_post(void)
+syncsub_worker_unlock(void)
 {
 	LOCKTAG tag = syncsub_lock_tag(SYNCSUB_LOCK_WORKER, 0);
 
@@ -56,7 +56,7 @@ syncsub_worker_leave_post(void)
 
 /* It is not restarted: its database may be gone, and the next write will do. */
 bool
-syncsub_launch_worker(Oid database)
+syncsub_worker_launch(Oid database)
 {
 	BackgroundWorker worker = {
 		.bgw_name = "syncsub worker",
@@ -80,7 +80,7 @@ launch_and_wait(void)
 	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
 													   LAUNCH_MS);
 
-	if (!syncsub_launch_worker(MyDatabaseId))
+	if (!syncsub_worker_launch(MyDatabaseId))
 	{
 		ereport(
 			LOG, errmsg("could not start a syncsub worker"),
@@ -89,21 +89,21 @@ launch_and_wait(void)
 	}
 	while (!syncsub_worker_is_running())
 	{
-		if (!syncsub_nap_before(deadline))
+		if (!syncsub_sleep_before(deadline))
 			return false;
 	}
 	return true;
 }
 
 void
-syncsub_summon_worker(void)
+syncsub_worker_request(void)
 {
 	static TimestampTz next_launch = 0;
-	LOCKTAG launch = syncsub_lock_tag(SYNCSUB_LOCK_LAUNCH, 0);
+	LOCKTAG launch = syncsub_lock_tag(SYNCSUB_LOCK_WORKER_LAUNCH, 0);
 
 	if (!IsUnderPostmaster || IsBinaryUpgrade)
 		return;
-	syncsub_lock_until_end(SYNCSUB_LOCK_SUMMONS, 0);
+	syncsub_lock_until_end(SYNCSUB_LOCK_WORKER_REQUEST, 0);
 	if (syncsub_worker_is_running() || GetCurrentTimestamp() < next_launch ||
 		LockAcquire(&launch, ExclusiveLock, false, true) ==
 			LOCKACQUIRE_NOT_AVAIL)

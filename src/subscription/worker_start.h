@@ -12,21 +12,21 @@
  * Starts this database's worker unless it is running, and keeps it from leaving
  * until this transaction has ended.  Never raises for want of a worker.
  */
-extern void syncsub_summon_worker(void);
+extern void syncsub_worker_request(void);
 
 extern bool syncsub_worker_is_running(void);
 
 /* Asks the postmaster for a worker.  False if no slot is free. */
-extern bool syncsub_launch_worker(Oid database);
+extern bool syncsub_worker_launch(Oid database);
 
 /* For the worker: becomes this database's only one, if there is none. */
-extern bool syncsub_worker_take_post(void);
+extern bool syncsub_worker_try_lock(void);
 
 /*
  * For the worker: gives up the post.  Whoever found it taken is by now either
- * seen by syncsub_worker_is_summoned(), or has committed its work.
+ * seen by syncsub_worker_is_requested(), or has committed its work.
  */
-extern void syncsub_worker_leave_post(void);
-extern bool syncsub_worker_is_summoned(void);
+extern void syncsub_worker_unlock(void);
+extern bool syncsub_worker_is_requested(void);
 
 #endif /* SYNCSUB_SUBSCRIPTION_WORKER_START_H */

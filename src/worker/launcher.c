@@ -28,10 +28,10 @@
 #define SLOT_WAIT_MS 100
 #define FOREVER_MS 3600000
 
-extern PGDLLEXPORT void syncsub_starter_main(Datum arg);
+extern PGDLLEXPORT void syncsub_launcher_main(Datum arg);
 
 void
-syncsub_register_starter(void)
+syncsub_register_launcher(void)
 {
 	BackgroundWorker starter = {
 		.bgw_name = "syncsub starter",
@@ -41,7 +41,7 @@ syncsub_register_starter(void)
 		.bgw_start_time = BgWorkerStart_RecoveryFinished,
 		.bgw_restart_time = 5,
 		.bgw_library_name = "syncsub",
-		.bgw_function_name = "syncsub_starter_main",
+		.bgw_function_name = "syncsub_launcher_main",
 	};
 
 	RegisterBackgroundWorker(&starter);
@@ -73,7 +73,7 @@ list_databases(void)
 }
 
 void
-syncsub_starter_main(Datum arg)
+syncsub_launcher_main(Datum arg)
 {
 	ListCell *cell;
 
@@ -83,9 +83,9 @@ syncsub_starter_main(Datum arg)
 
 	foreach(cell, list_databases())
 	{
-		while (!syncsub_launch_worker(lfirst_oid(cell)))
-			syncsub_nap(SLOT_WAIT_MS);
+		while (!syncsub_worker_launch(lfirst_oid(cell)))
+			syncsub_sleep(SLOT_WAIT_MS);
 	}
 	for (;;)
-		syncsub_nap(FOREVER_MS);
+		syncsub_sleep(FOREVER_MS);
 }

@@ -8,6 +8,6 @@
 #ifndef SYNCSUB_WORKER_LAUNCHER_H
 #define SYNCSUB_WORKER_LAUNCHER_H
 
-extern void syncsub_register_starter(void);
+extern void syncsub_register_launcher(void);
 
 #endif /* SYNCSUB_WORKER_LAUNCHER_H */

@@ -113,9 +113,9 @@ job_of(SyncsubSubscription *subscription)
 		subscription->job->replay = (SyncsubReplay){
 			.subscription = subscription->number,
 			.id = subscription->id,
-			.occasion = subscription->state == SYNCSUB_REBUILDING ?
-							SYNCSUB_REBUILD :
-							SYNCSUB_ASYNC};
+			.kind = subscription->state == SYNCSUB_REBUILDING ?
+						SYNCSUB_REBUILD :
+						SYNCSUB_ASYNC};
 	}
 	return subscription->job;
 }
@@ -123,7 +123,7 @@ job_of(SyncsubSubscription *subscription)
 static void
 survey_subscriptions(Round *round)
 {
-	List *subscriptions = syncsub_registry()->background;
+	List *subscriptions = syncsub_cache()->background;
 	TimestampTz now = GetCurrentTimestamp();
 	int64 head;
 	int64 last;
@@ -141,7 +141,7 @@ survey_subscriptions(Round *round)
 		bool rebuilding = subscription->state == SYNCSUB_REBUILDING;
 
 		if (!job->started)
-			job->replay.checkpoint = syncsub_progress_latest_checkpoint(
+			job->replay.checkpoint = syncsub_checkpoint_latest(
 				subscription->number);
 		job->started = true;
 		round->has_work |= rebuilding || job->replay.checkpoint < last;
@@ -185,8 +185,7 @@ take_step(SyncsubSubscription *subscription, SyncsubStep *step)
 	}
 	list_free_deep(job->writers);
 	job->writers = NIL;
-	if (*step == SYNCSUB_STEP_AT_HEAD &&
-		job->replay.occasion == SYNCSUB_REBUILD)
+	if (*step == SYNCSUB_STEP_AT_HEAD && job->replay.kind == SYNCSUB_REBUILD)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(
 			GetMemoryChunkContext(job));
@@ -242,7 +241,7 @@ back_off(SyncsubSubscription *subscription, const ErrorData *error)
 												job->retry_ms);
 
 	if (begin_transaction())
-		syncsub_progress_report_problem(subscription->number, error->message);
+		syncsub_checkpoint_report_problem(subscription->number, error->message);
 	commit_transaction(NULL);
 }
 
@@ -291,9 +290,9 @@ serve(SyncsubSubscription *subscription)
 static bool
 try_to_leave(void)
 {
-	syncsub_worker_leave_post();
-	return !(syncsub_worker_is_summoned() || survey().has_work) ||
-		   !syncsub_worker_take_post();
+	syncsub_worker_unlock();
+	return !(syncsub_worker_is_requested() || survey().has_work) ||
+		   !syncsub_worker_try_lock();
 }
 
 /* Returns how long to sleep afterwards, or -1 to leave. */
@@ -326,7 +325,7 @@ go_round(TimestampTz *active_at)
 	lingering = !TimestampDifferenceExceeds(*active_at, GetCurrentTimestamp(),
 											LINGER_MS);
 	if (!round.has_work && !(round.has_subscriptions && lingering) &&
-		!syncsub_worker_is_summoned() && try_to_leave())
+		!syncsub_worker_is_requested() && try_to_leave())
 		return -1;
 	if (more)
 		return 0;
@@ -344,7 +343,7 @@ syncsub_worker_main(Datum database)
 	BackgroundWorkerUnblockSignals();
 	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database),
 											  InvalidOid, 0);
-	if (!syncsub_worker_take_post())
+	if (!syncsub_worker_try_lock())
 		return;
 
 	context = AllocSetContextCreate(TopMemoryContext, "syncsub worker",
@@ -359,12 +358,12 @@ syncsub_worker_main(Datum database)
 			ConfigReloadPending = false;
 			ProcessConfigFile(PGC_SIGHUP);
 		}
-		syncsub_registry_pin();
+		syncsub_cache_pin();
 		nap = go_round(&active_at);
-		syncsub_registry_unpin();
+		syncsub_cache_unpin();
 		MemoryContextReset(context);
 		if (nap < 0)
 			return;
-		syncsub_nap(nap);
+		syncsub_sleep(nap);
 	}
 }

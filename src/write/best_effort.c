@@ -98,14 +98,14 @@ claim_and_deliver(void *arg)
 	const int64 *claimed;
 	const SyncsubSubscription *current;
 
-	syncsub_join_writers();
+	syncsub_writers_lock_shared();
 
 	/* A rebuild will deliver them, after its reset. */
-	current = syncsub_registry_find(syncsub_registry(), subscription->number);
+	current = syncsub_cache_find(syncsub_cache(), subscription->number);
 	if (current && current->state == SYNCSUB_REBUILDING)
 		return;
 	if (subscription->exclusive)
-		syncsub_take_turn(subscription);
+		syncsub_exclusive_lock(subscription);
 
 	claimed = syncsub_unpack_positions(
 		syncsub_misses_claim(subscription->number,
@@ -236,14 +236,14 @@ syncsub_write_best_effort(FunctionCallInfo fcinfo, SyncsubWrite *write)
 
 	syncsub_procedure_begin();
 	initStringInfo(&run.detail);
-	syncsub_registry_pin();
+	syncsub_cache_pin();
 	PG_TRY();
 	{
 		write_and_deliver(&run);
 	}
 	PG_FINALLY();
 	{
-		syncsub_registry_unpin();
+		syncsub_cache_unpin();
 	}
 	PG_END_TRY();
 
@@ -255,6 +255,6 @@ syncsub_write_best_effort(FunctionCallInfo fcinfo, SyncsubWrite *write)
 										   "not every handler succeeded"),
 				errdetail_internal("%s", run.detail.data),
 				errhint("Do not repeat the write."));
-	syncsub_remember_position(write->append.position);
+	syncsub_last_position_set(write->append.position);
 	syncsub_procedure_end();
 }

@@ -137,9 +137,10 @@ line_up(Attempt *attempt)
 	if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		return;
 	for (int i = 0; i < count && !contended; i++)
-		contended = syncsub_lock_is_taken(SYNCSUB_LOCK_QUERY, keys[i]);
+		contended = syncsub_lock_is_taken(SYNCSUB_LOCK_DECIDER_QUEUE, keys[i]);
 	for (int i = 0; i < count && contended; i++)
-		syncsub_handover_lock(&attempt->locks, SYNCSUB_LOCK_QUERY, keys[i]);
+		syncsub_handover_lock(&attempt->locks, SYNCSUB_LOCK_DECIDER_QUEUE,
+							  keys[i]);
 }
 
 static void
@@ -151,7 +152,7 @@ read_history(Attempt *attempt)
 								 .capacity = 16};
 	if (attempt->query == NULL)
 	{
-		syncsub_stream_acquire(&attempt->stream, command->stream_id);
+		syncsub_stream_lock(&attempt->stream, command->stream_id);
 		attempt->locks = (SyncsubHandover){
 			1, {SYNCSUB_LOCK_STREAM}, {attempt->stream.key}};
 		read_stream(command, &attempt->history);
@@ -159,7 +160,7 @@ read_history(Attempt *attempt)
 	}
 
 	line_up(attempt);
-	attempt->read_up_to = syncsub_boundary_read(
+	attempt->read_up_to = syncsub_dcb_read_matches(
 		attempt->query, 0, PG_INT64_MAX, add_to_history, &attempt->history);
 	if (command->id)
 		syncsub_handover_lock(
@@ -196,7 +197,7 @@ return_stored(const SyncsubCommand *command, SyncsubEvent *event)
 	do
 	{
 		command->sink(event, command->sink_arg);
-		syncsub_remember_position(DatumGetInt64(event->values[EVENT_POSITION]));
+		syncsub_last_position_set(DatumGetInt64(event->values[EVENT_POSITION]));
 	} while (find_event(command, ++n, event, &open_writer));
 }
 
@@ -278,7 +279,7 @@ try_command(Attempt *attempt)
 			return_stored(command, &stored);
 		syncsub_handover_release(&attempt->locks);
 		if (TransactionIdIsValid(open_writer))
-			syncsub_await(open_writer);
+			syncsub_wait_for_transaction(open_writer);
 		return !TransactionIdIsValid(open_writer);
 	}
 
@@ -286,7 +287,7 @@ try_command(Attempt *attempt)
 	if (write.append.batch.count == 0)
 	{
 		syncsub_handover_release(&attempt->locks);
-		syncsub_remember_position(0);
+		syncsub_last_position_set(0);
 		return true;
 	}
 
@@ -318,7 +319,7 @@ syncsub_run_command(const SyncsubCommand *command)
 	if (command->query)
 		attempt.query = syncsub_parse_query(command->query, "query");
 
-	syncsub_join_writers();
+	syncsub_writers_lock_shared();
 	caller = MemoryContextSwitchTo(context);
 	while (!try_command(&attempt))
 	{

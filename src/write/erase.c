@@ -41,7 +41,7 @@ static void
 begin_erasure(const char *name)
 {
 	PreventCommandIfReadOnly(name);
-	syncsub_require_origin("erasure");
+	syncsub_refuse_on_replica("erasure");
 	syncsub_require_mirror();
 	syncsub_lock(SYNCSUB_LOCK_ERASURE, 0, ExclusiveLock);
 	syncsub_sql(
@@ -59,7 +59,7 @@ begin_erasure(const char *name)
 static void
 outlast_dirty_scans(const SyncsubResult *updated)
 {
-	SyncsubGates gates = {.entered = SYNCSUB_ALL_GATES};
+	SyncsubDcbLocks gates = {.writing = SYNCSUB_ALL_DCB_LOCKS};
 
 	if (!updated->nulls[0])
 	{
@@ -68,8 +68,8 @@ outlast_dirty_scans(const SyncsubResult *updated)
 		syncsub_lock(SYNCSUB_LOCK_STREAM, key, ExclusiveLock);
 		syncsub_unlock(SYNCSUB_LOCK_STREAM, key, ExclusiveLock);
 	}
-	syncsub_gates_lock(gates);
-	syncsub_gates_unlock(gates);
+	syncsub_dcb_lock(gates);
+	syncsub_dcb_unlock(gates);
 }
 
 PG_FUNCTION_INFO_V1(syncsub_redact);
@@ -113,12 +113,12 @@ syncsub_delete_stream(PG_FUNCTION_ARGS)
 
 	/* Wait out the stream's holder first, which may yet want to erase. */
 	PreventCommandIfReadOnly("syncsub_delete_stream()");
-	syncsub_stream_acquire(&stream, stream_id);
-	syncsub_stream_release(&stream);
+	syncsub_stream_lock(&stream, stream_id);
+	syncsub_stream_unlock(&stream);
 	begin_erasure("syncsub_delete_stream()");
 
 	/* The lock keeps appends out until the deleted last row does. */
-	syncsub_stream_acquire(&stream, stream_id);
+	syncsub_stream_lock(&stream, stream_id);
 	syncsub_stream_check_snapshot(&stream);
 	deleted = syncsub_sql(
 		"WITH deleted AS ("
@@ -126,7 +126,7 @@ syncsub_delete_stream(PG_FUNCTION_ARGS)
 		"  RETURNING global_position)"
 		"SELECT count(*), array_agg(global_position) FROM deleted",
 		"t", stream_id);
-	syncsub_stream_release(&stream);
+	syncsub_stream_unlock(&stream);
 
 	if (!deleted.nulls[1])
 		syncsub_misses_scrub(DatumGetArrayTypeP(deleted.values[1]), true);
@@ -139,11 +139,11 @@ Datum
 syncsub_truncate(PG_FUNCTION_ARGS)
 {
 
-	if (!has_privs_of_role(GetUserId(), syncsub_catalog()->owner))
+	if (!has_privs_of_role(GetUserId(), syncsub_extension()->owner))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_EXTENSION, "syncsub");
 
 	begin_erasure("syncsub_truncate()");
-	syncsub_hold_writers();
+	syncsub_writers_lock_exclusive();
 	syncsub_sql("TRUNCATE @.syncsub_events, @.syncsub_keys, @.syncsub_misses",
 				"");
 	PG_RETURN_VOID();

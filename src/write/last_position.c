@@ -59,7 +59,7 @@ end_subtransaction(SubXactEvent event, SubTransactionId ended,
 }
 
 void
-syncsub_remember_position(int64 position)
+syncsub_last_position_set(int64 position)
 {
 	static bool registered = false;
 

@@ -9,6 +9,6 @@
 #define SYNCSUB_WRITE_LAST_POSITION_H
 
 /* Zero stands for a call without events. */
-extern void syncsub_remember_position(int64 position);
+extern void syncsub_last_position_set(int64 position);
 
 #endif /* SYNCSUB_WRITE_LAST_POSITION_H */

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * write.c
- *	  The write path: append, dispatch, deliver.
+ *	  The write path: append, router, deliver.
  *
  *-------------------------------------------------------------------------
  */
@@ -19,7 +19,7 @@
 static void
 run_side_effect(const SyncsubWrite *write, int call)
 {
-	if (syncsub_flight_call_failed(call))
+	if (syncsub_queue_call_failed(call))
 		ereport(
 			WARNING,
 			errmsg("the side effect was not run, because a handler failed"));
@@ -35,21 +35,21 @@ run_side_effect(const SyncsubWrite *write, int call)
  * A turn is never waited for with the stream's lock.  Waiting out the stream's
  * holder first leaves that one free to take the turn from a handler.
  */
-static SyncsubRegistry *
+static SyncsubCache *
 begin_append(SyncsubWrite *write)
 {
 	while (syncsub_append_begin(&write->append))
 	{
-		SyncsubRegistry *registry = syncsub_registry();
+		SyncsubCache *cache = syncsub_cache();
 		List *turns = write->route == SYNCSUB_ATOMIC ?
-						  syncsub_missing_turns(registry,
-												&write->append.batch) :
+						  syncsub_exclusive_locks_needed(cache,
+														 &write->append.batch) :
 						  NIL;
 
 		if (turns == NIL)
-			return registry;
-		syncsub_append_withdraw(&write->append);
-		syncsub_take_turns(turns);
+			return cache;
+		syncsub_append_unlock(&write->append);
+		syncsub_exclusive_lock_all(turns);
 	}
 	return NULL;
 }
@@ -60,25 +60,24 @@ write_in_flight(void *arg)
 	SyncsubWrite *write = arg;
 	SyncsubAppend *append = &write->append;
 
-	SyncsubRegistry *registry;
+	SyncsubCache *cache;
 
-	syncsub_require_origin("writing");
-	syncsub_flight_admit(append->batch.count);
-	syncsub_join_writers();
-	registry = begin_append(write);
-	write->stored = registry != NULL;
+	syncsub_refuse_on_replica("writing");
+	syncsub_queue_check_append(append->batch.count);
+	syncsub_writers_lock_shared();
+	cache = begin_append(write);
+	write->stored = cache != NULL;
 	write->pending = NIL;
 	if (write->stored)
 	{
 		int call;
 
-		syncsub_append_finish(append);
-		syncsub_remember_position(append->position);
-		call = syncsub_flight_add_call(append->batch.count);
-		write->pending = syncsub_dispatch(registry, &append->batch,
-										  write->route);
-		if (syncsub_registry()->background != NIL)
-			syncsub_summon_worker();
+		syncsub_append_insert(append);
+		syncsub_last_position_set(append->position);
+		call = syncsub_queue_add_call(append->batch.count);
+		write->pending = syncsub_route(cache, &append->batch, write->route);
+		if (syncsub_cache()->background != NIL)
+			syncsub_worker_request();
 		if (write->route == SYNCSUB_ATOMIC)
 			syncsub_deliver_due();
 
@@ -87,11 +86,11 @@ write_in_flight(void *arg)
 		if (write->route == SYNCSUB_ATOMIC && OidIsValid(write->side_effect))
 			run_side_effect(write, call);
 	}
-	syncsub_remember_position(append->position);
+	syncsub_last_position_set(append->position);
 }
 
 void
 syncsub_write(SyncsubWrite *write)
 {
-	syncsub_flight_run(write_in_flight, write);
+	syncsub_queue_run(write_in_flight, write);
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * write.h
- *	  The write path: append, dispatch, deliver.
+ *	  The write path: append, router, deliver.
  *
  * Every function that stores events is an entry point to this.
  *
