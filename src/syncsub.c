@@ -3,6 +3,19 @@
  * syncsub.c
  *	  Loading the library.
  *
+ * The other modules are in a folder for each layer.  A file includes headers from
+ * its own folder and from those below it in this list, which scripts/lint reads.
+ *
+ *     api/           every function that SQL can call
+ *     worker/        the background processes
+ *     write/         whole operations on events: write, decide, erase
+ *     replay/        feeding stored events to a subscription, in batches
+ *     delivery/      who gets which event, in what order; the calls
+ *     subscription/  the subscriptions' tables, cache, handlers and filters
+ *     store/         the tables of events: versions, positions, the head
+ *     event/         events and queries in memory, and their JSON
+ *     pg/            wrappers for PostgreSQL; finding and checking our objects
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -12,6 +25,7 @@
 #include "utils/guc.h"
 
 #include "delivery/queue.h"
+#include "store/btree_leaf.h"
 #include "worker/launcher.h"
 
 PG_MODULE_MAGIC;
@@ -25,6 +39,10 @@ _PG_init(void)
 		"syncsub.max_depth",
 		"Sets how long a chain of events appended by handlers may grow.", NULL,
 		&syncsub_max_depth, 32, 0, 1000000, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"syncsub.btree_shortcuts",
+		"Lets appends read and write B-tree leaf pages directly.", NULL,
+		&syncsub_btree_shortcuts, true, PGC_SUSET, 0, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("syncsub");
 
 	if (process_shared_preload_libraries_in_progress && !IsBinaryUpgrade)

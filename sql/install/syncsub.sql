@@ -59,10 +59,10 @@ COMMENT ON INDEX syncsub_events_id IS 'the ids that writers gave; a generated id
 CREATE TABLE syncsub_keys (
     key             text COLLATE "C",
     global_position bigint,
-    PRIMARY KEY (key, global_position)
+    CONSTRAINT syncsub_keys_by_key PRIMARY KEY (key, global_position)
 );
 COMMENT ON TABLE syncsub_keys IS 'internal: the types and tags of the events that take part in boundaries';
-COMMENT ON INDEX syncsub_keys_pkey IS 'internal: the events of each type and tag, in position order';
+COMMENT ON INDEX syncsub_keys_by_key IS 'internal: the events of each type and tag, in position order';
 
 CREATE SEQUENCE syncsub_positions;
 COMMENT ON SEQUENCE syncsub_positions IS 'internal: the source of global positions';
@@ -103,8 +103,6 @@ COMMENT ON COLUMN syncsub_subscriptions.predicate IS 'the filter, with its const
 COMMENT ON COLUMN syncsub_subscriptions.replay IS 'true while the background worker is feeding it all history';
 COMMENT ON COLUMN syncsub_subscriptions.number IS 'unlike the id, never used again';
 
-
-
 CREATE TABLE syncsub_model_states (
     model text COLLATE "C" PRIMARY KEY,
     state text NOT NULL CHECK (state IN ('running', 'stopped', 'shutdown'))
@@ -131,7 +129,9 @@ CREATE TABLE syncsub_progress (
     done         bigint,
     total        bigint,
     rate         bigint,
-    problem      text
+    problem      text,
+    attempts     bigint NOT NULL DEFAULT 0,
+    retry_at     timestamptz
 );
 COMMENT ON TABLE syncsub_progress IS 'internal: how far the worker, a rebuild or a catch-up has got';
 COMMENT ON INDEX syncsub_progress_pkey IS 'internal: progress by subscription number';
@@ -365,24 +365,46 @@ COMMENT ON FUNCTION syncsub_truncate IS 'for test suites: removes all events, an
 
 CREATE FUNCTION syncsub_mirror() RETURNS trigger
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_mirror IS 'internal: keeps sequences, keys and caches in step with a row';
+COMMENT ON FUNCTION syncsub_mirror IS 'internal: keeps syncsub_keys in step with a row of syncsub_events';
 
+CREATE FUNCTION syncsub_mirror_truncate() RETURNS trigger
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_mirror_truncate IS 'internal: empties syncsub_keys when the events are truncated';
+
+CREATE FUNCTION syncsub_skip() RETURNS trigger
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_skip IS 'internal: ignores a change to a row that is derived from events';
+
+CREATE FUNCTION syncsub_advance() RETURNS trigger
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_advance IS 'internal: moves a sequence on to the position or number in a row';
+
+CREATE FUNCTION syncsub_invalidate() RETURNS trigger
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_invalidate IS 'internal: makes every session read the table again';
+
+-- Each trigger is named for its function, and fires for logical replication too.
 DO $$
 DECLARE
-    name text;
+    t record;
 BEGIN
-    FOREACH name IN ARRAY '{syncsub_events, syncsub_keys, syncsub_subscriptions, syncsub_progress}'::text[] LOOP
-        EXECUTE 'CREATE TRIGGER syncsub_mirror BEFORE INSERT OR UPDATE OR DELETE ON ' || name
-             || ' FOR EACH ROW EXECUTE FUNCTION syncsub_mirror()';
-        EXECUTE 'ALTER TABLE ' || name || ' ENABLE ALWAYS TRIGGER syncsub_mirror';
-        EXECUTE 'COMMENT ON TRIGGER syncsub_mirror ON ' || name || $text$ IS 'follows restores, replication and erasure'$text$;
+    FOR t IN SELECT * FROM (VALUES
+        ('syncsub_advance',         'syncsub_events',        'BEFORE INSERT OR UPDATE',           'ROW'),
+        ('syncsub_advance',         'syncsub_subscriptions', 'BEFORE INSERT OR UPDATE',           'ROW'),
+        ('syncsub_advance',         'syncsub_progress',      'BEFORE INSERT OR UPDATE',           'ROW'),
+        ('syncsub_invalidate',      'syncsub_subscriptions', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW'),
+        ('syncsub_mirror',          'syncsub_events',        'BEFORE INSERT OR UPDATE OR DELETE', 'ROW'),
+        ('syncsub_mirror_truncate', 'syncsub_events',        'AFTER TRUNCATE',                    'STATEMENT'),
+        ('syncsub_skip',            'syncsub_keys',          'BEFORE INSERT OR UPDATE OR DELETE', 'ROW')
+    ) AS triggers (name, on_table, fired, for_each) LOOP
+        EXECUTE pg_catalog.format(
+            'CREATE TRIGGER %1$I %3$s ON %2$I FOR EACH %4$s EXECUTE FUNCTION %1$I();
+             ALTER TABLE %2$I ENABLE ALWAYS TRIGGER %1$I;
+             COMMENT ON TRIGGER %1$I ON %2$I IS ''internal: follows changes that are made through SQL''',
+            VARIADIC ARRAY[t.name, t.on_table, t.fired, t.for_each]);
     END LOOP;
 END
 $$;
-
-CREATE TRIGGER syncsub_mirror_truncate AFTER TRUNCATE ON syncsub_events EXECUTE FUNCTION syncsub_mirror();
-ALTER TABLE syncsub_events ENABLE ALWAYS TRIGGER syncsub_mirror_truncate;
-COMMENT ON TRIGGER syncsub_mirror_truncate ON syncsub_events IS 'empties syncsub_keys too';
 
 CREATE FUNCTION syncsub_guard() RETURNS event_trigger
     AS 'MODULE_PATHNAME' LANGUAGE c;

@@ -8,12 +8,16 @@
 #include "postgres.h"
 
 #include "access/detoast.h"
-#include "catalog/pg_type.h"
+#include "access/xact.h"
+#include "nodes/execnodes.h"
 #include "utils/builtins.h"
+#include "utils/timestamp.h"
 
-#include "pg/compat.h"
 #include "api/arguments.h"
-#include "pg/contract.h"
+#include "pg/compat.h"
+
+/* This is far enough to be never, and near enough not to overflow. */
+#define MAX_SECONDS 1e10
 
 Datum
 syncsub_arg(FunctionCallInfo fcinfo, int n, const char *name)
@@ -22,19 +26,6 @@ syncsub_arg(FunctionCallInfo fcinfo, int n, const char *name)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must not be null", name));
 	return PG_GETARG_DATUM(n);
-}
-
-void
-syncsub_check_name(Size bytes, const char *what)
-{
-	if (bytes == 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s must not be empty", what));
-	if (bytes > SYNCSUB_MAX_NAME_BYTES)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("%s is too long", what),
-				errdetail("It has %zu bytes, and the limit is %d.", bytes,
-						  SYNCSUB_MAX_NAME_BYTES));
 }
 
 text *
@@ -46,14 +37,10 @@ syncsub_arg_name(FunctionCallInfo fcinfo, int n, const char *name)
 	return DatumGetTextPP(value);
 }
 
-int
-syncsub_unpack_texts(Datum array, Datum **elements)
+char *
+syncsub_arg_string(FunctionCallInfo fcinfo, int n, const char *name)
 {
-	int count;
-
-	deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false,
-					  TYPALIGN_INT, elements, NULL, &count);
-	return count;
+	return text_to_cstring(syncsub_arg_name(fcinfo, n, name));
 }
 
 ArrayType *
@@ -97,24 +84,47 @@ syncsub_arg_count(FunctionCallInfo fcinfo, int n, const char *name,
 	return PG_GETARG_INT64(n);
 }
 
-const char *
+bool
 syncsub_arg_choice(FunctionCallInfo fcinfo, int n, const char *name,
 				   const char *first, const char *second)
 {
-	char *word = text_to_cstring(syncsub_arg_name(fcinfo, n, name));
+	char *word = syncsub_arg_string(fcinfo, n, name);
 
-	if (pg_strcasecmp(word, first) == 0)
-		return first;
-	if (pg_strcasecmp(word, second) != 0)
+	if (pg_strcasecmp(word, first) != 0 && pg_strcasecmp(word, second) != 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must be \"%s\" or \"%s\", not \"%s\"", name, first,
 					   second, word));
-	return second;
+	return pg_strcasecmp(word, second) == 0;
 }
 
-const int64 *
-syncsub_unpack_positions(ArrayType *array, int *count)
+TimestampTz
+syncsub_arg_deadline(FunctionCallInfo fcinfo, int n, const char *name)
 {
-	*count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
-	return (const int64 *) ARR_DATA_PTR(array);
+	double seconds = DatumGetFloat8(
+		DirectFunctionCall2(interval_part, CStringGetTextDatum("epoch"),
+							syncsub_arg(fcinfo, n, name)));
+
+	if (seconds < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must not be negative", name));
+	return GetCurrentTimestamp() +
+		   (int64) (Min(seconds, MAX_SECONDS) * USECS_PER_SEC);
+}
+
+bool
+syncsub_call_may_commit(FunctionCallInfo fcinfo)
+{
+	return fcinfo->context && IsA(fcinfo->context, CallContext) &&
+		   !castNode(CallContext, fcinfo->context)->atomic &&
+		   !IsSubTransaction();
+}
+
+void
+syncsub_return_event(SyncsubEvent *event, void *fcinfo)
+{
+	ReturnSetInfo *result =
+		(ReturnSetInfo *) ((FunctionCallInfo) fcinfo)->resultinfo;
+
+	tuplestore_putvalues(result->setResult, result->setDesc, event->values,
+						 event->nulls);
 }

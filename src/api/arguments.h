@@ -11,35 +11,39 @@
 #ifndef SYNCSUB_API_ARGUMENTS_H
 #define SYNCSUB_API_ARGUMENTS_H
 
+#include "datatype/timestamp.h"
 #include "fmgr.h"
-#include "utils/array.h"
+
+#include "event/event.h"
 
 /* Raises if the argument is NULL. */
 extern Datum syncsub_arg(FunctionCallInfo fcinfo, int n, const char *name);
 
-/* A stream id, subscription id or the like: not NULL, empty or too long. */
+/* These return a stream id or the like, which is not NULL, empty or too long. */
 extern text *syncsub_arg_name(FunctionCallInfo fcinfo, int n, const char *name);
+extern char *syncsub_arg_string(FunctionCallInfo fcinfo, int n,
+								const char *name);
 
-/* One or more such names, or NULL if the argument is. */
+/* Returns one or more such names, or NULL if the argument is. */
 extern ArrayType *syncsub_arg_names(FunctionCallInfo fcinfo, int n,
 									const char *name);
 
-/* A version, position or count: not negative. */
+/* Returns a version, position or count, which is not negative. */
 extern int64 syncsub_arg_count(FunctionCallInfo fcinfo, int n, const char *name,
 							   int64 if_null);
 
-/* One of two words, in any case.  Returns it as spelled here. */
-extern const char *syncsub_arg_choice(FunctionCallInfo fcinfo, int n,
-									  const char *name, const char *first,
-									  const char *second);
+/* Accepts one of two words, in any case, and tells whether it is the second. */
+extern bool syncsub_arg_choice(FunctionCallInfo fcinfo, int n, const char *name,
+							   const char *first, const char *second);
 
-/* Raises unless a name of this many bytes is allowed. */
-extern void syncsub_check_name(Size bytes, const char *what);
+/* Returns the time at which an interval will have passed. */
+extern TimestampTz syncsub_arg_deadline(FunctionCallInfo fcinfo, int n,
+										const char *name);
 
-/* Unpacks a text[] without nulls, and returns the number of elements. */
-extern int syncsub_unpack_texts(Datum array, Datum **elements);
+/* Tells whether a procedure was called from a place where it may commit. */
+extern bool syncsub_call_may_commit(FunctionCallInfo fcinfo);
 
-/* The elements of a bigint[] without nulls. */
-extern const int64 *syncsub_unpack_positions(ArrayType *array, int *count);
+/* Adds an event to the materialized result of the function being called. */
+extern void syncsub_return_event(SyncsubEvent *event, void *fcinfo);
 
 #endif /* SYNCSUB_API_ARGUMENTS_H */

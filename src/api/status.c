@@ -1,70 +1,30 @@
 /*-------------------------------------------------------------------------
  *
  * status.c
- *	  The functions that tell how subscriptions are doing.
+ *	  The SQL functions that tell how subscriptions are doing.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "utils/builtins.h"
-#include "utils/memutils.h"
-
 #include "api/arguments.h"
-#include "store/feed.h"
 #include "delivery/queue.h"
-#include "pg/lock.h"
-#include "pg/sleep.h"
+#include "pg/extension.h"
+#include "replay/procedure.h"
 #include "store/replica.h"
-#include "subscription/checkpoint.h"
-#include "subscription/catalog.h"
+#include "subscription/wait.h"
 #include "subscription/worker_start.h"
-
-static bool
-has_reached(const char *id, int64 position)
-{
-	SyncsubCache *cache = syncsub_cache();
-	ListCell *cell;
-
-	foreach(cell, cache->all)
-	{
-		SyncsubSubscription *subscription = lfirst(cell);
-
-		if (strcmp(subscription->id, id) != 0)
-			continue;
-		if (subscription->state == SYNCSUB_RUNNING &&
-			(!subscription->async ||
-			 syncsub_checkpoint_latest(subscription->number) >= position))
-			return true;
-		if (cache->background != NIL)
-			syncsub_worker_request();
-		return false;
-	}
-	syncsub_refuse_unknown_subscription(id);
-	pg_unreachable();
-}
 
 PG_FUNCTION_INFO_V1(syncsub_wait);
 Datum
 syncsub_wait(PG_FUNCTION_ARGS)
 {
-	char *id = text_to_cstring(syncsub_arg_name(fcinfo, 0, "id"));
-	int64 position = syncsub_arg_count(fcinfo, 1, "global_position", -1);
+	char *id = syncsub_arg_string(fcinfo, 0, "id");
+	int64 position = syncsub_arg_count(fcinfo, 1, "global_position",
+									   SYNCSUB_WAIT_FOR_ALL);
 	TimestampTz deadline = syncsub_arg_deadline(fcinfo, 2, "timeout");
-	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "syncsub wait", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(context);
-	bool reached;
 
-	syncsub_refuse_on_replica("syncsub_wait()");
-	if (position < 0)
-		position = syncsub_feed_head();
-	while (!(reached = has_reached(id, position)) &&
-		   syncsub_sleep_before(deadline))
-		MemoryContextReset(context);
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(context);
-	PG_RETURN_BOOL(reached);
+	PG_RETURN_BOOL(syncsub_subscription_wait(id, position, deadline));
 }
 
 PG_FUNCTION_INFO_V1(syncsub_replaying);
@@ -73,16 +33,30 @@ syncsub_replaying(PG_FUNCTION_ARGS)
 {
 	SyncsubDeliveryKind kind = syncsub_queue_running_kind();
 
+	(void) syncsub_extension(); /* checks the version */
 	PG_RETURN_BOOL(kind == SYNCSUB_CATCH_UP || kind == SYNCSUB_REBUILD);
 }
+
+/*
+ * The remaining functions serve the view syncsub_status.  Dumps name them in
+ * GRANTs, so they must keep their names, and the view can call no others.
+ */
 
 PG_FUNCTION_INFO_V1(syncsub_is_attended);
 Datum
 syncsub_is_attended(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(PG_ARGISNULL(0) ? syncsub_worker_is_running() :
-									 syncsub_lock_is_taken(SYNCSUB_LOCK_REPLAY,
-														   PG_GETARG_INT64(0)));
+	(void) syncsub_extension(); /* checks the version */
+	PG_RETURN_BOOL(PG_ARGISNULL(0) ?
+					   syncsub_worker_is_running() :
+					   syncsub_procedure_is_running(PG_GETARG_INT64(0)));
+}
+
+PG_FUNCTION_INFO_V1(syncsub_is_origin);
+Datum
+syncsub_is_origin(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(!syncsub_is_replica());
 }
 
 PG_FUNCTION_INFO_V1(syncsub_check_handler);
@@ -90,9 +64,8 @@ Datum
 syncsub_check_handler(PG_FUNCTION_ARGS)
 {
 	SyncsubHandler handler = {
-		.schema = text_to_cstring(
-			syncsub_arg_name(fcinfo, 0, "handler_schema")),
-		.name = text_to_cstring(syncsub_arg_name(fcinfo, 1, "handler_name")),
+		.schema = syncsub_arg_string(fcinfo, 0, "handler_schema"),
+		.name = syncsub_arg_string(fcinfo, 1, "handler_name"),
 		.takes_array = DatumGetBool(syncsub_arg(fcinfo, 2, "takes_array"))};
 	const char *problem = syncsub_handler_problem(&handler);
 

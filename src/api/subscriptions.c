@@ -1,144 +1,107 @@
 /*-------------------------------------------------------------------------
  *
  * subscriptions.c
- *	  The functions that switch subscriptions and models, and report on them.
+ *	  The SQL functions that declare subscriptions and change their state.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "api/arguments.h"
-#include "subscription/misses.h"
-#include "pg/spi.h"
+#include "delivery/callback.h"
+#include "replay/procedure.h"
 #include "subscription/catalog.h"
-#include "subscription/worker_start.h"
+#include "subscription/lifecycle.h"
+#include "subscription/misses.h"
+#include "subscription/model.h"
+#include "subscription/subscribe.h"
 
-/* The first argument of a function that changes something. */
+/* Checks that the function may write, and returns its first argument. */
 static char *
 target(FunctionCallInfo fcinfo, const char *name)
 {
 	PreventCommandIfReadOnly(
 		psprintf("%s()", get_func_name(fcinfo->flinfo->fn_oid)));
-	return text_to_cstring(syncsub_arg_name(fcinfo, 0, name));
+	return syncsub_arg_string(fcinfo, 0, name);
 }
 
-static void
-summon_if_needed(void)
+PG_FUNCTION_INFO_V1(syncsub_subscribe);
+Datum
+syncsub_subscribe(PG_FUNCTION_ARGS)
 {
-	if (syncsub_cache()->background != NIL)
-		syncsub_worker_request();
-}
+	SyncsubSubscription s = {.id = target(fcinfo, "id")};
 
-static bool
-switch_subscription(const char *id, SyncsubState to)
-{
-	int64 number;
-	SyncsubState from = syncsub_lock_subscription(id, &number);
-
-	if (from == SYNCSUB_REBUILDING)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("subscription \"%s\" is being rebuilt", id),
-			errhint(
-				"If the rebuild was interrupted, syncsub_catch_up() continues it."));
-	if (from == to)
-		return false;
-	syncsub_set_state(number, to);
-	if (to == SYNCSUB_RUNNING)
-		summon_if_needed();
-	return true;
-}
-
-static bool
-set_model_state(const char *model, const char *state)
-{
-	return syncsub_sql("UPDATE @.syncsub_model_states SET state = $2"
-					   " WHERE model = $1 AND state NOT IN ($2, 'shutdown')",
-					   "ss", model, state)
-			   .count > 0;
+	s.handler = syncsub_handler_define(
+		DatumGetObjectId(syncsub_arg(fcinfo, 1, "handler")));
+	s.type_array = syncsub_arg_names(fcinfo, 2, "types");
+	if (!PG_ARGISNULL(3))
+	{
+		s.filter_text = text_to_cstring(PG_GETARG_TEXT_PP(3));
+		s.predicate = syncsub_filter_to_predicate(s.filter_text);
+	}
+	s.async = syncsub_arg_choice(fcinfo, 4, "mode", "sync", "async");
+	s.skips = syncsub_arg_choice(fcinfo, 5, "on_error", "rollback", "skip");
+	s.required = DatumGetBool(syncsub_arg(fcinfo, 6, "required"));
+	s.exclusive = DatumGetBool(syncsub_arg(fcinfo, 7, "exclusive"));
+	s.replays = DatumGetBool(syncsub_arg(fcinfo, 8, "replay"));
+	s.model = syncsub_arg_string(fcinfo, 9, "model");
+	syncsub_subscription_declare(
+		&s, DatumGetBool(syncsub_arg(fcinfo, 10, "replace")));
+	PG_RETURN_VOID();
 }
 
 PG_FUNCTION_INFO_V1(syncsub_pause);
 Datum
 syncsub_pause(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(switch_subscription(target(fcinfo, "id"), SYNCSUB_PAUSED));
+	PG_RETURN_BOOL(
+		syncsub_lifecycle_switch(target(fcinfo, "id"), SYNCSUB_PAUSED));
 }
 
 PG_FUNCTION_INFO_V1(syncsub_resume);
 Datum
 syncsub_resume(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(switch_subscription(target(fcinfo, "id"), SYNCSUB_RUNNING));
+	PG_RETURN_BOOL(
+		syncsub_lifecycle_switch(target(fcinfo, "id"), SYNCSUB_RUNNING));
 }
 
 PG_FUNCTION_INFO_V1(syncsub_cancel);
 Datum
 syncsub_cancel(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(syncsub_remove_subscriptions(target(fcinfo, "id"), NULL));
+	PG_RETURN_BOOL(syncsub_lifecycle_cancel(target(fcinfo, "id")));
 }
 
 PG_FUNCTION_INFO_V1(syncsub_stop);
 Datum
 syncsub_stop(PG_FUNCTION_ARGS)
 {
-	char *model = target(fcinfo, "model");
-	bool changed;
-
-	syncsub_lock_model(model, false);
-	changed = set_model_state(model, "stopped");
-	PG_RETURN_BOOL(
-		syncsub_switch_model(model, SYNCSUB_RUNNING, SYNCSUB_STOPPED) ||
-		changed);
+	PG_RETURN_BOOL(syncsub_lifecycle_stop(target(fcinfo, "model")));
 }
 
 PG_FUNCTION_INFO_V1(syncsub_start);
 Datum
 syncsub_start(PG_FUNCTION_ARGS)
 {
-	char *model = target(fcinfo, "model");
-	bool changed;
-
-	syncsub_require_live_model(model, syncsub_lock_model(model, false));
-	changed = set_model_state(model, "running");
-	changed |= syncsub_switch_model(model, SYNCSUB_STOPPED, SYNCSUB_RUNNING);
-	summon_if_needed();
-	PG_RETURN_BOOL(changed);
+	PG_RETURN_BOOL(syncsub_lifecycle_start(target(fcinfo, "model")));
 }
 
 PG_FUNCTION_INFO_V1(syncsub_shutdown);
 Datum
 syncsub_shutdown(PG_FUNCTION_ARGS)
 {
-	char *model = target(fcinfo, "model");
-
-	syncsub_lock_model(model, false);
-	syncsub_remove_subscriptions(NULL, model);
-	PG_RETURN_BOOL(set_model_state(model, "shutdown"));
+	PG_RETURN_BOOL(syncsub_lifecycle_shutdown(target(fcinfo, "model")));
 }
 
 PG_FUNCTION_INFO_V1(syncsub_create_model);
 Datum
 syncsub_create_model(PG_FUNCTION_ARGS)
 {
-	char *model = target(fcinfo, "model");
-
-	/* The default model exists even before it has a row. */
-	if (strcmp(model, "default") == 0)
-		syncsub_lock_model(model, false);
-	if (syncsub_sql(
-			"INSERT INTO @.syncsub_model_states AS old VALUES ($1, 'running')"
-			" ON CONFLICT (model) DO UPDATE SET state = 'running'"
-			" WHERE old.state = 'shutdown'",
-			"s", model)
-			.count == 0)
-		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
-				errmsg("model \"%s\" already exists", model));
+	syncsub_model_create(target(fcinfo, "model"));
 	PG_RETURN_VOID();
 }
 
@@ -153,5 +116,29 @@ syncsub_forget_missed(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("positions must not contain nulls"));
 	PG_RETURN_INT64(
-		syncsub_misses_forget(syncsub_subscription_number(id), positions));
+		syncsub_misses_forget(syncsub_catalog_number(id), positions));
+}
+
+PG_FUNCTION_INFO_V1(syncsub_catch_up);
+Datum
+syncsub_catch_up(PG_FUNCTION_ARGS)
+{
+	char *id = target(fcinfo, "id");
+	bool out_of_order = DatumGetBool(syncsub_arg(fcinfo, 1, "out_of_order"));
+
+	syncsub_procedure_catch_up(id, out_of_order,
+							   syncsub_call_may_commit(fcinfo));
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(syncsub_rebuild);
+Datum
+syncsub_rebuild(PG_FUNCTION_ARGS)
+{
+	char *id = target(fcinfo, "id");
+	Form_pg_proc reset = syncsub_check_reset(
+		DatumGetObjectId(syncsub_arg(fcinfo, 1, "reset")));
+
+	syncsub_procedure_rebuild(id, reset, syncsub_call_may_commit(fcinfo));
+	PG_RETURN_VOID();
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * write.c
- *	  The functions that append events that the caller has made.
+ *	  The SQL functions that append events.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,15 +13,19 @@
 #include "utils/memutils.h"
 
 #include "api/arguments.h"
-#include "write/best_effort.h"
 #include "delivery/callback.h"
-#include "write/decide.h"
 #include "event/parse.h"
+#include "write/best_effort.h"
+#include "write/decide.h"
+#include "write/last_position.h"
 
-/* Enough for a batch of ordinary events, which then needs no malloc(). */
+/* This is enough for a batch of ordinary events, which then needs no malloc(). */
 #define KEPT_BYTES ((Size) 120 * 1024)
 
-/* The context of an earlier call.  While in use, it goes with any error. */
+/*
+ * An earlier call's memory context is kept for the next.  While in use it is a child
+ * of the caller's, so an error frees it.
+ */
 static MemoryContext spare_context = NULL;
 
 /* All that the call allocates is freed, even before the statement ends. */
@@ -56,6 +60,32 @@ leave_call(MemoryContext caller)
 	spare_context = context;
 }
 
+static SyncsubBatch
+arg_events(FunctionCallInfo fcinfo, int n)
+{
+	return syncsub_parse_events(
+		DatumGetJsonbP(syncsub_arg(fcinfo, n, "events")));
+}
+
+static Oid
+arg_side_effect(FunctionCallInfo fcinfo, int n)
+{
+	return PG_ARGISNULL(n) ? InvalidOid :
+							 syncsub_check_side_effect(PG_GETARG_OID(n));
+}
+
+static void
+require_autocommit(FunctionCallInfo fcinfo)
+{
+	if (!syncsub_call_may_commit(fcinfo))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("a best-effort write cannot run inside a transaction block"),
+			errdetail("It commits the events before it calls their handlers."),
+			errhint(
+				"Call it in autocommit mode, and outside any function or block with an EXCEPTION clause."));
+}
+
 /* Unpacks (stream_id, events, expected_version [, side_effect]). */
 static void
 unpack_stream_write(FunctionCallInfo fcinfo, SyncsubWrite *write,
@@ -67,14 +97,12 @@ unpack_stream_write(FunctionCallInfo fcinfo, SyncsubWrite *write,
 								   syncsub_arg_name(fcinfo, 0, "stream_id");
 
 	write->route = route;
-	syncsub_append_init(
-		append, stream_id,
-		syncsub_parse_events(DatumGetJsonbP(syncsub_arg(fcinfo, 1, "events"))));
+	syncsub_append_init(append, stream_id);
+	syncsub_append_set_events(append, arg_events(fcinfo, 1));
 	append->expected_version = syncsub_arg_count(fcinfo, 2, "expected_version",
 												 SYNCSUB_ANY_VERSION);
-	write->side_effect = route == SYNCSUB_IMPORT ?
-							 InvalidOid :
-							 syncsub_arg_side_effect(fcinfo, 3);
+	write->side_effect = route == SYNCSUB_IMPORT ? InvalidOid :
+												   arg_side_effect(fcinfo, 3);
 	if (streamless && append->expected_version != SYNCSUB_ANY_VERSION)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("expected_version needs a stream_id"));
@@ -88,9 +116,8 @@ unpack_boundary_write(FunctionCallInfo fcinfo, SyncsubWrite *write,
 	SyncsubAppend *append = &write->append;
 
 	write->route = route;
-	syncsub_append_init(
-		append, NULL,
-		syncsub_parse_events(DatumGetJsonbP(syncsub_arg(fcinfo, 0, "events"))));
+	syncsub_append_init(append, NULL);
+	syncsub_append_set_events(append, arg_events(fcinfo, 0));
 	if (append->batch.count == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("events must not be an empty array"));
@@ -98,7 +125,7 @@ unpack_boundary_write(FunctionCallInfo fcinfo, SyncsubWrite *write,
 		append->fail_if_match = syncsub_parse_query(PG_GETARG_JSONB_P(1),
 													"fail_if_match");
 	append->after_position = syncsub_arg_count(fcinfo, 2, "after_position", 0);
-	write->side_effect = syncsub_arg_side_effect(fcinfo, 3);
+	write->side_effect = arg_side_effect(fcinfo, 3);
 }
 
 /* Unpacks (..., decider, command, command_id), and prepares the result. */
@@ -108,7 +135,8 @@ unpack_command(FunctionCallInfo fcinfo)
 	SyncsubCommand command = {.sink = syncsub_return_event, .sink_arg = fcinfo};
 
 	syncsub_require_reader();
-	command.decider = syncsub_arg_decider(fcinfo, 1);
+	command.decider = syncsub_check_decider(
+		DatumGetObjectId(syncsub_arg(fcinfo, 1, "decider")));
 	command.command = DatumGetJsonbP(syncsub_arg(fcinfo, 2, "command"));
 	command.id = PG_ARGISNULL(3) ? NULL :
 								   syncsub_arg_name(fcinfo, 3, "command_id");
@@ -116,7 +144,7 @@ unpack_command(FunctionCallInfo fcinfo)
 	return command;
 }
 
-/* The result of a procedure that has one INOUT parameter. */
+/* Makes the result of a procedure that has one INOUT parameter. */
 static Datum
 output_parameter(FunctionCallInfo fcinfo, int64 value)
 {
@@ -165,7 +193,8 @@ syncsub_execute_best_effort(PG_FUNCTION_ARGS)
 	SyncsubWrite write;
 
 	unpack_stream_write(fcinfo, &write, SYNCSUB_BEST_EFFORT);
-	syncsub_write_best_effort(fcinfo, &write);
+	require_autocommit(fcinfo);
+	syncsub_write_best_effort(&write);
 	leave_call(caller);
 	return output_parameter(fcinfo, write.append.version);
 }
@@ -191,7 +220,8 @@ syncsub_dcb_execute_best_effort(PG_FUNCTION_ARGS)
 	SyncsubWrite write;
 
 	unpack_boundary_write(fcinfo, &write, SYNCSUB_BEST_EFFORT);
-	syncsub_write_best_effort(fcinfo, &write);
+	require_autocommit(fcinfo);
+	syncsub_write_best_effort(&write);
 	leave_call(caller);
 	return output_parameter(fcinfo, write.append.position);
 }
@@ -205,7 +235,7 @@ syncsub_decide(PG_FUNCTION_ARGS)
 
 	command.stream_id = syncsub_arg_name(fcinfo, 0, "stream_id");
 	command.after_version = syncsub_arg_count(fcinfo, 4, "after_version", 0);
-	command.side_effect = syncsub_arg_side_effect(fcinfo, 5);
+	command.side_effect = arg_side_effect(fcinfo, 5);
 	syncsub_run_command(&command);
 	leave_call(caller);
 	return (Datum) 0;
@@ -219,8 +249,20 @@ syncsub_dcb_decide(PG_FUNCTION_ARGS)
 	SyncsubCommand command = unpack_command(fcinfo);
 
 	command.query = DatumGetJsonbP(syncsub_arg(fcinfo, 0, "query"));
-	command.side_effect = syncsub_arg_side_effect(fcinfo, 4);
+	command.side_effect = arg_side_effect(fcinfo, 4);
 	syncsub_run_command(&command);
 	leave_call(caller);
 	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(syncsub_last_position);
+Datum
+syncsub_last_position(PG_FUNCTION_ARGS)
+{
+	int64 position = syncsub_last_position_get();
+
+	(void) syncsub_extension(); /* checks the version */
+	if (position == 0)
+		PG_RETURN_NULL();
+	PG_RETURN_INT64(position);
 }

@@ -16,11 +16,11 @@
 #include "utils/regproc.h"
 #include "utils/snapmgr.h"
 
-#include "pg/compat.h"
 #include "delivery/callback.h"
-#include "pg/extension.h"
-#include "api/arguments.h"
 #include "event/json_input.h"
+#include "pg/compat.h"
+#include "pg/extension.h"
+#include "store/dcb_lock.h"
 #include "subscription/handler.h"
 
 /* An OID can be given as a number, so the schema has not been checked yet. */
@@ -33,13 +33,10 @@ require_execute(Form_pg_proc function)
 }
 
 Oid
-syncsub_arg_side_effect(FunctionCallInfo fcinfo, int n)
+syncsub_check_side_effect(Oid oid)
 {
-	Form_pg_proc function;
+	Form_pg_proc function = syncsub_find_function(oid, "side effect");
 
-	if (PG_ARGISNULL(n))
-		return InvalidOid;
-	function = syncsub_find_function(PG_GETARG_OID(n), "side effect");
 	if (!syncsub_is_plain_function(function, 1) ||
 		function->proargtypes.values[0] !=
 			syncsub_extension()->event_array_type)
@@ -62,6 +59,8 @@ call(Oid function, const Datum *args, int nargs, bool *isnull)
 	FmgrInfo info;
 	Datum result;
 
+	Assert(nargs <= 2);
+	Assert(!syncsub_dcb_holds_any_lock());
 	syncsub_find_function(function, "function");
 	InvokeFunctionExecuteHook(function);
 	fmgr_info(function, &info);
@@ -97,10 +96,9 @@ syncsub_call_side_effect(Oid function, const SyncsubBatch *batch)
 }
 
 Oid
-syncsub_arg_decider(FunctionCallInfo fcinfo, int n)
+syncsub_check_decider(Oid oid)
 {
-	Form_pg_proc function = syncsub_find_function(
-		DatumGetObjectId(syncsub_arg(fcinfo, n, "decider")), "decider");
+	Form_pg_proc function = syncsub_find_function(oid, "decider");
 	const Oid *types = function->proargtypes.values;
 
 	if (!syncsub_is_plain_function(function, 2) ||
@@ -126,8 +124,8 @@ syncsub_call_decider(Oid function, Datum history, Jsonb *command)
 	return events && syncsub_json_root(events).type != jbvNull ? events : NULL;
 }
 
-static Form_pg_proc
-check_reset(Oid oid)
+Form_pg_proc
+syncsub_check_reset(Oid oid)
 {
 	Form_pg_proc function = syncsub_find_function(oid, "reset function");
 
@@ -139,12 +137,6 @@ check_reset(Oid oid)
 				"A reset function takes no arguments, and does not return a set."));
 	require_execute(function);
 	return function;
-}
-
-Form_pg_proc
-syncsub_arg_reset(FunctionCallInfo fcinfo, int n)
-{
-	return check_reset(DatumGetObjectId(syncsub_arg(fcinfo, n, "reset")));
 }
 
 void
@@ -159,5 +151,5 @@ syncsub_call_reset(const char *schema, const char *name)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("reset function \"%s\" no longer exists", name),
 				errhint("Start over with syncsub_rebuild()."));
-	call(check_reset(function)->oid, NULL, 0, &isnull);
+	call(syncsub_check_reset(function)->oid, NULL, 0, &isnull);
 }

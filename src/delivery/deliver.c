@@ -12,15 +12,15 @@
 #include "utils/memutils.h"
 
 #include "delivery/deliver.h"
-#include "subscription/misses.h"
 #include "pg/xact.h"
+#include "subscription/misses.h"
 
 typedef struct Attempt
 {
 	const SyncsubDelivery *delivery;
 	const char *problem; /* why the handler cannot be called, if so */
 
-	/* An error is said to be in so many of these rows, from this one. */
+	/* An error's context names "count" of these rows, starting with row "at". */
 	TupleDesc desc;
 	const Datum *rows;
 	int at;
@@ -105,7 +105,7 @@ call_handler(Attempt *attempt, Datum *rows, int count)
 		return;
 	}
 
-	/* An error after the last call is put down to that call. */
+	/* "at" ends one past the last row, so an error after that call names this one. */
 	rows[count] = rows[count - 1];
 	array = syncsub_row_array(rows, count);
 	if (handler->takes_array)
@@ -140,7 +140,7 @@ is_worker(void)
 		   strcmp(MyBgworkerEntry->bgw_library_name, "syncsub") == 0;
 }
 
-/* In the worker, a lock timeout is of our own making. */
+/* The worker sets a lock timeout itself, so there that error is no fault of the event. */
 bool
 syncsub_asks_for_retry(const ErrorData *error)
 {
@@ -177,7 +177,7 @@ skip(const Attempt *attempt, const ErrorData *error)
 	syncsub_queue_note_failure();
 }
 
-/* A failure leaves litter, and there may be a million of them in one call. */
+/* Each failure leaks memory, and one call may have a million, hence the context. */
 static void
 attempt_or_skip(Attempt *attempt)
 {
@@ -187,11 +187,9 @@ attempt_or_skip(Attempt *attempt)
 	ErrorData *error = syncsub_try(make_attempt, attempt);
 
 	if (error &&
-		(syncsub_queue_blames_outer_event() || syncsub_asks_for_retry(error)))
+		(syncsub_queue_error_is_foreign() || syncsub_asks_for_retry(error)))
 		ReThrowError(error);
-	/*
-	 * A batch of stored events is not the user's unit, so lose only bad ones.
-	 */
+	/* Stored events are grouped only for speed, so skip just the bad ones. */
 	if (error && attempt->delivery->kind != SYNCSUB_LIVE &&
 		attempt->delivery->count > 1)
 		syncsub_queue_split();
@@ -215,7 +213,7 @@ syncsub_deliver_due(void)
 
 		attempt.desc = syncsub_pin_event_desc();
 
-		/* This outlasts the delivery, which saves switching for each event. */
+		/* The role stays set after the delivery, which saves switching for each event. */
 		if (attempt.problem == NULL)
 			syncsub_role_switch(&writer, subscription->handler.owner,
 								subscription->handler.search_path);

@@ -1,12 +1,11 @@
 /*-------------------------------------------------------------------------
  *
  * queue.c
- *	  The events in flight, and who is to get which of them next.
+ *	  The queue of deliveries: which subscription is to get which event next.
  *
- * Each subscription has an inbox, which lists its events in position order
- * and has a cursor.  Inboxes that have something to deliver and whose handler
- * is not running are in a heap, ordered as deliveries are promised: by call,
- * event handlers before array handlers, by event, by subscription id.
+ * Each recipient has a list of its events in position order, and a cursor.  The
+ * recipients that have an event waiting, and whose handler is not running, are in a
+ * heap.  It is ordered by call, and within a call by syncsub_delivery_order().
  *
  * Every call, nested or not, adds its events and then empties the heap.  So a
  * nested call serves the outer call's remaining events before its own, no
@@ -14,10 +13,10 @@
  * is served by the loop that called it, as soon as it returns.
  *
  * A handler can catch an error, which undoes whatever happened in its
- * subtransaction.  Events, deliveries and running handlers are therefore
- * stamped with the subtransaction in which they came about.  Subtransaction
- * ids only rise, so an abort undoes just those with its own id or a higher one,
- * and these are always at the end of their lists.
+ * subtransaction.  Events, deliveries and failures therefore record the
+ * subtransaction in which they came about.  Subtransaction ids only rise, so an abort
+ * undoes just those with its own id or a higher one, and these are always at the
+ * end of their lists.
  *
  *-------------------------------------------------------------------------
  */
@@ -26,12 +25,14 @@
 #include <limits.h>
 
 #include "access/xact.h"
+#include "common/hashfn.h"
 #include "lib/pairingheap.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "pg/contract.h"
 #include "delivery/queue.h"
+#include "pg/contract.h"
+#include "subscription/cache.h"
 
 #define NO_EVENT (-1)
 
@@ -43,73 +44,89 @@ typedef struct Event
 	int depth;
 	int call;
 	SyncsubDeliveryKind kind;
-	SubTransactionId stamp;
+	SubTransactionId subxact;
 } Event;
 
 typedef struct Failure
 {
 	int call;
 	int calls_so_far;
-	SubTransactionId stamp;
+	SubTransactionId subxact;
 } Failure;
 
-typedef struct Letter
+/* An event that is queued for one recipient. */
+typedef struct Entry
 {
 	SyncsubSubscription *subscription; /* as defined when it was picked */
 	int event;
-	SubTransactionId stamp; /* of the delivery */
-} Letter;
+	SubTransactionId subxact; /* of the delivery */
+} Entry;
 
-typedef struct SyncsubInbox
+typedef struct Recipient
 {
-	int64 number;
-	Letter *letters;
+	Entry *entries;
 	int count;
 	int capacity;
 	int next;
-	int singly_until; /* letters before this one are not grouped */
+	int singly_until; /* entries before this one are not grouped */
 
 	pairingheap_node node;
 	bool in_heap;
 
 	bool running;
-	int handling; /* the first letter of the running delivery */
-	int blamed; /* the earliest event that an error passing through is about */
-	struct SyncsubInbox *outer; /* the next one down the stack */
-} Inbox;
+	int handling; /* the first entry of the running delivery */
+	int failed_event; /* the earliest event that an error passing through is about */
+	struct Recipient *outer; /* the next one down the stack */
+} Recipient;
 
-typedef struct Flight
+/* An element of the hash table that finds a recipient by subscription number. */
+typedef struct RecipientRef
+{
+	int64 number;
+	char status;
+	Recipient *recipient;
+} RecipientRef;
+
+#define SH_PREFIX recipients
+#define SH_ELEMENT_TYPE RecipientRef
+#define SH_KEY_TYPE int64
+#define SH_KEY number
+#define SH_HASH_KEY(table, key) murmurhash32((uint32) (key))
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline pg_attribute_unused()
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+typedef struct Queue
 {
 	MemoryContext context;
-	uint64 number;
 	int calls;
 	int appended;
 	Event *events;
 	int count;
 	int capacity;
-	List *inboxes;
+	recipients_hash *recipients; /* NULL until there is one */
 	pairingheap heap;
-	Inbox *running; /* the innermost */
-	SubTransactionId last_stamp;
-	int blamed; /* of the handlers that the latest abort cut short */
+	Recipient *running; /* the innermost */
+	SubTransactionId last_subxact;
+	int failed_event; /* the earliest that the latest abort found being handled */
 	Failure *failures;
 	int nfailures;
 	int failures_capacity;
-
-	/* The cache that the first recipient came from. */
-	MemoryContext cache;
-} Flight;
+} Queue;
 
 int syncsub_max_depth = 32;
 
-static Flight *flight = NULL;
+static Queue *queue = NULL;
 
+/* Returns the current subtransaction, and notes that the queue has changed in it. */
 static SubTransactionId
-stamp(void)
+note_subxact(void)
 {
 	SubTransactionId id = GetCurrentSubTransactionId();
 
-	flight->last_stamp = Max(flight->last_stamp, id);
+	queue->last_subxact = Max(queue->last_subxact, id);
 	return id;
 }
 
@@ -121,99 +138,122 @@ grow(void *array, int count, int *capacity, Size size)
 		return array;
 	*capacity = Max(4, 2 * count);
 	return array ? repalloc(array, size * *capacity) :
-				   MemoryContextAlloc(flight->context, size * *capacity);
+				   MemoryContextAlloc(queue->context, size * *capacity);
+}
+
+int
+syncsub_delivery_order(const SyncsubSubscription *a, int a_event,
+					   const SyncsubSubscription *b, int b_event)
+{
+	bool takes_array = a->handler.takes_array;
+
+	if (takes_array != b->handler.takes_array)
+		return takes_array ? 1 : -1;
+	if (a == b || (!takes_array && a_event != b_event))
+		return a_event - b_event;
+	return strcmp(a->id, b->id);
+}
+
+static const Entry *
+next_entry(const pairingheap_node *node)
+{
+	const Recipient *recipient = pairingheap_const_container(Recipient, node,
+															 node);
+
+	return &recipient->entries[recipient->next];
 }
 
 /* The heap gives the greatest first, so the earlier delivery is greater. */
 static int
-compare_inboxes(const pairingheap_node *left, const pairingheap_node *right,
-				void *arg)
+compare_recipients(const pairingheap_node *left, const pairingheap_node *right,
+				   void *arg)
 {
-	const Inbox *left_inbox = pairingheap_const_container(Inbox, node, left);
-	const Inbox *right_inbox = pairingheap_const_container(Inbox, node, right);
-	const Letter *a = &left_inbox->letters[left_inbox->next];
-	const Letter *b = &right_inbox->letters[right_inbox->next];
-	bool takes_array = a->subscription->handler.takes_array;
+	const Entry *a = next_entry(left);
+	const Entry *b = next_entry(right);
 
-	if (flight->events[a->event].call != flight->events[b->event].call)
+	if (queue->events[a->event].call != queue->events[b->event].call)
 		return b->event - a->event;
-	if (takes_array != b->subscription->handler.takes_array)
-		return takes_array ? -1 : 1;
-	if (!takes_array && a->event != b->event)
-		return b->event - a->event;
-	return strcmp(b->subscription->id, a->subscription->id);
+	return syncsub_delivery_order(b->subscription, b->event, a->subscription,
+								  a->event);
 }
 
 static void
-offer(Inbox *inbox)
+add_to_heap_if_ready(Recipient *recipient)
 {
-	if (inbox->in_heap || inbox->running || inbox->next == inbox->count)
+	if (recipient->in_heap || recipient->running ||
+		recipient->next == recipient->count)
 		return;
-	pairingheap_add(&flight->heap, &inbox->node);
-	inbox->in_heap = true;
+	pairingheap_add(&queue->heap, &recipient->node);
+	recipient->in_heap = true;
 }
 
 static void
 undo_subtransaction(SubXactEvent event, SubTransactionId aborted,
 					SubTransactionId parent, void *arg)
 {
-	ListCell *cell;
+	recipients_iterator iterator;
+	RecipientRef *ref;
 
-	if (event != SUBXACT_EVENT_ABORT_SUB || flight == NULL)
+	if (event != SUBXACT_EVENT_ABORT_SUB || queue == NULL)
 		return;
-	flight->blamed = INT_MAX;
-	if (flight->last_stamp < aborted)
+	queue->failed_event = INT_MAX;
+	if (queue->last_subxact < aborted)
 		return;
 
-	while (flight->running &&
-		   flight->running->letters[flight->running->handling].stamp >= aborted)
+	while (queue->running &&
+		   queue->running->entries[queue->running->handling].subxact >= aborted)
 	{
-		flight->blamed = Min(flight->blamed, flight->running->blamed);
-		flight->running->running = false;
-		flight->running = flight->running->outer;
+		queue->failed_event = Min(queue->failed_event,
+								  queue->running->failed_event);
+		queue->running->running = false;
+		queue->running = queue->running->outer;
 	}
-	while (flight->count > 0 &&
-		   flight->events[flight->count - 1].stamp >= aborted)
-		pfree(flight->events[--flight->count].row);
+	while (queue->count > 0 &&
+		   queue->events[queue->count - 1].subxact >= aborted)
+		pfree(queue->events[--queue->count].row);
 
-	while (flight->nfailures > 0 &&
-		   flight->failures[flight->nfailures - 1].stamp >= aborted)
-		flight->nfailures--;
+	while (queue->nfailures > 0 &&
+		   queue->failures[queue->nfailures - 1].subxact >= aborted)
+		queue->nfailures--;
 
-	pairingheap_reset(&flight->heap);
-	foreach(cell, flight->inboxes)
+	if (queue->recipients == NULL)
+		return;
+	pairingheap_reset(&queue->heap);
+	recipients_start_iterate(queue->recipients, &iterator);
+	while ((ref = recipients_iterate(queue->recipients, &iterator)) != NULL)
 	{
-		Inbox *inbox = lfirst(cell);
+		Recipient *recipient = ref->recipient;
 
-		while (inbox->next > 0 &&
-			   inbox->letters[inbox->next - 1].stamp >= aborted)
-			inbox->next--;
-		while (inbox->count > 0 &&
-			   inbox->letters[inbox->count - 1].event >= flight->count)
-			inbox->count--;
-		inbox->in_heap = false;
-		offer(inbox);
+		while (recipient->next > 0 &&
+			   recipient->entries[recipient->next - 1].subxact >= aborted)
+			recipient->next--;
+		while (recipient->count > 0 &&
+			   recipient->entries[recipient->count - 1].event >= queue->count)
+			recipient->count--;
+		recipient->in_heap = false;
+		add_to_heap_if_ready(recipient);
 	}
 }
 
 void
 syncsub_queue_run(void (*function)(void *), void *arg)
 {
-	static uint64 flights = 0;
-	Flight state;
+	static bool registered = false;
+	Queue state;
 
-	if (flight != NULL)
+	if (queue != NULL)
 	{
 		function(arg);
 		return;
 	}
 
-	if (flights == 0)
+	if (!registered)
 		RegisterSubXactCallback(undo_subtransaction, NULL);
-	state = (Flight){.context = CurrentMemoryContext,
-					 .number = ++flights,
-					 .heap.ph_compare = compare_inboxes};
-	flight = &state;
+	registered = true;
+	state = (Queue){.context = CurrentMemoryContext,
+
+					.heap.ph_compare = compare_recipients};
+	queue = &state;
 	syncsub_cache_pin();
 	PG_TRY();
 	{
@@ -222,30 +262,29 @@ syncsub_queue_run(void (*function)(void *), void *arg)
 	PG_FINALLY();
 	{
 		syncsub_cache_unpin();
-		flight = NULL;
+		queue = NULL;
 	}
 	PG_END_TRY();
 }
 
-static const Letter *
-running_letter(void)
+static const Entry *
+running_entry(void)
 {
-	return flight->running ?
-			   &flight->running->letters[flight->running->handling] :
-			   NULL;
+	return queue->running ? &queue->running->entries[queue->running->handling] :
+							NULL;
 }
 
 bool
 syncsub_queue_is_active(void)
 {
-	return flight != NULL;
+	return queue != NULL;
 }
 
 SyncsubDeliveryKind
 syncsub_queue_running_kind(void)
 {
-	return flight && flight->running ?
-			   flight->events[running_letter()->event].kind :
+	return queue && queue->running ?
+			   queue->events[running_entry()->event].kind :
 			   SYNCSUB_LIVE;
 }
 
@@ -254,14 +293,14 @@ syncsub_queue_running_kind(void)
  * they ran, or if there is no loop, those of the whole chain.
  */
 static char *
-describe_chain(const Letter *letter)
+describe_chain(const Entry *entry)
 {
-	List *ids = list_make1(makeString(letter->subscription->id));
+	List *ids = list_make1(makeString(entry->subscription->id));
 	StringInfoData result;
 	ListCell *cell;
 
-	for (const Event *event = &flight->events[letter->event];
-		 event->appended_by; event = &flight->events[event->cause])
+	for (const Event *event = &queue->events[entry->event]; event->appended_by;
+		 event = &queue->events[event->cause])
 	{
 		String *id = makeString(pstrdup(event->appended_by));
 
@@ -280,31 +319,31 @@ describe_chain(const Letter *letter)
 void
 syncsub_queue_check_append(int count)
 {
-	const Letter *letter;
+	const Entry *entry;
 
-	if (flight == NULL || count == 0)
+	if (queue == NULL || count == 0)
 		return;
 
-	if (flight->appended + count > SYNCSUB_MAX_EVENTS)
+	if (queue->appended + count > SYNCSUB_MAX_EVENTS)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("too many events in one call"),
 				errdetail("The limit is %d, with all that the call triggers.",
 						  SYNCSUB_MAX_EVENTS));
 
-	letter = running_letter();
+	entry = running_entry();
 	if (syncsub_queue_running_kind() == SYNCSUB_REBUILD)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg(
 				"subscription \"%s\" cannot append events while it is being rebuilt",
-				letter->subscription->id),
+				entry->subscription->id),
 			errdetail("They would be stored a second time."),
 			errhint("Have the handler test syncsub_replaying()."));
-	if (letter && flight->events[letter->event].depth >= syncsub_max_depth)
+	if (entry && queue->events[entry->event].depth >= syncsub_max_depth)
 		ereport(
 			ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
 			errmsg("chain of events through subscriptions %s is deeper than %d",
-				   describe_chain(letter), syncsub_max_depth),
+				   describe_chain(entry), syncsub_max_depth),
 			errhint(
 				"Make a handler stop appending, or raise \"syncsub.max_depth\" if the chain does end."));
 }
@@ -312,169 +351,158 @@ syncsub_queue_check_append(int count)
 int
 syncsub_queue_add_call(int count)
 {
-	flight->appended += count;
-	return ++flight->calls;
+	queue->appended += count;
+	return ++queue->calls;
 }
 
 void
 syncsub_queue_add_event(SyncsubEvent *event, SyncsubDeliveryKind kind)
 {
-	const Letter *cause = running_letter();
-	MemoryContext caller = MemoryContextSwitchTo(flight->context);
+	const Entry *cause = running_entry();
+	MemoryContext caller = MemoryContextSwitchTo(queue->context);
 	Event added = {.row = syncsub_row_from_event(event),
 				   .cause = NO_EVENT,
-				   .call = flight->calls,
+				   .call = queue->calls,
 				   .kind = kind,
-				   .stamp = stamp()};
+				   .subxact = note_subxact()};
 
 	MemoryContextSwitchTo(caller);
 	if (cause)
 	{
 		added.appended_by = cause->subscription->id;
 		added.cause = cause->event;
-		added.depth = flight->events[cause->event].depth + 1;
+		added.depth = queue->events[cause->event].depth + 1;
 	}
-	flight->events = grow(flight->events, flight->count, &flight->capacity,
-						  sizeof(Event));
-	flight->events[flight->count++] = added;
+	queue->events = grow(queue->events, queue->count, &queue->capacity,
+						 sizeof(Event));
+	queue->events[queue->count++] = added;
 }
 
 /*
- * When a handler changes a subscription the cache is loaded anew, and the
- * new entries must be matched with the inboxes of the old.
+ * Recipients are known by number, because a handler that changes a subscription
+ * makes the cache load all of them anew.
  */
-static Inbox *
-open_inbox(const SyncsubSubscription *subscription)
+static Recipient *
+find_recipient(int64 number)
 {
-	MemoryContext cache = GetMemoryChunkContext((void *) subscription);
-	MemoryContext caller;
-	ListCell *cell;
-	Inbox *inbox;
+	RecipientRef *ref;
+	bool found;
 
-	if (flight->cache == NULL)
-		flight->cache = cache;
-	if (flight->cache != cache)
+	if (queue->recipients == NULL)
+		queue->recipients = recipients_create(queue->context, 4, NULL);
+	ref = recipients_lookup(queue->recipients, number);
+	if (ref == NULL)
 	{
-		foreach(cell, flight->inboxes)
-		{
-			inbox = lfirst(cell);
-			if (inbox->number == subscription->number)
-				return inbox;
-		}
-	}
+		Recipient *recipient = MemoryContextAllocZero(queue->context,
+													  sizeof(Recipient));
 
-	caller = MemoryContextSwitchTo(flight->context);
-	inbox = palloc0(sizeof(Inbox));
-	inbox->number = subscription->number;
-	flight->inboxes = lappend(flight->inboxes, inbox);
-	MemoryContextSwitchTo(caller);
-	return inbox;
+		ref = recipients_insert(queue->recipients, number, &found);
+		ref->recipient = recipient;
+	}
+	return ref->recipient;
 }
 
 void
 syncsub_queue_add_recipient(SyncsubSubscription *subscription)
 {
-	Inbox *inbox;
+	Recipient *recipient = find_recipient(subscription->number);
 
-	if (subscription->flight != flight->number)
-	{
-		subscription->inbox = open_inbox(subscription);
-		subscription->flight = flight->number;
-	}
-	inbox = subscription->inbox;
-	inbox->letters = grow(inbox->letters, inbox->count, &inbox->capacity,
-						  sizeof(Letter));
-	inbox->letters[inbox->count++] = (Letter){.subscription = subscription,
-											  .event = flight->count - 1};
-	offer(inbox);
+	Assert(syncsub_cache_is_pinned());
+	recipient->entries = grow(recipient->entries, recipient->count,
+							  &recipient->capacity, sizeof(Entry));
+	recipient->entries[recipient->count++] = (Entry){
+		.subscription = subscription, .event = queue->count - 1};
+	add_to_heap_if_ready(recipient);
 }
 
 bool
 syncsub_queue_take(SyncsubDelivery *delivery)
 {
-	Inbox *inbox;
-	Letter *first;
+	Recipient *recipient;
+	Entry *first;
 	bool grouped;
 	int count = 1;
 
-	if (pairingheap_is_empty(&flight->heap))
+	if (pairingheap_is_empty(&queue->heap))
 		return false;
-	inbox = pairingheap_container(Inbox, node,
-								  pairingheap_first(&flight->heap));
-	first = &inbox->letters[inbox->next];
-	grouped = inbox->next >= inbox->singly_until &&
+	recipient = pairingheap_container(Recipient, node,
+									  pairingheap_first(&queue->heap));
+	first = &recipient->entries[recipient->next];
+	grouped = recipient->next >= recipient->singly_until &&
 			  (first->subscription->handler.takes_array ||
-			   flight->events[first->event].kind == SYNCSUB_REBUILD);
-	while (grouped && inbox->next + count < inbox->count &&
-		   flight->events[first[count].event].call ==
-			   flight->events[first->event].call)
+			   queue->events[first->event].kind == SYNCSUB_REBUILD);
+	while (grouped && recipient->next + count < recipient->count &&
+		   queue->events[first[count].event].call ==
+			   queue->events[first->event].call)
 		count++;
 
 	delivery->subscription = first->subscription;
 	delivery->rows = palloc(sizeof(Datum) * count);
 	delivery->count = count;
-	delivery->kind = flight->events[first->event].kind;
+	delivery->kind = queue->events[first->event].kind;
 	for (int i = 0; i < count; i++)
 	{
-		delivery->rows[i] = PointerGetDatum(flight->events[first[i].event].row);
-		first[i].stamp = stamp();
+		delivery->rows[i] = PointerGetDatum(queue->events[first[i].event].row);
+		first[i].subxact = note_subxact();
 	}
 
-	pairingheap_remove_first(&flight->heap);
-	inbox->in_heap = false;
-	inbox->handling = inbox->next;
-	inbox->next += count;
-	inbox->running = true;
-	inbox->blamed = first->event;
-	inbox->outer = flight->running;
-	flight->running = inbox;
+	pairingheap_remove_first(&queue->heap);
+	recipient->in_heap = false;
+	recipient->handling = recipient->next;
+	recipient->next += count;
+	recipient->running = true;
+	recipient->failed_event = first->event;
+	recipient->outer = queue->running;
+	queue->running = recipient;
 	return true;
 }
 
 void
 syncsub_queue_finish(SyncsubDelivery *delivery)
 {
-	Inbox *inbox = flight->running;
+	Recipient *recipient = queue->running;
 
 	pfree(delivery->rows);
-	flight->running = inbox->outer;
-	inbox->running = false;
-	offer(inbox);
+	queue->running = recipient->outer;
+	recipient->running = false;
+	add_to_heap_if_ready(recipient);
 }
 
 bool
-syncsub_queue_blames_outer_event(void)
+syncsub_queue_error_is_foreign(void)
 {
 	/* The rollback has removed all events that the delivery caused. */
-	if (flight->blamed >= flight->count)
+	if (queue->failed_event >= queue->count)
 		return false;
-	flight->running->blamed = Min(flight->running->blamed, flight->blamed);
+	queue->running->failed_event = Min(queue->running->failed_event,
+									   queue->failed_event);
 	return true;
 }
 
 void
 syncsub_queue_split(void)
 {
-	flight->running->singly_until = flight->running->next;
-	flight->running->next = flight->running->handling;
+	queue->running->singly_until = queue->running->next;
+	queue->running->next = queue->running->handling;
 }
 
 void
 syncsub_queue_note_failure(void)
 {
-	flight->failures = grow(flight->failures, flight->nfailures,
-							&flight->failures_capacity, sizeof(Failure));
-	flight->failures[flight->nfailures++] = (Failure){
-		flight->events[running_letter()->event].call, flight->calls, stamp()};
+	queue->failures = grow(queue->failures, queue->nfailures,
+						   &queue->failures_capacity, sizeof(Failure));
+	queue->failures[queue->nfailures++] = (Failure){
+		queue->events[running_entry()->event].call, queue->calls,
+		note_subxact()};
 }
 
 bool
 syncsub_queue_call_failed(int call)
 {
-	for (int i = flight->nfailures - 1;
-		 i >= 0 && flight->failures[i].calls_so_far >= call; i--)
+	for (int i = queue->nfailures - 1;
+		 i >= 0 && queue->failures[i].calls_so_far >= call; i--)
 	{
-		if (flight->failures[i].call == call)
+		if (queue->failures[i].call == call)
 			return true;
 	}
 	return false;

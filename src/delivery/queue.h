@@ -1,17 +1,17 @@
 /*-------------------------------------------------------------------------
  *
  * queue.h
- *	  The events in flight, and who is to get which of them next.
+ *	  The queue of deliveries: which subscription is to get which event next.
  *
- * A flight lasts for an outermost call with all that its handlers append.
- * This module keeps the books; it calls no handler.
+ * A queue lasts for an outermost call, with all that its handlers append.  This
+ * module only keeps the order; deliver.c calls the handlers.
  *
  *-------------------------------------------------------------------------
  */
 #ifndef SYNCSUB_DELIVERY_QUEUE_H
 #define SYNCSUB_DELIVERY_QUEUE_H
 
-#include "subscription/cache.h"
+#include "subscription/subscription.h"
 
 /* Why an event is being delivered now. */
 typedef enum SyncsubDeliveryKind
@@ -24,9 +24,8 @@ typedef enum SyncsubDeliveryKind
 } SyncsubDeliveryKind;
 
 /*
- * An event for a handler, or for an array handler a call's events.  In a
- * rebuild nothing can come between events, so there any handler gets many at
- * once.
+ * A delivery is one event, or for an array handler the events of one call.  In a
+ * rebuild nothing can come between events, so there any handler gets many at once.
  */
 typedef struct SyncsubDelivery
 {
@@ -38,12 +37,19 @@ typedef struct SyncsubDelivery
 
 extern int syncsub_max_depth;
 
-/* Runs the function within the current flight, or within a new one. */
+/*
+ * Compares two deliveries of one call, given their events' places in it.  They go
+ * event by event and by subscription id, and array handlers come last.
+ */
+extern int syncsub_delivery_order(const SyncsubSubscription *a, int a_event,
+								  const SyncsubSubscription *b, int b_event);
+
+/* Runs the function with the current queue, or with a new one if there is none. */
 extern void syncsub_queue_run(void (*function)(void *), void *arg);
 
 extern bool syncsub_queue_is_active(void);
 
-/* Of the running delivery; SYNCSUB_LIVE if there is none. */
+/* Returns the kind of the running delivery, or SYNCSUB_LIVE if there is none. */
 extern SyncsubDeliveryKind syncsub_queue_running_kind(void);
 
 /* Raises unless so many more events may be appended from here. */
@@ -56,29 +62,27 @@ extern int syncsub_queue_add_call(int count);
 extern void syncsub_queue_add_event(SyncsubEvent *event,
 									SyncsubDeliveryKind kind);
 
-/* Addresses the latest event to a subscription. */
+/* Queues the latest event for a subscription. */
 extern void syncsub_queue_add_recipient(SyncsubSubscription *subscription);
 
 /*
- * Takes the first delivery that is due to a subscription that is not running,
- * if there is one.  The subscription is running until the delivery is finished.
+ * Takes the first delivery whose handler is not being called already, if there is
+ * one.  That delivery is then "running" until it is finished.
  */
 extern bool syncsub_queue_take(SyncsubDelivery *delivery);
 extern void syncsub_queue_finish(SyncsubDelivery *delivery);
 
 /*
- * Just after the running delivery's subtransaction has been rolled back: did
- * the error come from another handler, on an event that this one did not cause?
+ * Call this just after the running delivery's subtransaction has been rolled back.
+ * It tells whether the error came from another handler, on an event that this
+ * delivery did not cause.
  */
-extern bool syncsub_queue_blames_outer_event(void);
+extern bool syncsub_queue_error_is_foreign(void);
 
 /* Puts the running delivery's events back, to be taken one at a time. */
 extern void syncsub_queue_split(void);
 
-/*
- * Notes that the running delivery was skipped, and tells if any of a call's
- * was.
- */
+/* These note that the running delivery was skipped, and ask that of a call. */
 extern void syncsub_queue_note_failure(void);
 extern bool syncsub_queue_call_failed(int call);
 

@@ -9,8 +9,8 @@
 
 #include "miscadmin.h"
 
-#include "delivery/route.h"
 #include "delivery/queue.h"
+#include "delivery/route.h"
 #include "subscription/misses.h"
 
 typedef struct Router
@@ -18,7 +18,7 @@ typedef struct Router
 	const SyncsubBatch *batch;
 	SyncsubRoute route;
 	int event;
-	bool in_flight; /* has the current event been added? */
+	bool queued; /* has the current event been added? */
 	List *pending;
 	SyncsubMisses misses;
 } Router;
@@ -44,7 +44,7 @@ refuse_to_miss(const SyncsubSubscription *subscription, SyncsubRoute route)
 }
 
 static void
-hold_back(Router *router, SyncsubSubscription *subscription)
+record_miss(Router *router, SyncsubSubscription *subscription)
 {
 	const SyncsubEvent *event = &router->batch->events[router->event];
 
@@ -69,7 +69,7 @@ hold_back(Router *router, SyncsubSubscription *subscription)
 }
 
 static void
-address(Router *router, List *subscriptions)
+route_to(Router *router, List *subscriptions)
 {
 	ListCell *cell;
 
@@ -80,13 +80,13 @@ address(Router *router, List *subscriptions)
 		if (router->route != SYNCSUB_ATOMIC ||
 			subscription->state != SYNCSUB_RUNNING)
 		{
-			hold_back(router, subscription);
+			record_miss(router, subscription);
 			continue;
 		}
-		if (!router->in_flight)
+		if (!router->queued)
 			syncsub_queue_add_event(&router->batch->events[router->event],
 									SYNCSUB_LIVE);
-		router->in_flight = true;
+		router->queued = true;
 		syncsub_queue_add_recipient(subscription);
 	}
 }
@@ -107,11 +107,11 @@ syncsub_route(const SyncsubCache *cache, const SyncsubBatch *batch,
 	for (router.event = 0; router.event < batch->count; router.event++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		router.in_flight = false;
-		address(&router,
-				syncsub_cache_for_type(
-					cache, batch->events[router.event].values[EVENT_TYPE]));
-		address(&router, cache->untyped);
+		router.queued = false;
+		route_to(&router,
+				 syncsub_cache_for_type(
+					 cache, batch->events[router.event].values[EVENT_TYPE]));
+		route_to(&router, cache->untyped);
 	}
 	syncsub_misses_end(&router.misses);
 	return router.pending;

@@ -12,7 +12,7 @@
 
 typedef enum SyncsubRoute
 {
-	SYNCSUB_ATOMIC,		 /* to the flight, for delivery in this transaction */
+	SYNCSUB_ATOMIC,		 /* to the queue, for delivery in this transaction */
 	SYNCSUB_BEST_EFFORT, /* as pending misses, for delivery after commit */
 	SYNCSUB_IMPORT		 /* to nobody */
 } SyncsubRoute;
@@ -25,8 +25,8 @@ typedef struct SyncsubPending
 } SyncsubPending;
 
 /*
- * Addresses a call's events to their subscriptions, and records a miss for
- * each that will not get one now.  Needs a flight.  Returns the pending misses.
+ * Queues a call's events for their subscriptions, and records a miss for
+ * each that will not get one now.  Needs a queue.  Returns the pending misses.
  */
 extern List *syncsub_route(const SyncsubCache *cache, const SyncsubBatch *batch,
 						   SyncsubRoute route);

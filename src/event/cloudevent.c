@@ -17,9 +17,7 @@
 #include "utils/builtins.h"
 #include "utils/json.h"
 
-#include "api/arguments.h"
 #include "event/cloudevent.h"
-#include "event/event.h"
 
 /* The grammar of RFC 3986. */
 #define URI_CHAR(more) "(?:[A-Za-z0-9._~!$&'()*+,;=" more "-]|%[0-9A-Fa-f]{2})"
@@ -99,7 +97,7 @@ is_integer(const JsonbValue *value)
 	return *end == '\0' && number >= PG_INT32_MIN && number <= PG_INT32_MAX;
 }
 
-/* What the attribute would have to be in order to be legal; NULL if it is. */
+/* Returns NULL for a legal attribute, and otherwise what it would have to be. */
 static const char *
 find_fault(const JsonbValue *name, const JsonbValue *value)
 {
@@ -222,7 +220,7 @@ add_metadata(JsonbParseState **object, Jsonb *metadata, bool has_data)
 	}
 }
 
-/* Extensions have no 64-bit integers. */
+/* CloudEvents has no 64-bit integers, so the number goes into a string. */
 static void
 add_number(JsonbParseState **object, const char *name,
 		   const SyncsubEvent *event, SyncsubColumn column)
@@ -233,15 +231,13 @@ add_number(JsonbParseState **object, const char *name,
 			psprintf("%lld", (long long) DatumGetInt64(event->values[column])));
 }
 
-PG_FUNCTION_INFO_V1(syncsub_to_cloudevent);
-Datum
-syncsub_to_cloudevent(PG_FUNCTION_ARGS)
+Jsonb *
+syncsub_cloudevent_from_row(SyncsubRow row)
 {
 	JsonbParseState *object = NULL;
 	SyncsubEvent event;
 
-	syncsub_event_from_row(
-		&event, DatumGetHeapTupleHeader(syncsub_arg(fcinfo, 0, "event")));
+	syncsub_event_from_row(&event, row);
 	if (event.nulls[EVENT_ID] || event.nulls[EVENT_SOURCE] ||
 		event.nulls[EVENT_TYPE])
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -265,6 +261,5 @@ syncsub_to_cloudevent(PG_FUNCTION_ARGS)
 		add_member(&object, "streamid", json_text(event.values[EVENT_STREAM]));
 	add_number(&object, "streamversion", &event, EVENT_VERSION);
 	add_number(&object, "position", &event, EVENT_POSITION);
-	PG_RETURN_JSONB_P(
-		JsonbValueToJsonb(pushJsonbValue(&object, WJB_END_OBJECT, NULL)));
+	return JsonbValueToJsonb(pushJsonbValue(&object, WJB_END_OBJECT, NULL));
 }

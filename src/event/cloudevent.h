@@ -8,6 +8,7 @@
 #ifndef SYNCSUB_EVENT_CLOUDEVENT_H
 #define SYNCSUB_EVENT_CLOUDEVENT_H
 
+#include "event/event.h"
 #include "event/json_input.h"
 
 /*
@@ -17,5 +18,8 @@
 extern void syncsub_cloudevent_keep(SyncsubPlace place, JsonbValue *name,
 									JsonbValue *value,
 									JsonbParseState **metadata);
+
+/* Returns an event as a CloudEvent. */
+extern Jsonb *syncsub_cloudevent_from_row(SyncsubRow row);
 
 #endif /* SYNCSUB_EVENT_CLOUDEVENT_H */

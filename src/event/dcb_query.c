@@ -12,9 +12,9 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 
-#include "pg/contract.h"
-#include "event/json_input.h"
 #include "event/dcb_query.h"
+#include "event/json_input.h"
+#include "pg/contract.h"
 
 static const SyncsubAlias aliases[] = {
 	{"types", "types"},

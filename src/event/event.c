@@ -8,19 +8,23 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "catalog/pg_collation.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/typcache.h"
 
+#include "event/event.h"
 #include "pg/compat.h"
 #include "pg/extension.h"
-#include "event/event.h"
 
 TupleDesc
 syncsub_pin_event_desc(void)
 {
-	return lookup_rowtype_tupdesc(syncsub_extension()->event_type, -1);
+	TupleDesc desc = lookup_rowtype_tupdesc(syncsub_extension()->event_type,
+											-1);
+
+	/* The check comes second, because the look-up can bring in a change. */
+	syncsub_require_shape(SYNCSUB_EVENT_TYPE);
+	return desc;
 }
 
 SyncsubRow
@@ -32,17 +36,6 @@ syncsub_row_from_event(SyncsubEvent *event)
 
 	ReleaseTupleDesc(desc);
 	heap_freetuple(tuple);
-	return (SyncsubRow) DatumGetPointer(row);
-}
-
-SyncsubRow
-syncsub_row_from_slot(TupleTableSlot *slot)
-{
-	TupleDesc desc = syncsub_pin_event_desc();
-	Datum row = heap_copy_tuple_as_datum(
-		ExecFetchSlotHeapTuple(slot, false, NULL), desc);
-
-	ReleaseTupleDesc(desc);
 	return (SyncsubRow) DatumGetPointer(row);
 }
 
@@ -72,20 +65,10 @@ syncsub_row_array(Datum *rows, int count)
 										   false, TYPALIGN_DOUBLE));
 }
 
-void
-syncsub_return_event(SyncsubEvent *event, void *fcinfo)
-{
-	ReturnSetInfo *result =
-		(ReturnSetInfo *) ((FunctionCallInfo) fcinfo)->resultinfo;
-
-	tuplestore_putvalues(result->setResult, result->setDesc, event->values,
-						 event->nulls);
-}
-
 char *
 syncsub_describe_event(const SyncsubEvent *event)
 {
-	long long position = DatumGetInt64(event->values[EVENT_POSITION]);
+	long long position = syncsub_event_position(event);
 	char *type = TextDatumGetCString(event->values[EVENT_TYPE]);
 
 	if (event->nulls[EVENT_STREAM])
@@ -94,19 +77,4 @@ syncsub_describe_event(const SyncsubEvent *event)
 		"event \"%s\" at position %lld (stream \"%s\", version %lld)", type,
 		position, TextDatumGetCString(event->values[EVENT_STREAM]),
 		(long long) DatumGetInt64(event->values[EVENT_VERSION]));
-}
-
-bool
-syncsub_text_equal(Datum a, Datum b)
-{
-	return DatumGetBool(DirectFunctionCall2Coll(texteq, C_COLLATION_OID, a, b));
-}
-
-bool
-syncsub_text_is(Datum value, const char *word)
-{
-	text *string = DatumGetTextPP(value);
-
-	return VARSIZE_ANY_EXHDR(string) == strlen(word) &&
-		   memcmp(VARDATA_ANY(string), word, strlen(word)) == 0;
 }

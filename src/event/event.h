@@ -9,7 +9,9 @@
 #define SYNCSUB_EVENT_EVENT_H
 
 #include "access/htup.h"
-#include "executor/tuptable.h"
+#include "access/tupdesc.h"
+
+#include "pg/datum.h"
 
 /* The columns of syncsub_event, counted from zero. */
 typedef enum SyncsubColumn
@@ -36,6 +38,13 @@ typedef struct SyncsubEvent
 	bool id_given; /* set by the store: the id is the caller's */
 } SyncsubEvent;
 
+/* Returns the position of a stored event. */
+static inline int64
+syncsub_event_position(const SyncsubEvent *event)
+{
+	return DatumGetInt64(event->values[EVENT_POSITION]);
+}
+
 /* The events of one call.  The store fills in what parsing leaves null. */
 typedef struct SyncsubBatch
 {
@@ -53,32 +62,22 @@ syncsub_event_set(SyncsubEvent *event, SyncsubColumn column, Datum value)
 	event->nulls[column] = false;
 }
 
-/* Describes syncsub_event.  Release it with ReleaseTupleDesc(). */
+/* Returns the columns of syncsub_event.  Release it with ReleaseTupleDesc(). */
 extern TupleDesc syncsub_pin_event_desc(void);
 
 extern SyncsubRow syncsub_row_from_event(SyncsubEvent *event);
 
-/* From a row of syncsub_events, which is cheaper than taking that apart. */
-extern SyncsubRow syncsub_row_from_slot(TupleTableSlot *slot);
-
 /* The event's columns point into the row. */
 extern void syncsub_event_from_row(SyncsubEvent *event, SyncsubRow row);
 
-/* The same with no catalog access, as an error context callback needs it. */
+/* Does the same without catalog access, for error context callbacks. */
 extern void syncsub_deform_row(SyncsubEvent *event, SyncsubRow row,
 							   TupleDesc desc);
 
 /* Makes a syncsub_event[]. */
 extern Datum syncsub_row_array(Datum *rows, int count);
 
-/* Adds an event to the materialized result of the function being called. */
-extern void syncsub_return_event(SyncsubEvent *event, void *fcinfo);
-
-/* Names an event in a message: position 7, version 2 of stream "a", ... */
+/* Names an event for a message, by its type, position, stream and version. */
 extern char *syncsub_describe_event(const SyncsubEvent *event);
-
-/* Compares two text values byte by byte. */
-extern bool syncsub_text_equal(Datum a, Datum b);
-extern bool syncsub_text_is(Datum value, const char *word);
 
 #endif /* SYNCSUB_EVENT_EVENT_H */

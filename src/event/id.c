@@ -19,8 +19,8 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "pg/compat.h"
 #include "event/id.h"
+#include "pg/compat.h"
 
 #define ID_LENGTH 36
 #define RANDOM_BITS 34
@@ -147,12 +147,4 @@ syncsub_id_fits(const text *id, int64 position, TimestampTz recorded_at)
 
 	return read_bits(id, &bits) && bits.high == expected.high &&
 		   bits.low >> RANDOM_BITS == expected.low >> RANDOM_BITS;
-}
-
-PG_FUNCTION_INFO_V1(syncsub_id_is_generated);
-Datum
-syncsub_id_is_generated(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_BOOL(syncsub_id_fits(PG_GETARG_TEXT_PP(0), PG_GETARG_INT64(1),
-								   PG_GETARG_TIMESTAMPTZ(2)));
 }

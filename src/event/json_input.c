@@ -12,10 +12,10 @@
 #include "utils/builtins.h"
 #include "utils/varlena.h"
 
-#include "pg/compat.h"
-#include "api/arguments.h"
-#include "pg/contract.h"
 #include "event/json_input.h"
+#include "pg/compat.h"
+#include "pg/contract.h"
+#include "pg/datum.h"
 
 /* How much of a user's string a message repeats. */
 #define MAX_QUOTED_BYTES 64
@@ -316,7 +316,7 @@ syncsub_input_time(const SyncsubPlace *place, JsonbValue *value)
 				errmsg("%s is not an ISO 8601 time with an offset: \"%s\"",
 					   syncsub_describe_place(place), syncsub_clip(value)),
 				errhint("Write it as in \"2024-05-31T14:30:00Z\"."));
-	/* Nothing else could be written in ISO 8601 again. */
+	/* A time in any other year could not be exported as ISO 8601. */
 	if (timestamp2tm(result, NULL, &utc, &fraction, NULL, NULL) != 0 ||
 		utc.tm_year < 1 || utc.tm_year > 9999)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

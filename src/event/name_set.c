@@ -11,9 +11,9 @@
 #include "lib/qunique.h"
 #include "utils/builtins.h"
 
-#include "pg/compat.h"
-#include "api/arguments.h"
 #include "event/name_set.h"
+#include "pg/compat.h"
+#include "pg/datum.h"
 
 static int
 compare_names(const void *a, const void *b)
@@ -44,10 +44,4 @@ syncsub_names_contain(const SyncsubNames *set, Datum name)
 {
 	return bsearch(&name, set->names, set->count, sizeof(Datum),
 				   compare_names) != NULL;
-}
-
-bool
-syncsub_has_elements(Datum array)
-{
-	return ARR_NDIM(DatumGetArrayTypeP(array)) > 0;
 }

@@ -14,15 +14,12 @@ typedef struct SyncsubNames
 	int count;
 } SyncsubNames;
 
-/* Takes the array over. */
+/* Sorts the array in place, and makes a set of it. */
 extern SyncsubNames syncsub_names(Datum *names, int count);
 
-/* From a text[] without nulls, into which the names then point. */
+/* Makes a set from a text[] without nulls.  The names point into the array. */
 extern SyncsubNames syncsub_names_from_array(Datum array);
 
 extern bool syncsub_names_contain(const SyncsubNames *set, Datum name);
-
-/* Is this array not empty? */
-extern bool syncsub_has_elements(Datum array);
 
 #endif /* SYNCSUB_EVENT_NAME_SET_H */

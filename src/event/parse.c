@@ -14,9 +14,9 @@
 #include "utils/datum.h"
 
 #include "event/cloudevent.h"
-#include "pg/contract.h"
 #include "event/json_input.h"
 #include "event/parse.h"
+#include "pg/contract.h"
 
 static const struct
 {
@@ -29,7 +29,7 @@ static const struct
 	{"subject", EVENT_SUBJECT},	  {"time", EVENT_TIME},
 };
 
-/* The keys themselves, then what other stores call them. */
+/* These are the keys themselves, and then what other stores call them. */
 static const SyncsubAlias aliases[] = {
 	{"type", "type"},		 {"data", "data"},		 {"metadata", "metadata"},
 	{"tags", "tags"},		 {"id", "id"},			 {"source", "source"},
@@ -56,9 +56,7 @@ parse_data(JsonbValue *value)
 {
 	Jsonb *data = JsonbValueToJsonb(value);
 
-	/*
-	 * What is not yet binary is built in a buffer that is many times its size.
-	 */
+	/* A value that was not binary has been built in a far larger buffer. */
 	if (value->type != jbvBinary)
 	{
 		Datum copy = datumCopy(JsonbPGetDatum(data), false, -1);

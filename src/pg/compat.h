@@ -14,10 +14,21 @@
 #error "syncsub needs PostgreSQL 15.1 or later"
 #endif
 
+/*
+ * store/btree_leaf.c and store/position.c write PostgreSQL's own pages and WAL
+ * records.  Before raising this limit, compare them with the new version's
+ * nbtinsert.c and sequence.c, and run test_wal_consistency on it.
+ */
+#if PG_VERSION_NUM >= 190000
+#error                                                                         \
+	"syncsub has been checked against the page formats of PostgreSQL 15 to 18 only"
+#endif
+
 /* The originals must be declared before the macros that adapt them. */
 #include "access/genam.h"
 #include "access/nbtree.h"
 #include "executor/executor.h"
+#include "storage/lock.h"
 #include "utils/acl.h"
 #include "utils/datetime.h"
 
@@ -47,6 +58,10 @@
 	_bt_search(index, table, key, buffer, access, NULL)
 #else
 #define syncsub_btree_search _bt_search
+#endif
+
+#if PG_VERSION_NUM < 170000
+#define LockHeldByMe(tag, mode, or_stronger) LockHeldByMe(tag, mode)
 #endif
 
 #if PG_VERSION_NUM >= 180000

@@ -13,13 +13,13 @@
 #define ERRCODE_SYNCSUB_CONDITION_FAILED MAKE_SQLSTATE('S', 'Y', '0', '0', '3')
 #define ERRCODE_SYNCSUB_STORED_BUT_FAILED MAKE_SQLSTATE('S', 'Y', '0', '0', '4')
 
-/* Of any name.  Two of them must fit in one B-tree entry. */
+/* This limits any name, because two of them must fit in one B-tree entry. */
 #define SYNCSUB_MAX_NAME_BYTES 1000
 
-/* Of one event. */
+/* This limits the tags of one event. */
 #define SYNCSUB_MAX_TAGS 100
 
-/* Of one call, with all that it triggers. */
+/* This limits one call, with the events that its handlers write. */
 #define SYNCSUB_MAX_EVENTS 1000000
 
 #define SYNCSUB_MAX_QUERY_ITEMS 1000

@@ -9,31 +9,11 @@
 #define SYNCSUB_PG_EXTENSION_H
 
 #include "storage/lockdefs.h"
-#include "utils/relcache.h"
 
-/* Each table is followed by its indexes. */
-typedef enum SyncsubRel
-{
-	SYNCSUB_EVENTS,
-	SYNCSUB_EVENTS_BY_POSITION,
-	SYNCSUB_EVENTS_BY_STREAM,
-	SYNCSUB_EVENTS_BY_ID,
-	SYNCSUB_KEYS,
-	SYNCSUB_KEYS_BY_KEY,
-	SYNCSUB_POSITIONS,
-	SYNCSUB_WRITERS,
-	SYNCSUB_SUBSCRIPTIONS,
-	SYNCSUB_SUBSCRIPTION_NUMBERS,
-	SYNCSUB_MISSES,
-	SYNCSUB_MISSES_BY_POSITION,
-	SYNCSUB_PROGRESS,
-	SYNCSUB_PROGRESS_BY_SUBSCRIPTION,
-	SYNCSUB_NRELS
-} SyncsubRel;
+#include "pg/shape.h"
 
 typedef struct SyncsubExtension
 {
-	Oid extension;
 	Oid schema;
 	NameData schema_name;
 	Oid owner; /* of the tables */
@@ -42,11 +22,11 @@ typedef struct SyncsubExtension
 	Oid rels[SYNCSUB_NRELS];
 } SyncsubExtension;
 
-/* The current objects.  Raises if the extension is not installed. */
+/*
+ * Returns the current objects.  Raises 55000 if the extension is not installed,
+ * or if its version is not the one that this library serves.
+ */
 extern const SyncsubExtension *syncsub_extension(void);
-
-/* The table that an index belongs to; any other relation is its own. */
-extern SyncsubRel syncsub_table_of(SyncsubRel rel);
 
 /* Locks a relation by name, so that a concurrent DROP cannot leave it stale. */
 extern Oid syncsub_lock_relation(SyncsubRel rel, LOCKMODE mode);
@@ -58,13 +38,16 @@ extern Oid syncsub_lock_relation(SyncsubRel rel, LOCKMODE mode);
  */
 extern bool syncsub_lock_extension(void);
 
-/* Locks and opens a relation, and checks that it has the expected columns. */
+/* Locks and opens a relation, and raises unless it has its shape. */
 extern Relation syncsub_open(SyncsubRel rel, LOCKMODE mode);
 
-/* May this role read events? */
+/* Raises unless a relation has its shape.  It is locked only for a first check. */
+extern void syncsub_require_shape(SyncsubRel rel);
+
+/* Tells whether a role may read events. */
 extern bool syncsub_may_read(Oid role);
 
-/* Raises unless the current user may. */
+/* Raises unless the current user may read events. */
 extern void syncsub_require_reader(void);
 
 #endif /* SYNCSUB_PG_EXTENSION_H */

@@ -46,25 +46,8 @@ syncsub_unlock(SyncsubLockKind kind, uint64 key, LOCKMODE mode)
 {
 	LOCKTAG tag = syncsub_lock_tag(kind, key);
 
+	Assert(LockHeldByMe(&tag, mode, false));
 	(void) LockRelease(&tag, mode, false);
-}
-
-void
-syncsub_handover_lock(SyncsubHandover *handover, SyncsubLockKind kind,
-					  uint64 key)
-{
-	Assert(handover->count < lengthof(handover->kinds));
-	syncsub_lock(kind, key, ExclusiveLock);
-	handover->kinds[handover->count] = kind;
-	handover->keys[handover->count++] = key;
-}
-
-void
-syncsub_handover_release(SyncsubHandover *handover)
-{
-	for (; handover->count > 0; handover->count--)
-		syncsub_unlock(handover->kinds[handover->count - 1],
-					   handover->keys[handover->count - 1], ExclusiveLock);
 }
 
 void
@@ -77,9 +60,15 @@ syncsub_lock_until_end(SyncsubLockKind kind, uint64 key)
 	CurrentResourceOwner = owner;
 }
 
-/*
- * Despite its name, this counts holders too, even between their transactions.
- */
+bool
+syncsub_lock_is_ours(SyncsubLockKind kind, uint64 key, LOCKMODE mode)
+{
+	LOCKTAG tag = syncsub_lock_tag(kind, key);
+
+	return LockHeldByMe(&tag, mode, false);
+}
+
+/* LockWaiterCount() counts holders too, even between their transactions. */
 bool
 syncsub_lock_is_taken(SyncsubLockKind kind, uint64 key)
 {

@@ -3,12 +3,13 @@
  * lock.h
  *	  The heavyweight locks that syncsub takes, and their order.
  *
- * A write takes the writers' lock, exclusive turns by id, a decider's queues,
- * the stream or the first id, gates, the feed lock and positions, in that
- * order.  Each protocol is explained in the module that owns it.
+ * A write takes the writers' lock, exclusive subscriptions' locks by id, a
+ * decider's queues, the stream or the first id, the DCB locks, the feed lock and
+ * positions, in that order.  Each protocol is explained in the module that owns it.
  *
- * Locks that stand for no relation show in pg_locks as "userlock", with the
- * kind in objsubid, so they cannot collide with users' advisory locks.
+ * A "short" lock is released within the call that took it.  Locks that stand for
+ * no relation show in pg_locks as "userlock", with the kind in objsubid, so they
+ * cannot collide with users' advisory locks.
  *
  *-------------------------------------------------------------------------
  */
@@ -19,53 +20,42 @@
 
 typedef enum SyncsubLockKind
 {
-	SYNCSUB_LOCK_STREAM = 0x5301,
-	SYNCSUB_LOCK_STREAM_QUEUE,
-	SYNCSUB_LOCK_FIRST_ID,
-	SYNCSUB_LOCK_DECIDER_QUEUE,
-	SYNCSUB_LOCK_DCB,
-	SYNCSUB_LOCK_FEED,
-	SYNCSUB_LOCK_ERASURE,
-	SYNCSUB_LOCK_REPLAY,
-	SYNCSUB_LOCK_WORKER,
-	SYNCSUB_LOCK_WORKER_REQUEST,
-	SYNCSUB_LOCK_WORKER_LAUNCH
+	SYNCSUB_LOCK_STREAM = 0x5301, /* store/stream.c */
+	SYNCSUB_LOCK_STREAM_QUEUE,	  /* store/stream.c */
+	SYNCSUB_LOCK_FIRST_ID,		  /* store/append_lock.c */
+	SYNCSUB_LOCK_DECIDER_QUEUE,	  /* store/append_lock.c */
+	SYNCSUB_LOCK_DCB,			  /* store/dcb_lock.c */
+	SYNCSUB_LOCK_FEED,			  /* store/head.c */
+	SYNCSUB_LOCK_ERASURE,		  /* write/erase.c */
+	SYNCSUB_LOCK_REPLAY,		  /* replay/procedure.c */
+	SYNCSUB_LOCK_WORKER,		  /* subscription/worker_start.c */
+	SYNCSUB_LOCK_WORKER_REQUEST,  /* subscription/worker_start.c */
+	SYNCSUB_LOCK_WORKER_LAUNCH	  /* subscription/worker_start.c */
 } SyncsubLockKind;
-
-#define SYNCSUB_MAX_HANDOVER 16
-
-/* Short locks that one module takes and another lets go. */
-typedef struct SyncsubHandover
-{
-	int count;
-	SyncsubLockKind kinds[SYNCSUB_MAX_HANDOVER];
-	uint64 keys[SYNCSUB_MAX_HANDOVER];
-} SyncsubHandover;
 
 extern LOCKTAG syncsub_lock_tag(SyncsubLockKind kind, uint64 key);
 
-/* The key for a lock on a name. */
+/* Returns the key for a lock on a name. */
 extern uint64 syncsub_lock_key(const text *name);
 
-/* A lock that its taker releases, or else the (sub)transaction's abort. */
+/* Unless it is unlocked, such a lock goes when its (sub)transaction aborts. */
 extern void syncsub_lock(SyncsubLockKind kind, uint64 key, LOCKMODE mode);
 extern void syncsub_unlock(SyncsubLockKind kind, uint64 key, LOCKMODE mode);
 
-/* Takes a short lock that can be handed over, or lets all of them go. */
-extern void syncsub_handover_lock(SyncsubHandover *handover,
-								  SyncsubLockKind kind, uint64 key);
-extern void syncsub_handover_release(SyncsubHandover *handover);
-
-/* A shared lock that even a rollback to a savepoint keeps. */
+/* Takes a shared lock that even a rollback to a savepoint keeps. */
 extern void syncsub_lock_until_end(SyncsubLockKind kind, uint64 key);
 
-/* Does anybody hold it, in any mode? */
+/* Tells whether this backend holds the lock in just this mode. */
+extern bool syncsub_lock_is_ours(SyncsubLockKind kind, uint64 key,
+								 LOCKMODE mode);
+
+/* Tells whether any backend holds or awaits the lock, in any mode. */
 extern bool syncsub_lock_is_taken(SyncsubLockKind kind, uint64 key);
 
-/* The lowest key of this kind that anybody holds, if it is below the limit. */
+/* Returns the lowest key of this kind that anybody holds, or else the limit. */
 extern uint64 syncsub_lowest_lock_key(SyncsubLockKind kind, uint64 limit);
 
-/* Waits until a transaction ends.  Hold no short lock while calling this. */
+/* Waits until a transaction has ended. */
 extern void syncsub_wait_for_transaction(TransactionId xid);
 
 #endif /* SYNCSUB_PG_LOCK_H */

@@ -12,10 +12,10 @@
 #ifndef SYNCSUB_PG_ROLE_H
 #define SYNCSUB_PG_ROLE_H
 
-/* For SQL that may depend on nothing that a user has created. */
+/* The path for SQL that must not depend on anything that a user has created. */
 #define SYNCSUB_SYSTEM_PATH "pg_catalog, pg_temp"
 
-/* What to go back to.  Start with all zeroes. */
+/* The role and settings to go back to.  Start with all zeroes. */
 typedef struct SyncsubSavedRole
 {
 	Oid user;
@@ -23,7 +23,7 @@ typedef struct SyncsubSavedRole
 	int guc_level;
 } SyncsubSavedRole;
 
-/* May be repeated, cheaply, before one syncsub_role_restore(). */
+/* This may be called again, cheaply, before one syncsub_role_restore(). */
 extern void syncsub_role_switch(SyncsubSavedRole *saved, Oid user,
 								const char *search_path);
 
@@ -38,7 +38,7 @@ extern void syncsub_role_restore(SyncsubSavedRole *saved);
  */
 extern void syncsub_commit_as(Oid user, const char *search_path);
 
-/* The schemas now in force, as a search_path that ends with pg_temp. */
+/* Returns the schemas now in force, as a search_path that ends with pg_temp. */
 extern char *syncsub_current_path(void);
 
 #endif /* SYNCSUB_PG_ROLE_H */

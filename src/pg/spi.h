@@ -8,25 +8,110 @@
 #ifndef SYNCSUB_PG_SPI_H
 #define SYNCSUB_PG_SPI_H
 
-#define SYNCSUB_SQL_MAX_COLUMNS 8
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
 
-/* The first row, in the caller's memory; all null if there was none. */
+/* A statement's parameter.  Make one with the functions below. */
+typedef struct SyncsubParam
+{
+	Datum value;
+	Oid type;
+	bool isnull;
+} SyncsubParam;
+
+/* The first row, in the caller's memory.  It is all null if there was none. */
 typedef struct SyncsubResult
 {
 	uint64 count; /* rows returned or changed */
-	Datum values[SYNCSUB_SQL_MAX_COLUMNS];
-	bool nulls[SYNCSUB_SQL_MAX_COLUMNS];
+	Datum *values;
+	bool *nulls;
 } SyncsubResult;
 
 /*
- * Runs one statement as the owner of the tables.  The text must be a string
- * constant, in which "@." stands for the extension's schema.  The signature
- * has a letter for each parameter; a null pointer is a null value.
- *
- *	b bool			i int64			s const char *
- *	j Jsonb *		t text *
- *	T text[], I bigint[], both as ArrayType *
+ * syncsub_sql(text, parameter...) runs one statement as the owner of the tables.
+ * In the text, "@." stands for the extension's schema.  The statement is kept
+ * under the text's address, so the text must never be freed or changed.
  */
-extern SyncsubResult syncsub_sql(const char *sql, const char *signature, ...);
+#define syncsub_sql(...) SYNCSUB_SQL_WITH(__VA_ARGS__, {0})
+#define SYNCSUB_SQL_WITH(sql, ...)                                             \
+	syncsub_sql_with(sql, (const SyncsubParam[]){__VA_ARGS__})
+
+/* Does the same with an array of parameters, which ends with a zeroed one. */
+extern SyncsubResult syncsub_sql_with(const char *sql,
+									  const SyncsubParam *params);
+
+static inline SyncsubParam
+param_bool(bool value)
+{
+	return (SyncsubParam){BoolGetDatum(value), BOOLOID};
+}
+
+static inline SyncsubParam
+param_int(int64 value)
+{
+	return (SyncsubParam){Int64GetDatum(value), INT8OID};
+}
+
+static inline SyncsubParam
+param_time(TimestampTz value)
+{
+	return (SyncsubParam){TimestampTzGetDatum(value), TIMESTAMPTZOID};
+}
+
+/* For the remaining types, a null pointer is a null value. */
+static inline SyncsubParam
+param_text(const text *value)
+{
+	return (SyncsubParam){PointerGetDatum(value), TEXTOID, value == NULL};
+}
+
+static inline SyncsubParam
+param_string(const char *value)
+{
+	return param_text(value ? cstring_to_text(value) : NULL);
+}
+
+static inline SyncsubParam
+param_texts(const ArrayType *value)
+{
+	Assert(value == NULL || ARR_ELEMTYPE(value) == TEXTOID);
+	return (SyncsubParam){PointerGetDatum(value), TEXTARRAYOID, value == NULL};
+}
+
+static inline SyncsubParam
+param_ints(const ArrayType *value)
+{
+	Assert(value == NULL || ARR_ELEMTYPE(value) == INT8OID);
+	return (SyncsubParam){PointerGetDatum(value), INT8ARRAYOID, value == NULL};
+}
+
+/* These read a column of the result.  A null gives zero or a null pointer. */
+static inline int64
+result_int(SyncsubResult result, int column)
+{
+	return result.nulls[column] ? 0 : DatumGetInt64(result.values[column]);
+}
+
+static inline bool
+result_bool(SyncsubResult result, int column)
+{
+	return !result.nulls[column] && DatumGetBool(result.values[column]);
+}
+
+static inline char *
+result_string(SyncsubResult result, int column)
+{
+	return result.nulls[column] ? NULL :
+								  TextDatumGetCString(result.values[column]);
+}
+
+static inline ArrayType *
+result_array(SyncsubResult result, int column)
+{
+	return result.nulls[column] ? NULL :
+								  DatumGetArrayTypeP(result.values[column]);
+}
 
 #endif /* SYNCSUB_PG_SPI_H */

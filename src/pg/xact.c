@@ -9,13 +9,12 @@
 
 #include "access/xact.h"
 #include "executor/spi.h"
-#include "nodes/parsenodes.h"
 #include "tcop/pquery.h"
 #include "utils/resowner.h"
 
 #include "pg/xact.h"
 
-/* Takes the error that is being caught out of PostgreSQL's hands. */
+/* Copies the error that is being caught, and clears the error state. */
 static ErrorData *
 take_error(MemoryContext context)
 {
@@ -66,14 +65,6 @@ syncsub_require_read_committed(const char *what)
 	if (IsolationUsesXactSnapshot())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("%s needs isolation level READ COMMITTED", what));
-}
-
-bool
-syncsub_may_commit(FunctionCallInfo fcinfo)
-{
-	return fcinfo->context && IsA(fcinfo->context, CallContext) &&
-		   !castNode(CallContext, fcinfo->context)->atomic &&
-		   !IsSubTransaction();
 }
 
 void

@@ -8,19 +8,14 @@
 #ifndef SYNCSUB_PG_XACT_H
 #define SYNCSUB_PG_XACT_H
 
-#include "fmgr.h"
-
 /*
  * Runs the function in a subtransaction.  If it raises, its work is undone and
  * the error is returned in the caller's memory.  A cancel is raised again.
  */
 extern ErrorData *syncsub_try(void (*function)(void *), void *arg);
 
-/* Raises 55000, naming what it is that needs it. */
+/* Raises 55000 under a fixed snapshot.  "what" names the refused operation. */
 extern void syncsub_require_read_committed(const char *what);
-
-/* Was the procedure called from a place where it may commit? */
-extern bool syncsub_may_commit(FunctionCallInfo fcinfo);
 
 /*
  * Begins a procedure that commits.  What it allocates from here on lasts,

@@ -18,21 +18,14 @@ typedef struct SyncsubBacklog
 	bool complete;	/* nothing is left up to the head */
 } SyncsubBacklog;
 
-/* All events of the subscription's types, after a position. */
+/* Fetches all events of the subscription's types after a position. */
 extern SyncsubBacklog syncsub_backlog_from_feed(
 	const SyncsubSubscription *subscription, int64 after, int64 head,
 	int limit);
 
-/* Only those that it has missed.  Their misses are removed. */
+/* Fetches only those that it has missed, and removes their misses. */
 extern SyncsubBacklog syncsub_backlog_from_misses(
 	const SyncsubSubscription *subscription, int64 after, int64 head,
 	int limit);
-
-/*
- * Raises if the handler has seen an event that comes after a missed one in its
- * stream.  It has seen none beyond the given position.
- */
-extern void syncsub_backlog_check_order(SyncsubSubscription *subscription,
-										int64 seen_up_to);
 
 #endif /* SYNCSUB_REPLAY_BACKLOG_H */

@@ -1,65 +1,57 @@
 /*-------------------------------------------------------------------------
  *
  * batch.h
- *	  Feeding a subscription stored events, one batch at a time.
+ *	  Delivering one batch of stored events, and choosing the size of the next.
  *
  *-------------------------------------------------------------------------
  */
 #ifndef SYNCSUB_REPLAY_BATCH_H
 #define SYNCSUB_REPLAY_BATCH_H
 
-#include "access/transam.h"
-#include "datatype/timestamp.h"
-
 #include "delivery/queue.h"
 
-/* Start with zeroes but for the first group. */
-typedef struct SyncsubReplay
-{
-	int64 subscription;
-	const char *id;
-	SyncsubDeliveryKind kind; /* ASYNC, CATCH_UP or REBUILD */
-	int64 run; /* from syncsub_checkpoint_take_over(); 0 in the worker */
-	bool holds_writers; /* from the start, in one transaction */
-	bool out_of_order;
-	int64 total; /* for a catch-up, the number of misses */
+/* Batches are sized to take about this long, as the last one keeps writers out. */
+#define SYNCSUB_BATCH_MS 40
 
-	/* An event to record as failed instead of delivering it, and why. */
-	int64 skip_position;
-	char *skip_error;
-
-	const SyncsubHandler *handler; /* that the latest step used */
-	int batch_size;
-	int attempted;		   /* events in the latest batch, even if it failed */
-	int64 first_attempted; /* position */
-	int64 checkpoint;
-	int64 done;
-	int64 rate;
-
-	/* Private. */
-	TimestampTz started_at;
-	int64 done_at_start;
-	bool order_checked;
-	bool near_end;
-
-	TimestampTz held_since; /* when it got the writers */
-	FullTransactionId held_in;
-	int patience_ms;
-} SyncsubReplay;
-
+/* What a caller is to do after one step of feeding a subscription. */
 typedef enum SyncsubStep
 {
-	SYNCSUB_STEP_MORE,
-	SYNCSUB_STEP_NEARLY,  /* more, best done without a commit in between */
-	SYNCSUB_STEP_AT_HEAD, /* let open writers end before the next step */
-	SYNCSUB_STEP_BUSY,	  /* the worker must not touch it now */
-	SYNCSUB_STEP_FINISHED /* the subscription is running */
+	SYNCSUB_STEP_MORE,	  /* commit, and take another step */
+	SYNCSUB_STEP_NEARLY,  /* take another, if possible without a commit */
+	SYNCSUB_STEP_AT_HEAD, /* commit, and let open writers end first */
+	SYNCSUB_STEP_BUSY,	  /* the worker must leave it alone for now */
+	SYNCSUB_STEP_FINISHED /* commit; live delivery has taken over */
 } SyncsubStep;
 
+/* What is learnt from one batch for the next.  Start with zeroes. */
+typedef struct SyncsubBatcher
+{
+	int size;
+
+	/* These describe the latest batch, even if it failed. */
+	int attempted;
+	int64 first_position;
+
+	/* This event is to be recorded as failed instead of delivered. */
+	int64 skip_position;
+	char *skip_error;
+} SyncsubBatcher;
+
+/* Returns how many events to fetch for the next batch. */
+extern int syncsub_batch_size(SyncsubBatcher *batcher,
+							  const SyncsubSubscription *subscription);
+
+/* The transaction must be at READ COMMITTED, and the cache pinned. */
+extern void syncsub_batch_deliver(SyncsubBatcher *batcher,
+								  SyncsubSubscription *subscription,
+								  SyncsubBatch batch, SyncsubDeliveryKind kind);
+
 /*
- * Delivers one batch in the current transaction, which is at READ COMMITTED.
- * The cache must be pinned.
+ * After a batch has been rolled back, plans one that gets further.  Returns false
+ * if there is none, and the same batch has to be tried again later.
  */
-extern SyncsubStep syncsub_replay_step(SyncsubReplay *replay);
+extern bool syncsub_batch_work_around(SyncsubBatcher *batcher,
+									  const SyncsubSubscription *subscription,
+									  const ErrorData *error, bool at_commit);
 
 #endif /* SYNCSUB_REPLAY_BATCH_H */

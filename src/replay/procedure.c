@@ -1,166 +1,134 @@
 /*-------------------------------------------------------------------------
  *
  * procedure.c
- *	  The procedures that catch a subscription up and rebuild it.
+ *	  Running a catch-up or a rebuild to its end, in the caller's session.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "miscadmin.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
-#include "api/arguments.h"
-#include "replay/backlog.h"
-#include "delivery/callback.h"
 #include "pg/lock.h"
-#include "subscription/misses.h"
-#include "subscription/checkpoint.h"
-#include "replay/batch.h"
-#include "subscription/catalog.h"
 #include "pg/xact.h"
+#include "replay/catch_up.h"
+#include "replay/procedure.h"
+#include "replay/rebuild.h"
 #include "store/writers_lock.h"
+#include "subscription/cache.h"
+#include "subscription/catalog.h"
 
 #define NOTICE_INTERVAL_MS 1000
 
-/* A running subscription tries to catch up on this many without a pause. */
-#define FEW_MISSES 100
-
-typedef struct Command
+typedef struct Procedure
 {
-	SyncsubReplay replay;
-	Form_pg_proc reset; /* NULL to catch up */
-	TimestampTz next_notice;
-} Command;
+	const char *name;
+	Form_pg_proc reset; /* NULL for syncsub_catch_up() */
+	bool rebuilding;
+	SyncsubRun run;
+	SyncsubHandover handover;
+	SyncsubCatchUp catch_up;
+} Procedure;
 
 static void
-report(Command *command, bool finished)
+report(const Procedure *procedure)
 {
-	const SyncsubReplay *replay = &command->replay;
-	TimestampTz now = GetCurrentTimestamp();
+	const SyncsubProgress *progress = &procedure->run.progress;
 
-	if (!finished && now < command->next_notice)
-		return;
-	command->next_notice = TimestampTzPlusMilliseconds(now, NOTICE_INTERVAL_MS);
-	ereport(
-		NOTICE,
-		errmsg("subscription \"%s\": %lld of %lld %s done, %lld a second",
-			   replay->id, (long long) replay->done, (long long) replay->total,
-			   replay->kind == SYNCSUB_REBUILD ? "positions" : "missed events",
-			   (long long) replay->rate));
+	ereport(NOTICE,
+			errmsg("subscription \"%s\": %lld of %lld %s done, %lld a second",
+				   procedure->run.id, (long long) progress->done,
+				   (long long) progress->total,
+				   procedure->rebuilding ? "positions" : "missed events",
+				   (long long) progress->rate));
 }
 
 static void
-commit(const SyncsubReplay *replay)
+start(Procedure *procedure)
 {
-	if (!replay->holds_writers)
-		syncsub_commit(XACT_READ_COMMITTED);
-}
-
-static void
-wait_for_writers(const SyncsubReplay *replay)
-{
-	if (!replay->holds_writers)
-		syncsub_writers_have_ended(syncsub_open_writers(), true);
-}
-
-/* Live deliveries must not overtake a catch-up that takes several batches. */
-static void
-pause_if_long(SyncsubReplay *replay)
-{
-	SyncsubSubscription *subscription = syncsub_cache_find(
-		syncsub_cache(), replay->subscription);
-	int64 checkpoint = syncsub_checkpoint_latest(replay->subscription);
-
-	if (replay->total <= FEW_MISSES)
-		return;
-	if (!replay->out_of_order)
-		syncsub_backlog_check_order(
-			subscription, subscription->async ? checkpoint : PG_INT64_MAX);
-	syncsub_set_state(replay->subscription, SYNCSUB_PAUSED);
-	syncsub_checkpoint_save(replay->subscription, checkpoint, 0, replay->total,
-							0);
-}
-
-static void
-start(Command *command)
-{
-	SyncsubReplay *replay = &command->replay;
+	SyncsubRun *run = &procedure->run;
 	SyncsubState state;
+	int64 locked;
 
-	replay->subscription = syncsub_subscription_number(replay->id);
-	replay->run = syncsub_checkpoint_take_over(replay->subscription);
-	state = syncsub_lock_subscription(replay->id, &(int64){0});
-	if (replay->holds_writers)
+	run->subscription = syncsub_catalog_number(run->id);
+	run->number = syncsub_checkpoint_take_over(run->subscription);
+	state = syncsub_catalog_lock(run->id, &locked);
+	if (locked != run->subscription)
+		syncsub_run_refuse_cancelled(run);
+	if (procedure->handover.in_one_transaction)
 		syncsub_writers_lock_exclusive();
 
-	if (command->reset)
-		syncsub_checkpoint_rewind(
-			replay->subscription,
-			get_namespace_name(command->reset->pronamespace),
-			NameStr(command->reset->proname));
-	if (command->reset || state == SYNCSUB_REBUILDING)
+	procedure->rebuilding = procedure->reset || state == SYNCSUB_REBUILDING;
+	if (procedure->rebuilding)
+		syncsub_rebuild_begin(run, procedure->reset);
+	else
+		syncsub_catch_up_begin(&procedure->catch_up, run);
+}
+
+static SyncsubStep
+take_step(Procedure *procedure)
+{
+	volatile SyncsubStep step;
+
+	syncsub_cache_pin();
+	PG_TRY();
 	{
-		replay->kind = SYNCSUB_REBUILD;
-		syncsub_set_state(replay->subscription, SYNCSUB_REBUILDING);
-		return;
+		step = procedure->rebuilding ?
+				   syncsub_rebuild_step(&procedure->run, &procedure->handover) :
+				   syncsub_catch_up_step(&procedure->catch_up, &procedure->run,
+										 &procedure->handover);
 	}
-	replay->kind = SYNCSUB_CATCH_UP;
-	replay->total = syncsub_misses_count(replay->subscription);
-	if (state == SYNCSUB_RUNNING)
-		pause_if_long(replay);
+	PG_FINALLY();
+	{
+		syncsub_cache_unpin();
+	}
+	PG_END_TRY();
+	return step;
 }
 
 static void
-run_steps(Command *command)
+run_steps(Procedure *procedure)
 {
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "syncsub batch", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	SyncsubReplay *replay = &command->replay;
+	bool commits = !procedure->handover.in_one_transaction;
+	TimestampTz reported_at = GetCurrentTimestamp();
 	SyncsubStep step = SYNCSUB_STEP_AT_HEAD;
 
-	command->next_notice = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
-													   NOTICE_INTERVAL_MS);
 	while (step != SYNCSUB_STEP_FINISHED)
 	{
-		if (step == SYNCSUB_STEP_AT_HEAD)
-			wait_for_writers(replay);
-		syncsub_cache_pin();
-		PG_TRY();
+		if (commits && step == SYNCSUB_STEP_AT_HEAD)
+			syncsub_writers_have_ended(syncsub_open_writers(), true);
+		step = take_step(procedure);
+		if (commits && step != SYNCSUB_STEP_NEARLY)
+			syncsub_commit(XACT_READ_COMMITTED);
+		if (step == SYNCSUB_STEP_FINISHED ||
+			TimestampDifferenceExceeds(reported_at, GetCurrentTimestamp(),
+									   NOTICE_INTERVAL_MS))
 		{
-			step = syncsub_replay_step(replay);
+			report(procedure);
+			reported_at = GetCurrentTimestamp();
 		}
-		PG_FINALLY();
-		{
-			syncsub_cache_unpin();
-		}
-		PG_END_TRY();
-		if (step != SYNCSUB_STEP_NEARLY)
-			commit(replay);
-		report(command, step == SYNCSUB_STEP_FINISHED);
 		MemoryContextReset(context);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 }
 
-/* The lock shows syncsub_status that somebody is at work, across commits. */
+/* A session-level lock shows syncsub_status that the run is alive, across commits. */
 static void
-run_attended(Command *command)
+run_steps_with_commits(Procedure *procedure)
 {
 	LOCKTAG tag = syncsub_lock_tag(SYNCSUB_LOCK_REPLAY,
-								   command->replay.subscription);
+								   procedure->run.subscription);
 
 	(void) LockAcquire(&tag, ShareLock, true, false);
 	PG_TRY();
 	{
-		commit(&command->replay);
-		run_steps(command);
+		syncsub_commit(XACT_READ_COMMITTED);
+		run_steps(procedure);
 	}
 	PG_FINALLY();
 	{
@@ -169,56 +137,57 @@ run_attended(Command *command)
 	PG_END_TRY();
 }
 
-static void
-run_command(FunctionCallInfo fcinfo, Command *command, const char *name)
+bool
+syncsub_procedure_is_running(int64 subscription)
 {
-	SyncsubReplay *replay = &command->replay;
+	return syncsub_lock_is_taken(SYNCSUB_LOCK_REPLAY, subscription);
+}
+
+static void
+run_procedure(Procedure *procedure, bool may_commit)
+{
 	int isolation = XactIsoLevel;
 
-	PreventCommandIfReadOnly(name);
-	replay->id = text_to_cstring(syncsub_arg_name(fcinfo, 0, "id"));
 	if (syncsub_queue_is_active())
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("%s cannot be called from a handler or side effect", name));
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s cannot be called from a handler or side effect",
+					   procedure->name));
 
-	replay->holds_writers = !syncsub_may_commit(fcinfo);
-	if (replay->holds_writers)
+	procedure->handover.in_one_transaction = !may_commit;
+	if (!may_commit)
 	{
 		syncsub_require_read_committed(
-			psprintf("%s in a transaction block", name));
-		start(command);
-		run_steps(command);
+			psprintf("%s in a transaction block", procedure->name));
+		start(procedure);
+		run_steps(procedure);
 		return;
 	}
 
 	/* A mistaken call should not commit what its caller has done so far. */
-	syncsub_subscription_number(replay->id);
+	syncsub_catalog_number(procedure->run.id);
 	syncsub_procedure_begin();
-	commit(replay);
-	start(command);
-	run_attended(command);
+	syncsub_commit(XACT_READ_COMMITTED);
+	start(procedure);
+	run_steps_with_commits(procedure);
 	syncsub_commit(isolation);
 	syncsub_procedure_end();
 }
 
-PG_FUNCTION_INFO_V1(syncsub_catch_up);
-Datum
-syncsub_catch_up(PG_FUNCTION_ARGS)
+void
+syncsub_procedure_catch_up(const char *id, bool out_of_order, bool may_commit)
 {
-	Command command = {.replay.out_of_order = DatumGetBool(
-						   syncsub_arg(fcinfo, 1, "out_of_order"))};
+	Procedure procedure = {.name = "syncsub_catch_up()",
+						   .run.id = id,
+						   .catch_up.out_of_order = out_of_order};
 
-	run_command(fcinfo, &command, "syncsub_catch_up()");
-	PG_RETURN_VOID();
+	run_procedure(&procedure, may_commit);
 }
 
-PG_FUNCTION_INFO_V1(syncsub_rebuild);
-Datum
-syncsub_rebuild(PG_FUNCTION_ARGS)
+void
+syncsub_procedure_rebuild(const char *id, Form_pg_proc reset, bool may_commit)
 {
-	Command command = {.reset = syncsub_arg_reset(fcinfo, 1)};
+	Procedure procedure = {
+		.name = "syncsub_rebuild()", .run.id = id, .reset = reset};
 
-	run_command(fcinfo, &command, "syncsub_rebuild()");
-	PG_RETURN_VOID();
+	run_procedure(&procedure, may_commit);
 }

@@ -3,6 +3,10 @@
  * append.c
  *	  Appending events.
  *
+ * An append takes its short locks, and then checks in this order: whether it is a
+ * retry, the expected version, and the condition.  If the outcome depends on an
+ * open transaction, it unlocks, waits for that transaction and starts over.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -12,41 +16,47 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "store/dcb.h"
-#include "pg/contract.h"
 #include "event/id.h"
-#include "store/feed.h"
-#include "store/dcb_index.h"
-#include "store/position.h"
+#include "pg/contract.h"
 #include "store/append.h"
+#include "store/dcb.h"
+#include "store/dcb_index.h"
+#include "store/head.h"
 #include "store/idempotency.h"
+#include "store/position.h"
+#include "store/writers_lock.h"
 
 typedef enum Verdict
 {
 	GO_AHEAD,
 	NOTHING_TO_STORE,
-	NOT_NOW
+	START_OVER
 } Verdict;
 
 void
-syncsub_append_init(SyncsubAppend *append, text *stream_id, SyncsubBatch batch)
+syncsub_append_init(SyncsubAppend *append, text *stream_id)
 {
 	append->stream_id = stream_id;
-	append->batch = batch;
 	append->expected_version = SYNCSUB_ANY_VERSION;
 	append->fail_if_match = NULL;
 	append->after_position = 0;
-	append->decision = NULL;
-	append->known_stream = NULL;
+	append->decided = false;
 	append->outdated = false;
-
-	/* Whether an event takes part in boundaries depends on this. */
-	for (int i = 0; stream_id && i < batch.count; i++)
-		syncsub_event_set(&batch.events[i], EVENT_STREAM,
-						  PointerGetDatum(stream_id));
+	syncsub_append_locks_init(&append->locks);
 }
 
-/* Deciding again would go on for ever. */
+void
+syncsub_append_set_events(SyncsubAppend *append, SyncsubBatch batch)
+{
+	append->batch = batch;
+
+	/* The checks need the stream, as it decides what takes part in boundaries. */
+	for (int i = 0; append->stream_id && i < batch.count; i++)
+		syncsub_event_set(&batch.events[i], EVENT_STREAM,
+						  PointerGetDatum(append->stream_id));
+}
+
+/* The decider would conflict with itself again each time that it was retried. */
 static void
 refuse_own_conflict(void)
 {
@@ -63,11 +73,11 @@ check_version(const SyncsubAppend *append, const SyncsubStream *stream)
 
 	syncsub_stream_check_snapshot(stream);
 
-	/* Without an append to guard it, this is a read like any other. */
+	/* If nothing is appended, the check is a read and needs predicate locks. */
 	if (IsolationIsSerializable() && (!as_expected || append->batch.count == 0))
 		(void) syncsub_stream_version_in(stream->id, GetActiveSnapshot());
 
-	if (!as_expected && append->decision)
+	if (!as_expected && append->decided)
 		refuse_own_conflict();
 	if (!as_expected)
 		ereport(ERROR, errcode(ERRCODE_SYNCSUB_WRONG_VERSION),
@@ -89,7 +99,7 @@ check_condition(const SyncsubAppend *append, TransactionId *open_writer)
 	*open_writer = match.open_writer;
 	if (match.position == 0 || TransactionIdIsValid(match.open_writer))
 		return match.position == 0;
-	if (append->decision == NULL)
+	if (!append->decided)
 		ereport(
 			ERROR, errcode(ERRCODE_SYNCSUB_CONDITION_FAILED),
 			errmsg("append condition failed"),
@@ -102,6 +112,68 @@ check_condition(const SyncsubAppend *append, TransactionId *open_writer)
 	return false;
 }
 
+/* Takes the locks and makes the checks.  May name a transaction to wait for. */
+static Verdict
+lock_and_check(SyncsubAppend *append, TransactionId *open_writer)
+{
+	SyncsubAppendLocks *locks = &append->locks;
+	const SyncsubEvent *first = append->batch.events;
+	SyncsubIdCheck ids;
+
+	if (append->stream_id)
+		syncsub_append_lock_stream(locks, append->stream_id);
+	else if (append->batch.count > 0 && !first->nulls[EVENT_ID])
+		syncsub_append_lock_first_id(locks,
+									 DatumGetTextPP(first->values[EVENT_ID]));
+
+	ids = syncsub_ids_check(&append->batch);
+	*open_writer = ids.open_writer;
+	if (TransactionIdIsValid(ids.open_writer))
+		return START_OVER;
+	append->version = ids.is_retry ? ids.version : locks->stream.version;
+	append->position = ids.position;
+	if (ids.is_retry)
+		return NOTHING_TO_STORE;
+
+	if (append->stream_id)
+		check_version(append, &locks->stream);
+	if (append->batch.count == 0)
+		return NOTHING_TO_STORE;
+
+	syncsub_append_lock_dcb(locks, &append->batch, append->fail_if_match);
+	if (append->fail_if_match && !check_condition(append, open_writer))
+		return START_OVER;
+	return GO_AHEAD;
+}
+
+void
+syncsub_append_suspend(SyncsubAppend *append)
+{
+	syncsub_append_unlock(&append->locks);
+	append->outdated = append->decided;
+}
+
+bool
+syncsub_append_begin(SyncsubAppend *append)
+{
+	Assert(syncsub_writers_lock_is_ours());
+	while (!append->outdated)
+	{
+		TransactionId open_writer;
+		Verdict verdict = lock_and_check(append, &open_writer);
+
+		if (verdict == NOTHING_TO_STORE)
+			syncsub_append_unlock(&append->locks);
+		if (verdict != START_OVER)
+			return verdict == GO_AHEAD;
+		syncsub_append_suspend(append);
+		if (TransactionIdIsValid(open_writer))
+			syncsub_append_unlock_and_wait(&append->locks, open_writer);
+	}
+	append->position = 0;
+	return false;
+}
+
 static void
 insert_events(SyncsubAppend *append)
 {
@@ -109,7 +181,7 @@ insert_events(SyncsubAppend *append)
 	Datum recorded_at = TimestampTzGetDatum(now);
 
 	syncsub_insert_begin(&append->insert, SYNCSUB_EVENTS);
-	syncsub_feed_hold_back();
+	syncsub_head_hold_back();
 	append->position = syncsub_position_draw(append->batch.count) - 1;
 	for (int i = 0; i < append->batch.count; i++)
 	{
@@ -133,126 +205,23 @@ insert_events(SyncsubAppend *append)
 	syncsub_insert_flush(&append->insert);
 }
 
-/*
- * A retry must not look for its original while that is half inserted.  The
- * stream's lock sees to that; without a stream, a lock on the first id does.
- */
-static void
-take_locks(SyncsubAppend *append)
-{
-	const SyncsubEvent *first = append->batch.events;
-
-	append->stream = (SyncsubStream){0};
-	append->gates = (SyncsubDcbLocks){0};
-	append->has_id_lock = append->stream_id == NULL &&
-						  append->batch.count > 0 && !first->nulls[EVENT_ID];
-
-	if (append->known_stream)
-	{
-		append->stream = *append->known_stream;
-		append->decision->count = 0;
-	}
-	else if (append->stream_id)
-		syncsub_stream_lock(&append->stream, append->stream_id);
-	if (append->has_id_lock)
-	{
-		append->id_key = syncsub_lock_key(
-			DatumGetTextPP(first->values[EVENT_ID]));
-		syncsub_lock(SYNCSUB_LOCK_FIRST_ID, append->id_key, ExclusiveLock);
-	}
-}
-
-static void
-release_stream_and_gates(SyncsubAppend *append)
-{
-	syncsub_dcb_unlock(append->gates);
-	append->gates = (SyncsubDcbLocks){0};
-	if (append->stream.id)
-		syncsub_stream_unlock(&append->stream);
-	append->stream.id = NULL;
-	if (append->decision)
-		syncsub_handover_release(append->decision);
-}
-
-static void
-release_locks(SyncsubAppend *append)
-{
-	release_stream_and_gates(append);
-	if (append->has_id_lock)
-		syncsub_unlock(SYNCSUB_LOCK_FIRST_ID, append->id_key, ExclusiveLock);
-}
-
-void
-syncsub_append_unlock(SyncsubAppend *append)
-{
-	release_locks(append);
-	append->outdated = append->decision != NULL;
-}
-
-/* With the stream's lock, makes the checks and takes the gates. */
-static Verdict
-check(SyncsubAppend *append, TransactionId *open_writer)
-{
-	SyncsubIdCheck ids = syncsub_ids_check(&append->batch);
-
-	*open_writer = ids.open_writer;
-	if (TransactionIdIsValid(ids.open_writer))
-		return NOT_NOW;
-
-	append->version = ids.is_retry ? ids.version : append->stream.version;
-	append->position = ids.position;
-	if (ids.is_retry)
-		return NOTHING_TO_STORE;
-	if (append->stream_id)
-		check_version(append, &append->stream);
-	if (append->batch.count == 0)
-		return NOTHING_TO_STORE;
-
-	append->gates.writing = syncsub_dcb_locks_of_batch(&append->batch);
-	if (append->fail_if_match)
-		append->gates.reading = syncsub_dcb_locks_of_query(
-			append->fail_if_match);
-	syncsub_dcb_lock(append->gates);
-	if (append->fail_if_match && !check_condition(append, open_writer))
-		return NOT_NOW;
-	return GO_AHEAD;
-}
-
-bool
-syncsub_append_begin(SyncsubAppend *append)
-{
-	while (!append->outdated)
-	{
-		TransactionId open_writer;
-		Verdict verdict;
-
-		take_locks(append);
-		verdict = check(append, &open_writer);
-		if (verdict == NOTHING_TO_STORE)
-			release_locks(append);
-		if (verdict != NOT_NOW)
-			return verdict == GO_AHEAD;
-		syncsub_append_unlock(append);
-		if (TransactionIdIsValid(open_writer))
-			syncsub_wait_for_transaction(open_writer);
-	}
-	append->position = 0;
-	return false;
-}
-
 void
 syncsub_append_insert(SyncsubAppend *append)
 {
-	bool has_keys = append->gates.writing != 0;
+	bool has_keys = append->locks.dcb.writing != 0;
 	SyncsubInsert keys;
 
+	Assert(append->stream_id == NULL ||
+		   syncsub_stream_is_locked(&append->locks.stream));
 	insert_events(append);
 	if (has_keys)
 		syncsub_dcb_index_insert(&keys, &append->batch);
-	release_stream_and_gates(append);
+	syncsub_append_unlock_for_ids(&append->locks);
 	syncsub_ids_index(&append->batch, &append->insert);
-	release_locks(append);
+	syncsub_append_unlock(&append->locks);
 
+	/* Users' constraints and index expressions run from here on. */
+	Assert(!syncsub_dcb_holds_any_lock());
 	syncsub_insert_end(&append->insert);
 	if (has_keys)
 	{

@@ -16,6 +16,10 @@
  * The leaf last used is remembered as the index's target block.  That is only
  * a hint, to this file as to nbtree: the proof never depends on it.
  *
+ * All this relies on the indexes' exact definitions, which pg/shape.c checks
+ * when they are opened, and on the page format, which is why pg/compat.h limits
+ * the server's version.  syncsub.btree_shortcuts turns it off.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -27,15 +31,17 @@
 #include "storage/predicate.h"
 #include "storage/smgr.h"
 
-#include "pg/compat.h"
 #include "event/event.h"
+#include "pg/compat.h"
 #include "store/btree_leaf.h"
 
-/* Where the latest tail was found, and so where the next entry should go. */
+bool syncsub_btree_shortcuts = true;
+
+/* This is where the latest tail was found, and so where the next entry should go. */
 static OffsetNumber after_tail = InvalidOffsetNumber;
 
 static void
-aim_at(Relation index, BTInsertState search, Datum *values)
+make_search_key(Relation index, BTInsertState search, Datum *values)
 {
 	bool nulls[INDEX_MAX_KEYS] = {0};
 
@@ -47,7 +53,7 @@ aim_at(Relation index, BTInsertState search, Datum *values)
 
 /* Only the last column changes, and a bigint there ends the tuple. */
 static void
-aim_at_next(BTInsertState search, const Datum *values)
+advance_search_key(BTInsertState search, const Datum *values)
 {
 	int last = search->itup_key->keysz - 1;
 	int64 number = DatumGetInt64(values[last]);
@@ -111,7 +117,7 @@ fetch_row(Relation table, ItemPointer tid, Snapshot snapshot,
 	return found;
 }
 
-/* It is the entry before the place where the highest version would go. */
+/* The tail is the entry before the place where the highest version would go. */
 SyncsubTail
 syncsub_leaf_find_tail(Relation table, Relation index, text *stream_id,
 					   Snapshot snapshot, TupleTableSlot *slot)
@@ -121,7 +127,9 @@ syncsub_leaf_find_tail(Relation table, Relation index, text *stream_id,
 	ItemPointerData tid;
 	SyncsubTail result;
 
-	aim_at(index, &search, values);
+	if (!syncsub_btree_shortcuts)
+		return SYNCSUB_TAIL_UNKNOWN;
+	make_search_key(index, &search, values);
 	if (!descend(table, index, &search))
 		return SYNCSUB_TAIL_NONE;
 	result = read_predecessor(index, &search, stream_id, &tid);
@@ -231,12 +239,14 @@ add_entry(SyncsubLeaf *leaf)
 bool
 syncsub_leaf_add(SyncsubLeaf *leaf, Datum *values, ItemPointer tid)
 {
+	if (!syncsub_btree_shortcuts)
+		return false;
 	if (leaf->search.itup)
-		aim_at_next(&leaf->search, values);
+		advance_search_key(&leaf->search, values);
 	else
-		aim_at(leaf->index, &leaf->search, values);
+		make_search_key(leaf->index, &leaf->search, values);
 	leaf->search.itup->t_tid = *tid;
-	/* With a page still locked, what comes before is our own last entry. */
+	/* If a page is still locked, the entry before this one is our own. */
 	if (BufferIsValid(leaf->search.buf) ? fits_before_next(leaf) :
 										  find_place(leaf))
 	{

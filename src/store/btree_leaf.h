@@ -11,6 +11,9 @@
 #include "access/nbtree.h"
 #include "executor/tuptable.h"
 
+/* While this setting is off, both short cuts leave all to the access method. */
+extern bool syncsub_btree_shortcuts;
+
 typedef enum SyncsubTail
 {
 	SYNCSUB_TAIL_FOUND,	 /* it is in the slot */

@@ -3,19 +3,19 @@
  * dcb.c
  *	  Reading a consistency boundary, and checking that it has not moved.
  *
- * A writer enters the gates of its events before it draws positions, and leaves
- * them once the rows and their keys are in.  So whoever watches a query's gates
- * finds, with a dirty look, every match that has a position.
+ * A writer takes the DCB locks of its events before it draws positions, and
+ * releases them once the rows and their keys are in.  So a dirty scan under a
+ * query's DCB locks finds every match that has a position.
  *
- * A conditional write looks for matches and inserts under the same gates, so
- * none can come between.  If a match is uncommitted, it lets go, waits for that
+ * A conditional write looks for matches and inserts under the same locks, so none
+ * can come between.  If a match is uncommitted, the write unlocks, waits for that
  * transaction, and starts again.
  *
  * The condition ignores all up to the last position that the client read, so a
- * read must not miss a lower one that commits later.  It notes the sequence
- * while it watches the gates, and returns the matches up to there, waiting for
- * any that are uncommitted.  Every match that it did not return has a higher
- * position than all that it did.
+ * read must not miss a lower one that commits later.  It notes the last position
+ * while it has the locks, and returns the matches up to there, waiting for any
+ * that are uncommitted.  Every match that it did not return has a higher position
+ * than all that it did.
  *
  *-------------------------------------------------------------------------
  */
@@ -26,15 +26,16 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "pg/lock.h"
 #include "store/dcb.h"
 #include "store/dcb_lock.h"
-#include "pg/lock.h"
 #include "store/dcb_search.h"
 #include "store/position.h"
+#include "store/reader.h"
 
 typedef struct Search
 {
-	SyncsubDcbSearch matcher;
+	SyncsubDcbSearch candidates;
 	SyncsubEvent event; /* the latest match */
 	MemoryContext scratch;
 } Search;
@@ -42,7 +43,7 @@ typedef struct Search
 static void
 begin_search(Search *search, const SyncsubQuery *query, int64 after)
 {
-	syncsub_dcb_search_begin(&search->matcher, query, after);
+	syncsub_dcb_search_begin(&search->candidates, query, after);
 	search->scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "syncsub candidate", ALLOCSET_DEFAULT_SIZES);
 }
@@ -50,7 +51,7 @@ begin_search(Search *search, const SyncsubQuery *query, int64 after)
 static void
 end_search(Search *search)
 {
-	syncsub_dcb_search_end(&search->matcher);
+	syncsub_dcb_search_end(&search->candidates);
 	MemoryContextDelete(search->scratch);
 }
 
@@ -63,8 +64,8 @@ is_match(Search *search, SyncsubScan *scan)
 
 	MemoryContextReset(search->scratch);
 	caller = MemoryContextSwitchTo(search->scratch);
-	syncsub_scan_copy_event(scan, &search->event);
-	matches = syncsub_dcb_search_accepts(&search->matcher, &search->event);
+	syncsub_reader_get_event(scan, &search->event);
+	matches = syncsub_dcb_search_accepts(&search->candidates, &search->event);
 	MemoryContextSwitchTo(caller);
 	return matches;
 }
@@ -73,7 +74,7 @@ is_match(Search *search, SyncsubScan *scan)
 static bool
 find_match(Search *search, SyncsubScan *scan)
 {
-	bool found = syncsub_scan_find(scan, search->matcher.position);
+	bool found = syncsub_scan_find(scan, search->candidates.position);
 
 	while (found && !is_match(search, scan))
 		found = syncsub_scan_next(scan, ForwardScanDirection);
@@ -88,17 +89,15 @@ refuse_unseen(int64 position)
 		(long long) position));
 }
 
-/* For a candidate that the read's snapshot does not have. */
+/* Tells whether a candidate that the read's snapshot lacks commits as a match. */
 static bool
-await_match(Search *search, SyncsubScan *dirty)
+wait_for_match(Search *search, SyncsubScan *dirty)
 {
 	Snapshot latest;
 	SyncsubScan scan;
 	bool found = false;
 
-	/*
-	 * A dirty look can miss a row just as its redaction commits, so take two.
-	 */
+	/* A dirty scan can miss a row just as its redaction commits, so make two. */
 	for (int look = 0; look < 2 && !found; look++)
 		found = find_match(search, dirty);
 	if (!found)
@@ -107,7 +106,7 @@ await_match(Search *search, SyncsubScan *dirty)
 	{
 		TransactionId writer = syncsub_scan_open_writer(dirty);
 
-		/* There is no such position; going there lets go of the pages. */
+		/* Seeking a position that does not exist unpins the pages before we wait. */
 		syncsub_scan_find(dirty, 0);
 		syncsub_wait_for_transaction(writer);
 		found = find_match(search, dirty);
@@ -120,7 +119,7 @@ await_match(Search *search, SyncsubScan *dirty)
 	syncsub_scan_end(&scan);
 	UnregisterSnapshot(latest);
 	if (found && IsolationUsesXactSnapshot())
-		refuse_unseen(search->matcher.position);
+		refuse_unseen(search->candidates.position);
 	return found;
 }
 
@@ -128,16 +127,16 @@ int64
 syncsub_dcb_read_matches(const SyncsubQuery *query, int64 after, int64 limit,
 						 SyncsubEventSink sink, void *arg)
 {
-	SyncsubDcbLocks gates = {.reading = syncsub_dcb_locks_of_query(query)};
+	SyncsubDcbLocks locks = {.reading = syncsub_dcb_locks_of_query(query)};
 	Snapshot snapshot;
 	SyncsubScan events;
 	SyncsubScan dirty;
 	Search search;
 	int64 last;
 
-	syncsub_dcb_lock(gates);
+	syncsub_dcb_lock(locks);
 	last = syncsub_position_last();
-	syncsub_dcb_unlock(gates);
+	syncsub_dcb_unlock(locks);
 
 	snapshot = RegisterSnapshot(GetTransactionSnapshot());
 	begin_search(&search, query, after);
@@ -145,11 +144,11 @@ syncsub_dcb_read_matches(const SyncsubQuery *query, int64 after, int64 limit,
 					   snapshot);
 	syncsub_scan_begin(&dirty, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
 					   NULL);
-	while (limit > 0 && syncsub_dcb_search_next(&search.matcher) <= last)
+	while (limit > 0 && syncsub_dcb_search_next(&search.candidates) <= last)
 	{
-		if (syncsub_scan_find(&events, search.matcher.position) ?
+		if (syncsub_scan_find(&events, search.candidates.position) ?
 				is_match(&search, &events) :
-				await_match(&search, &dirty))
+				wait_for_match(&search, &dirty))
 		{
 			sink(&search.event, arg);
 			limit--;
@@ -183,14 +182,15 @@ syncsub_dcb_find_conflict(const SyncsubQuery *query, int64 after)
 	SyncsubScan events;
 	Search search;
 
+	Assert(syncsub_dcb_holds_read_locks(query));
 	begin_search(&search, query, after);
 	syncsub_scan_begin(&events, SYNCSUB_EVENTS_BY_POSITION, RowExclusiveLock,
 					   NULL);
 	while (match.position == 0 &&
-		   syncsub_dcb_search_next(&search.matcher) != SYNCSUB_NO_POSITION)
+		   syncsub_dcb_search_next(&search.candidates) != SYNCSUB_NO_POSITION)
 	{
 		if (find_match(&search, &events))
-			match = describe_match(&events, search.matcher.position);
+			match = describe_match(&events, search.candidates.position);
 	}
 	syncsub_scan_end(&events);
 	end_search(&search);

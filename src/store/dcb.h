@@ -28,7 +28,7 @@ typedef struct SyncsubMatch
 	bool own;				   /* this transaction appended it */
 } SyncsubMatch;
 
-/* The first match after a position.  The caller watches the query's gates. */
+/* Finds the first match after a position, under the query's DCB locks. */
 extern SyncsubMatch syncsub_dcb_find_conflict(const SyncsubQuery *query,
 											  int64 after);
 

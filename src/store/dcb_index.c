@@ -18,9 +18,9 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "event/dcb_query.h"
 #include "pg/compat.h"
 #include "store/dcb_index.h"
-#include "event/dcb_query.h"
 
 #define COLUMN_KEY 1
 #define COLUMN_POSITION 2
@@ -106,7 +106,7 @@ syncsub_dcb_index_delete(const SyncsubEvent *event)
 	syncsub_scan_end(&scan);
 }
 
-/* Not by TRUNCATE, as the statement that brought us here may have it open. */
+/* TRUNCATE would fail if the statement that fired our trigger has the table open. */
 void
 syncsub_dcb_index_delete_all(void)
 {
@@ -152,7 +152,7 @@ read_postings(SyncsubScan *scan, SyncsubPostings *postings, int64 from)
 			syncsub_scan_entry_value(scan, COLUMN_POSITION));
 	postings->exhausted = postings->count < postings->capacity;
 
-	/* This lets go of the page, which VACUUM would wait for while we wait. */
+	/* Seeking again unpins the page, so that VACUUM does not wait while we do. */
 	if (!postings->exhausted)
 		syncsub_scan_seek(scan, keys, lengthof(keys));
 }

@@ -18,7 +18,7 @@
 #define SYNCSUB_TAG_KEY '#'
 #define SYNCSUB_TYPE_KEY ':'
 
-/* Past the last position of a key. */
+/* This stands for the end of a key's positions. */
 #define SYNCSUB_NO_POSITION PG_INT64_MAX
 
 /* The positions under one key, read a few at a time. */
@@ -38,10 +38,10 @@ extern Datum syncsub_make_key(char kind, Datum name);
 extern void syncsub_dcb_index_insert(SyncsubInsert *insert,
 									 const SyncsubBatch *batch);
 
-/* The caller has locked the event's row. */
+/* Deletes the keys of an event whose row the caller has locked. */
 extern void syncsub_dcb_index_delete(const SyncsubEvent *event);
 
-/* The caller has truncated the events. */
+/* Deletes all keys, after the events have been truncated. */
 extern void syncsub_dcb_index_delete_all(void);
 
 /*
@@ -50,11 +50,11 @@ extern void syncsub_dcb_index_delete_all(void);
  */
 extern void syncsub_dcb_index_begin(SyncsubScan *scan);
 
-/* The key's first position at or after this one, which must never go down. */
+/* Returns the key's first position at or after "from", which must never go down. */
 extern int64 syncsub_dcb_index_seek(SyncsubScan *scan,
 									SyncsubPostings *postings, int64 from);
 
-/* The keys of all types, as a list of text. */
+/* Returns the keys of all types, as a list of text. */
 extern List *syncsub_dcb_index_list_types(void);
 
 #endif /* SYNCSUB_STORE_DCB_INDEX_H */

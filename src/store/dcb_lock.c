@@ -1,12 +1,12 @@
 /*-------------------------------------------------------------------------
  *
  * dcb_lock.c
- *	  The short locks that order reads and writes of boundaries.
+ *	  The short locks that order the reads and writes of consistency boundaries.
  *
- * Tags and types hash to a fixed set of gates, so the lock table needs the same
+ * Tags and types hash to a fixed set of locks, so the lock table needs the same
  * room however many tags there are.  A collision costs a short wait and never a
- * conflict.  Watchers share a gate and so do those who enter it, but the two
- * exclude each other.  Gates are taken in ascending order.
+ * conflict.  Readers share a lock and so do writers, but the two exclude each
+ * other.  The locks are taken in ascending order.  dcb.c explains what they are for.
  *
  *-------------------------------------------------------------------------
  */
@@ -15,51 +15,50 @@
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 
-#include "api/arguments.h"
-#include "store/dcb_lock.h"
 #include "pg/lock.h"
+#include "store/dcb_lock.h"
 
 static uint64
-gate_of(Datum name)
+lock_of(Datum name)
 {
 	return UINT64CONST(1) << (syncsub_lock_key(DatumGetTextPP(name)) % 64);
 }
 
 static uint64
-gates_of(const Datum *names, int count)
+locks_of(const Datum *names, int count)
 {
-	uint64 gates = 0;
+	uint64 locks = 0;
 
 	for (int i = 0; i < count; i++)
-		gates |= gate_of(names[i]);
-	return gates;
+		locks |= lock_of(names[i]);
+	return locks;
 }
 
 uint64
 syncsub_dcb_locks_of_query(const SyncsubQuery *query)
 {
-	uint64 gates = 0;
+	uint64 locks = 0;
 
 	for (int i = 0; i < query->count; i++)
 	{
 		const SyncsubQueryItem *item = &query->items[i];
 
 		if (item->tags.count > 0)
-			gates |= gate_of(item->tags.names[0]);
+			locks |= lock_of(item->tags.names[0]);
 		else
-			gates |= item->types.count > 0 ?
-						 gates_of(item->types.names, item->types.count) :
+			locks |= item->types.count > 0 ?
+						 locks_of(item->types.names, item->types.count) :
 						 SYNCSUB_ALL_DCB_LOCKS;
 	}
-	return gates;
+	return locks;
 }
 
 uint64
 syncsub_dcb_locks_of_batch(const SyncsubBatch *batch)
 {
-	uint64 gates = 0;
+	uint64 locks = 0;
 
-	for (int i = 0; i < batch->count && gates != SYNCSUB_ALL_DCB_LOCKS; i++)
+	for (int i = 0; i < batch->count && locks != SYNCSUB_ALL_DCB_LOCKS; i++)
 	{
 		const SyncsubEvent *event = &batch->events[i];
 		Datum *tags;
@@ -69,38 +68,68 @@ syncsub_dcb_locks_of_batch(const SyncsubBatch *batch)
 			continue;
 		CHECK_FOR_INTERRUPTS();
 		count = syncsub_unpack_texts(event->values[EVENT_TAGS], &tags);
-		gates |= gate_of(event->values[EVENT_TYPE]) | gates_of(tags, count);
+		locks |= lock_of(event->values[EVENT_TYPE]) | locks_of(tags, count);
 		pfree(tags);
 	}
-	return gates;
+	return locks;
 }
 
 static void
-for_each_gate(SyncsubDcbLocks gates,
+for_each_lock(SyncsubDcbLocks locks,
 			  void (*action)(SyncsubLockKind, uint64, LOCKMODE))
 {
-	for (uint64 left = gates.reading | gates.writing; left != 0;
+	for (uint64 left = locks.reading | locks.writing; left != 0;
 		 left &= left - 1)
 	{
-		int gate = pg_rightmost_one_pos64(left);
-		bool watched = gates.reading >> gate & 1;
-		bool entered = gates.writing >> gate & 1;
+		int n = pg_rightmost_one_pos64(left);
+		bool reading = locks.reading >> n & 1;
+		bool writing = locks.writing >> n & 1;
 
-		action(SYNCSUB_LOCK_DCB, gate,
-			   watched && entered ? ShareRowExclusiveLock :
-			   watched			  ? ShareLock :
+		action(SYNCSUB_LOCK_DCB, n,
+			   reading && writing ? ShareRowExclusiveLock :
+			   reading			  ? ShareLock :
 									RowExclusiveLock);
 	}
 }
 
 void
-syncsub_dcb_lock(SyncsubDcbLocks gates)
+syncsub_dcb_lock(SyncsubDcbLocks locks)
 {
-	for_each_gate(gates, syncsub_lock);
+	Assert(!syncsub_dcb_holds_any_lock());
+	for_each_lock(locks, syncsub_lock);
 }
 
 void
-syncsub_dcb_unlock(SyncsubDcbLocks gates)
+syncsub_dcb_unlock(SyncsubDcbLocks locks)
 {
-	for_each_gate(gates, syncsub_unlock);
+	for_each_lock(locks, syncsub_unlock);
+}
+
+/* Returns the locks that this backend holds in one mode. */
+static uint64
+held_in_mode(LOCKMODE mode)
+{
+	uint64 locks = 0;
+
+	for (int n = 0; n < 64; n++)
+		locks |= (uint64) syncsub_lock_is_ours(SYNCSUB_LOCK_DCB, n, mode) << n;
+	return locks;
+}
+
+static uint64
+held_for_reading(void)
+{
+	return held_in_mode(ShareLock) | held_in_mode(ShareRowExclusiveLock);
+}
+
+bool
+syncsub_dcb_holds_any_lock(void)
+{
+	return (held_for_reading() | held_in_mode(RowExclusiveLock)) != 0;
+}
+
+bool
+syncsub_dcb_holds_read_locks(const SyncsubQuery *query)
+{
+	return (syncsub_dcb_locks_of_query(query) & ~held_for_reading()) == 0;
 }

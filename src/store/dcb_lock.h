@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * dcb_lock.h
- *	  The short locks that order reads and writes of boundaries.
+ *	  The short locks that order the reads and writes of consistency boundaries.
  *
  *-------------------------------------------------------------------------
  */
@@ -10,23 +10,27 @@
 
 #include "event/dcb_query.h"
 
-/* Bit n stands for gate n. */
+/* There are 64 DCB locks, and bit n of a set stands for lock n. */
 typedef struct SyncsubDcbLocks
 {
-	uint64 reading; /* nobody may be adding events here */
-	uint64 writing; /* we are adding events here */
+	uint64 reading; /* nobody may be adding events under these */
+	uint64 writing; /* we are adding events under these */
 } SyncsubDcbLocks;
 
 #define SYNCSUB_ALL_DCB_LOCKS PG_UINT64_MAX
 
-/* Gates of which every event that matches the query enters at least one. */
+/* Returns locks of which the writer of any matching event takes at least one. */
 extern uint64 syncsub_dcb_locks_of_query(const SyncsubQuery *query);
 
-/* Zero if and only if none of the events takes part in boundaries. */
+/* Returns zero if and only if none of the events takes part in boundaries. */
 extern uint64 syncsub_dcb_locks_of_batch(const SyncsubBatch *batch);
 
-/* Wait for no transaction, and run no user's code, before unlocking. */
-extern void syncsub_dcb_lock(SyncsubDcbLocks gates);
-extern void syncsub_dcb_unlock(SyncsubDcbLocks gates);
+/* Between these two, wait for no transaction and run no user's code. */
+extern void syncsub_dcb_lock(SyncsubDcbLocks locks);
+extern void syncsub_dcb_unlock(SyncsubDcbLocks locks);
+
+/* These tell what this backend holds.  They are slow, and meant for assertions. */
+extern bool syncsub_dcb_holds_any_lock(void);
+extern bool syncsub_dcb_holds_read_locks(const SyncsubQuery *query);
 
 #endif /* SYNCSUB_STORE_DCB_LOCK_H */

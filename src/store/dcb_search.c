@@ -75,7 +75,7 @@ add_terms(List *terms, const SyncsubQueryItem *item)
 	return terms;
 }
 
-/* The first position from here that is not ruled out by any one key. */
+/* Returns the first position from here that no single key rules out. */
 static int64
 leap(SyncsubScan *keys, Term *term, int64 from)
 {
@@ -121,57 +121,57 @@ compare_terms(Datum left, Datum right, void *arg)
 }
 
 void
-syncsub_dcb_search_begin(SyncsubDcbSearch *matcher, const SyncsubQuery *query,
+syncsub_dcb_search_begin(SyncsubDcbSearch *search, const SyncsubQuery *query,
 						 int64 after)
 {
-	matcher->current = NIL;
+	search->current = NIL;
 	for (int i = 0; i < query->count; i++)
-		matcher->current = add_terms(matcher->current, &query->items[i]);
-	matcher->waiting = binaryheap_allocate(list_length(matcher->current),
-										   compare_terms, NULL);
-	matcher->position = after;
-	syncsub_dcb_index_begin(&matcher->keys);
+		search->current = add_terms(search->current, &query->items[i]);
+	search->waiting = binaryheap_allocate(list_length(search->current),
+										  compare_terms, NULL);
+	search->position = after;
+	syncsub_dcb_index_begin(&search->keys);
 }
 
 int64
-syncsub_dcb_search_next(SyncsubDcbSearch *matcher)
+syncsub_dcb_search_next(SyncsubDcbSearch *search)
 {
 	ListCell *cell;
 
-	if (matcher->position == SYNCSUB_NO_POSITION)
+	if (search->position == SYNCSUB_NO_POSITION)
 		return SYNCSUB_NO_POSITION;
-	foreach(cell, matcher->current)
+	foreach(cell, search->current)
 	{
 		Term *term = lfirst(cell);
 
-		term->position = seek_term(&matcher->keys, term, matcher->position + 1);
+		term->position = seek_term(&search->keys, term, search->position + 1);
 		if (term->position != SYNCSUB_NO_POSITION)
-			binaryheap_add(matcher->waiting, PointerGetDatum(term));
+			binaryheap_add(search->waiting, PointerGetDatum(term));
 	}
-	list_free(matcher->current);
-	matcher->current = NIL;
-	matcher->position = SYNCSUB_NO_POSITION;
+	list_free(search->current);
+	search->current = NIL;
+	search->position = SYNCSUB_NO_POSITION;
 
-	while (!binaryheap_empty(matcher->waiting))
+	while (!binaryheap_empty(search->waiting))
 	{
 		Term *term = (Term *) DatumGetPointer(
-			binaryheap_first(matcher->waiting));
+			binaryheap_first(search->waiting));
 
-		if (term->position > matcher->position)
+		if (term->position > search->position)
 			break;
-		matcher->position = term->position;
-		matcher->current = lappend(matcher->current, term);
-		binaryheap_remove_first(matcher->waiting);
+		search->position = term->position;
+		search->current = lappend(search->current, term);
+		binaryheap_remove_first(search->waiting);
 	}
-	return matcher->position;
+	return search->position;
 }
 
 bool
-syncsub_dcb_search_accepts(SyncsubDcbSearch *matcher, const SyncsubEvent *event)
+syncsub_dcb_search_accepts(SyncsubDcbSearch *search, const SyncsubEvent *event)
 {
 	ListCell *cell;
 
-	foreach(cell, matcher->current)
+	foreach(cell, search->current)
 	{
 		Term *term = lfirst(cell);
 
@@ -187,7 +187,7 @@ syncsub_dcb_search_accepts(SyncsubDcbSearch *matcher, const SyncsubEvent *event)
 }
 
 void
-syncsub_dcb_search_end(SyncsubDcbSearch *matcher)
+syncsub_dcb_search_end(SyncsubDcbSearch *search)
 {
-	syncsub_scan_end(&matcher->keys);
+	syncsub_scan_end(&search->keys);
 }

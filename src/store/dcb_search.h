@@ -10,8 +10,8 @@
 
 #include "lib/binaryheap.h"
 
-#include "store/dcb_index.h"
 #include "event/dcb_query.h"
+#include "store/dcb_index.h"
 
 typedef struct SyncsubDcbSearch
 {
@@ -21,19 +21,19 @@ typedef struct SyncsubDcbSearch
 	int64 position;
 } SyncsubDcbSearch;
 
-extern void syncsub_dcb_search_begin(SyncsubDcbSearch *matcher,
+extern void syncsub_dcb_search_begin(SyncsubDcbSearch *search,
 									 const SyncsubQuery *query, int64 after);
 
 /*
- * The next candidate, or SYNCSUB_NO_POSITION.  Every match is one, whether it
- * is committed or not, but a candidate need be no match.
+ * Returns the next candidate, or SYNCSUB_NO_POSITION.  Every match is a candidate,
+ * whether it is committed or not, but not every candidate is a match.
  */
-extern int64 syncsub_dcb_search_next(SyncsubDcbSearch *matcher);
+extern int64 syncsub_dcb_search_next(SyncsubDcbSearch *search);
 
 /* Does the event at the latest position match? */
-extern bool syncsub_dcb_search_accepts(SyncsubDcbSearch *matcher,
+extern bool syncsub_dcb_search_accepts(SyncsubDcbSearch *search,
 									   const SyncsubEvent *event);
 
-extern void syncsub_dcb_search_end(SyncsubDcbSearch *matcher);
+extern void syncsub_dcb_search_end(SyncsubDcbSearch *search);
 
 #endif /* SYNCSUB_STORE_DCB_SEARCH_H */

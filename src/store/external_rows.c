@@ -1,15 +1,14 @@
 /*-------------------------------------------------------------------------
  *
  * external_rows.c
- *	  Following rows that come in through SQL: restores, replication, erasure.
+ *	  Following rows that are changed through SQL, as in a restore.
  *
- * Logical replication carries no sequences, a publication need not include
- * syncsub_keys, and a dump may be restored in any order.  So whatever derives
- * from a row is derived again, by a trigger, when the row arrives.  Appends go
- * below these triggers, and do the same work themselves.
+ * A publication need not include syncsub_keys, and a dump may be restored in any
+ * order.  So a trigger derives an event's keys again when its row arrives.  Appends
+ * fire no such trigger, and insert the keys themselves.
  *
- * Keys that arrive from outside are then redundant, and are dropped.  They are
- * dumped all the same, for a restore that disables the triggers.
+ * Keys that arrive from outside are then redundant, and another trigger skips
+ * them.  They are dumped all the same, for a restore that disables the triggers.
  *
  *-------------------------------------------------------------------------
  */
@@ -18,28 +17,15 @@
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "commands/trigger.h"
-#include "executor/spi.h"
 #include "utils/array.h"
-#include "utils/inval.h"
 #include "utils/rel.h"
 
+#include "event/dcb_query.h"
 #include "store/dcb_index.h"
 #include "store/external_rows.h"
 #include "store/position.h"
-#include "event/dcb_query.h"
 
-static int64
-column_value(Relation table, HeapTuple row, const char *name)
-{
-	bool isnull;
-	Datum value = SPI_getbinval(row, RelationGetDescr(table),
-								SPI_fnumber(RelationGetDescr(table), name),
-								&isnull);
-
-	return isnull ? 0 : DatumGetInt64(value);
-}
-
-/* False if the row has no keys, or is about to fail a NOT NULL constraint. */
+/* Returns false if the row has no keys, or is about to fail a NOT NULL constraint. */
 static bool
 unpack_event(Relation table, HeapTuple row, SyncsubEvent *event)
 {
@@ -54,29 +40,24 @@ unpack_event(Relation table, HeapTuple row, SyncsubEvent *event)
 	return syncsub_in_boundaries(event);
 }
 
-static void
-follow_event(Relation table, HeapTuple old, HeapTuple new)
+void
+syncsub_mirror_event(HeapTuple old, HeapTuple new)
 {
+	Relation table = syncsub_open(SYNCSUB_EVENTS, RowExclusiveLock);
 	SyncsubEvent event;
 	SyncsubInsert keys;
 
-	/* This checks the columns. */
-	relation_close(syncsub_open(SYNCSUB_EVENTS, AccessShareLock), NoLock);
-
 	if (old && unpack_event(table, old, &event))
 		syncsub_dcb_index_delete(&event);
-	if (new == NULL)
-		return;
-	syncsub_sequence_reach(SYNCSUB_POSITIONS,
-						   column_value(table, new, "global_position"));
-	if (unpack_event(table, new, &event))
+	if (new &&unpack_event(table, new, &event))
 	{
-		/* They are there already if ON CONFLICT is about to skip the row. */
+		/* The keys are there already if ON CONFLICT is about to skip the row. */
 		syncsub_dcb_index_delete(&event);
 		syncsub_dcb_index_insert(&keys, &(SyncsubBatch){&event, 1});
 		syncsub_insert_end(&keys);
 		syncsub_insert_close(&keys);
 	}
+	relation_close(table, NoLock);
 }
 
 void
@@ -101,52 +82,30 @@ syncsub_require_mirror(void)
 	relation_close(events, NoLock);
 }
 
-/* A BEFORE row trigger on each table that something derives from. */
-PG_FUNCTION_INFO_V1(syncsub_mirror);
-Datum
-syncsub_mirror(PG_FUNCTION_ARGS)
+static void
+advance_past_column(SyncsubRel sequence, Relation table, HeapTuple row,
+					int column)
 {
-	TriggerData *trigger = (TriggerData *) fcinfo->context;
-	const Oid *rels = syncsub_extension()->rels;
-	Relation table;
-	HeapTuple old;
-	HeapTuple new;
+	bool isnull;
+	Datum value = heap_getattr(row, column + 1, RelationGetDescr(table),
+							   &isnull);
 
-	if (CALLED_AS_TRIGGER(fcinfo) &&
-		TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event) &&
-		RelationGetRelid(trigger->tg_relation) == rels[SYNCSUB_EVENTS])
-	{
-		syncsub_dcb_index_delete_all();
-		return PointerGetDatum(NULL);
-	}
-	if (!CALLED_AS_TRIGGER(fcinfo) ||
-		!TRIGGER_FIRED_FOR_ROW(trigger->tg_event) ||
-		!TRIGGER_FIRED_BEFORE(trigger->tg_event))
-		ereport(
-			ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-			errmsg("syncsub_mirror() must be called as a BEFORE row trigger"));
-	table = trigger->tg_relation;
-	old = TRIGGER_FIRED_BY_INSERT(trigger->tg_event) ? NULL :
-													   trigger->tg_trigtuple;
-	new = TRIGGER_FIRED_BY_INSERT(trigger->tg_event) ? trigger->tg_trigtuple :
-													   trigger->tg_newtuple;
+	if (!isnull)
+		syncsub_sequence_reach(sequence, DatumGetInt64(value));
+}
 
-	if (RelationGetRelid(table) == rels[SYNCSUB_KEYS])
-		return PointerGetDatum(NULL);
-	if (RelationGetRelid(table) == rels[SYNCSUB_EVENTS])
-		follow_event(table, old, new);
-	else if (RelationGetRelid(table) == rels[SYNCSUB_SUBSCRIPTIONS])
-	{
-		CacheInvalidateRelcache(table);
-		if (new)
-			syncsub_sequence_reach(SYNCSUB_SUBSCRIPTION_NUMBERS,
-								   column_value(table, new, "number"));
-	}
-	else if (RelationGetRelid(table) == rels[SYNCSUB_PROGRESS] && new)
+void
+syncsub_advance_past_row(SyncsubRel table, Relation relation, HeapTuple row)
+{
+	if (table == SYNCSUB_EVENTS)
+		advance_past_column(SYNCSUB_POSITIONS, relation, row, EVENT_POSITION);
+	else if (table == SYNCSUB_SUBSCRIPTIONS)
+		advance_past_column(SYNCSUB_SUBSCRIPTION_NUMBERS, relation, row,
+							syncsub_column_number(table, "number"));
+	else if (table == SYNCSUB_PROGRESS)
 	{
 		/* A checkpoint can be past the last event, on positions rolled back. */
-		syncsub_sequence_reach(SYNCSUB_POSITIONS,
-							   column_value(table, new, "checkpoint"));
+		advance_past_column(SYNCSUB_POSITIONS, relation, row,
+							syncsub_column_number(table, "checkpoint"));
 	}
-	return PointerGetDatum(new ? new : old);
 }

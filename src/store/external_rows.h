@@ -1,14 +1,28 @@
 /*-------------------------------------------------------------------------
  *
  * external_rows.h
- *	  Following rows that come in through SQL: restores, replication, erasure.
+ *	  Following rows that are changed through SQL, as in a restore.
  *
  *-------------------------------------------------------------------------
  */
 #ifndef SYNCSUB_STORE_EXTERNAL_ROWS_H
 #define SYNCSUB_STORE_EXTERNAL_ROWS_H
 
-/* Raises unless a change to an event will be followed by its keys. */
+#include "access/htup.h"
+
+#include "pg/shape.h"
+
+/* Keeps syncsub_keys in step with a row of syncsub_events.  Either may be NULL. */
+extern void syncsub_mirror_event(HeapTuple old, HeapTuple new);
+
+/* Raises unless the trigger that calls the above is enabled. */
 extern void syncsub_require_mirror(void);
+
+/*
+ * Moves a sequence on to the position or number in a new row, because logical
+ * replication carries no sequences.
+ */
+extern void syncsub_advance_past_row(SyncsubRel table, Relation relation,
+									 HeapTuple row);
 
 #endif /* SYNCSUB_STORE_EXTERNAL_ROWS_H */

@@ -3,75 +3,30 @@
  * feed.c
  *	  Reading all events in position order, without ever skipping one.
  *
- * Positions commit out of order, so a reader must know how far the log is
- * settled.  Before it draws its first position, a writer takes a shared lock
- * whose tag holds the last position drawn so far, and keeps it until its
- * transaction ends, prepared or not.  Nobody ever waits for these locks; they
- * are there to be seen.
- *
- * A reader reads the sequence, then finds the lowest such tag, then takes its
- * snapshot.  A position at or below the sequence's value was drawn before the
- * reader looked, so its writer either still has a lower tag or has ended, and
- * then the snapshot shows the outcome.  The lesser of the two is the head.
- *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-
 #include "utils/snapmgr.h"
 
 #include "event/event.h"
+#include "event/name_set.h"
+#include "pg/sleep.h"
 #include "store/feed.h"
-#include "pg/lock.h"
-#include "store/replica.h"
+#include "store/head.h"
 #include "store/position.h"
+#include "store/reader.h"
+#include "store/replica.h"
 
-/* What was settled once stays settled, for as long as the sequence exists. */
-static Oid known_sequence = InvalidOid;
-static int64 known_head = 0;
-
-void
-syncsub_feed_hold_back(void)
+typedef struct Request
 {
-	static FullTransactionId announced_in = {0};
-	FullTransactionId transaction = GetTopFullTransactionId();
-
-	if (FullTransactionIdEquals(announced_in, transaction))
-		return;
-	syncsub_lock_until_end(SYNCSUB_LOCK_FEED, syncsub_position_before_draw());
-	announced_in = transaction;
-}
-
-int64
-syncsub_feed_known_head(void)
-{
-	return known_sequence == syncsub_extension()->rels[SYNCSUB_POSITIONS] ?
-			   known_head :
-			   0;
-}
-
-int64
-syncsub_feed_head(void)
-{
-	int64 known = syncsub_feed_known_head();
-	int64 last;
-
-	syncsub_refuse_on_replica("reading the feed");
-	last = syncsub_position_last_durable();
-	known_head = last <= known ?
-					 last :
-					 (int64) syncsub_lowest_lock_key(SYNCSUB_LOCK_FEED, last);
-	known_sequence = syncsub_extension()->rels[SYNCSUB_POSITIONS];
-
-	/*
-	 * A tag can be lower than need be, if others drew while it was being made.
-	 */
-	if (last > known)
-		known_head = Max(known_head, known);
-	return known_head;
-}
+	Tuplestorestate *result;
+	SyncsubNames types; /* none means all */
+	int64 position;
+	int64 wanted;
+	bool blocked;
+} Request;
 
 static void
 begin_range(SyncsubScan *scan, Snapshot snapshot, int64 after, int64 head)
@@ -91,12 +46,12 @@ end_range(SyncsubScan *scan)
 	UnregisterSnapshot(scan->snapshot);
 }
 
-/* Past the end, the position is the highest there is. */
+/* Returns PG_INT64_MAX at the end of the scan. */
 static int64
 next_position(SyncsubScan *scan)
 {
 	return syncsub_scan_next(scan, ForwardScanDirection) ?
-			   DatumGetInt64(syncsub_scan_value(scan, EVENT_POSITION)) :
+			   syncsub_scan_int(scan, EVENT_POSITION) :
 			   PG_INT64_MAX;
 }
 
@@ -136,4 +91,49 @@ syncsub_feed_end(SyncsubFeed *feed)
 	end_range(&feed->scan);
 	if (IsolationUsesXactSnapshot())
 		end_range(&feed->latest);
+}
+
+static void
+read_up_to(Request *request, int64 head)
+{
+	SyncsubFeed feed;
+
+	if (head <= request->position)
+		return;
+	syncsub_feed_begin(&feed, request->position, head);
+	while (request->wanted > 0 && syncsub_feed_next(&feed))
+	{
+		if (request->types.count > 0 &&
+			!syncsub_names_contain(&request->types,
+								   syncsub_scan_value(&feed.scan, EVENT_TYPE)))
+			continue;
+		syncsub_reader_put_row(&feed.scan, request->result);
+		request->wanted--;
+	}
+	request->position = feed.position;
+	request->blocked = feed.blocked;
+	syncsub_feed_end(&feed);
+}
+
+void
+syncsub_feed_read(int64 after, int64 max_count, ArrayType *types,
+				  TimestampTz deadline, Tuplestorestate *result)
+{
+	Request request = {
+		.result = result, .position = after, .wanted = max_count};
+
+	syncsub_refuse_on_replica("reading the feed");
+	syncsub_position_check_after(after);
+	if (types)
+		request.types = syncsub_names_from_array(PointerGetDatum(types));
+
+	/* A consumer that is far behind has no need of the very latest head. */
+	read_up_to(&request, syncsub_head_known());
+	while (request.wanted > 0 && !request.blocked)
+	{
+		read_up_to(&request, syncsub_head_compute());
+		if (request.wanted < max_count || request.blocked ||
+			!syncsub_sleep_before(deadline))
+			break;
+	}
 }

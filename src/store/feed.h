@@ -8,16 +8,10 @@
 #ifndef SYNCSUB_STORE_FEED_H
 #define SYNCSUB_STORE_FEED_H
 
+#include "datatype/timestamp.h"
+#include "utils/tuplestore.h"
+
 #include "store/table_scan.h"
-
-/* A writer calls this just before it draws positions, after any wait. */
-extern void syncsub_feed_hold_back(void);
-
-/* No event will ever appear at or below this position.  Raises on a replica. */
-extern int64 syncsub_feed_head(void);
-
-/* An earlier head, which costs nothing to learn. */
-extern int64 syncsub_feed_known_head(void);
 
 typedef struct SyncsubFeed
 {
@@ -35,5 +29,12 @@ typedef struct SyncsubFeed
 extern void syncsub_feed_begin(SyncsubFeed *feed, int64 after, int64 head);
 extern bool syncsub_feed_next(SyncsubFeed *feed);
 extern void syncsub_feed_end(SyncsubFeed *feed);
+
+/*
+ * Adds the next events to a result, of the given types or with NULL of all.  If
+ * there are none, it waits for one until the deadline.
+ */
+extern void syncsub_feed_read(int64 after, int64 max_count, ArrayType *types,
+							  TimestampTz deadline, Tuplestorestate *result);
 
 #endif /* SYNCSUB_STORE_FEED_H */

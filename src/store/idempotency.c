@@ -18,11 +18,12 @@
 #include "utils/fmgroids.h"
 #include "utils/timestamp.h"
 
-#include "pg/contract.h"
 #include "event/id.h"
-#include "store/position.h"
-#include "store/table_scan.h"
+#include "pg/contract.h"
 #include "store/idempotency.h"
+#include "store/position.h"
+#include "store/reader.h"
+#include "store/table_scan.h"
 
 typedef struct Lookup
 {
@@ -113,7 +114,7 @@ same_tags(Datum a, Datum b)
 			   OidFunctionCall2Coll(F_ARRAYCONTAINED, C_COLLATION_OID, a, b));
 }
 
-/* Why the original is not this event sent before; NULL if it is. */
+/* Returns NULL if the event repeats the original, and otherwise why it does not. */
 static const char *
 find_difference(const SyncsubEvent *event, SyncsubScan *original,
 				int64 previous)
@@ -127,7 +128,7 @@ find_difference(const SyncsubEvent *event, SyncsubScan *original,
 	if (!same_tags(event->values[EVENT_TAGS],
 				   syncsub_scan_value(original, EVENT_TAGS)))
 		return "An event with other tags has it.";
-	if (DatumGetInt64(syncsub_scan_value(original, EVENT_POSITION)) <= previous)
+	if (syncsub_scan_int(original, EVENT_POSITION) <= previous)
 		return "The events of this call are stored in another order.";
 	return NULL;
 }
@@ -154,8 +155,7 @@ note_original(SyncsubIdCheck *check, SyncsubScan *original)
 
 	check->is_retry = true;
 	check->version = streamless ? 0 : DatumGetInt64(version);
-	check->position = DatumGetInt64(
-		syncsub_scan_value(original, EVENT_POSITION));
+	check->position = syncsub_scan_int(original, EVENT_POSITION);
 }
 
 SyncsubIdCheck
@@ -220,7 +220,7 @@ syncsub_ids_fetch(SyncsubEvent *event, TransactionId *open_writer)
 	{
 		if (is_unseen(original))
 			refuse_unseen();
-		syncsub_scan_copy_event(original, event);
+		syncsub_reader_get_event(original, event);
 	}
 	end_lookup(&lookup);
 	return original != NULL;
@@ -231,8 +231,7 @@ static bool
 belongs_in_index(const SyncsubEvent *event)
 {
 	return !syncsub_id_fits(
-		DatumGetTextPP(event->values[EVENT_ID]),
-		DatumGetInt64(event->values[EVENT_POSITION]),
+		DatumGetTextPP(event->values[EVENT_ID]), syncsub_event_position(event),
 		DatumGetTimestampTz(event->values[EVENT_RECORDED_AT]));
 }
 

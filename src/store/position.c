@@ -121,6 +121,21 @@ syncsub_position_last(void)
 	return read_last(false);
 }
 
+void
+syncsub_position_check_after(int64 after)
+{
+	int64 last = syncsub_position_last();
+
+	if (after > last)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg(
+				"after_position %lld is beyond the store's last position, %lld",
+				(long long) after, (long long) last),
+			errhint(
+				"It may come from another store, or from before this one was restored."));
+}
+
 int64
 syncsub_position_before_draw(void)
 {

@@ -10,14 +10,17 @@
 
 #include "pg/extension.h"
 
-/* The highest position handed out so far, whether or not it was committed. */
+/* Returns the last position drawn, whether or not it was committed. */
 extern int64 syncsub_position_last(void);
 
-/* The same for a writer, who needs no other lock for it than to draw. */
+/* Does the same under the lock that a draw takes, which saves a writer one lock. */
 extern int64 syncsub_position_before_draw(void);
 
-/* The same, and not even a crash will hand out a position up to it again. */
+/* Does the same, and makes sure that a crash will not take the sequence back. */
 extern int64 syncsub_position_last_durable(void);
+
+/* Raises 22023 if a caller's after_position has not been drawn yet. */
+extern void syncsub_position_check_after(int64 after);
 
 /* Takes so many consecutive positions, and returns the first. */
 extern int64 syncsub_position_draw(int count);

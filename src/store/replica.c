@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * replica.c
- *	  Telling the server that events are written on from its replicas.
+ *	  Telling whether this database is a replica of the store.
  *
  *-------------------------------------------------------------------------
  */
@@ -14,23 +14,19 @@
 #include "catalog/pg_subscription.h"
 #include "catalog/pg_subscription_rel.h"
 #include "utils/fmgroids.h"
-#include "utils/inval.h"
 #include "utils/syscache.h"
 
 #include "pg/extension.h"
+#include "pg/watch.h"
 #include "store/replica.h"
 
 /* The answer is kept until a logical subscription changes. */
-static uint64 changes = 1;
+static const int watched_caches[] = {SUBSCRIPTIONOID, SUBSCRIPTIONRELMAP};
+static SyncsubWatch watch = {.syscaches = watched_caches,
+							 .nsyscaches = lengthof(watched_caches)};
 static uint64 checked_at = 0;
 static Oid checked_table = InvalidOid;
 static bool subscribed = false;
-
-static void
-subscriptions_changed(Datum arg, int cacheid, uint32 hashvalue)
-{
-	changes++;
-}
 
 static bool
 is_enabled(Oid subscription)
@@ -64,34 +60,26 @@ is_subscribed(Oid table)
 }
 
 bool
-syncsub_at_origin(void)
+syncsub_is_replica(void)
 {
 	Oid table = syncsub_extension()->rels[SYNCSUB_EVENTS];
-	uint64 started_at = changes;
+	uint64 changes = syncsub_watch_changes(&watch);
 
 	if (RecoveryInProgress())
-		return false;
-	if (!OidIsValid(checked_table))
-	{
-		CacheRegisterSyscacheCallback(SUBSCRIPTIONOID, subscriptions_changed,
-									  0);
-		CacheRegisterSyscacheCallback(SUBSCRIPTIONRELMAP, subscriptions_changed,
-									  0);
-	}
+		return true;
 	if (checked_at != changes || checked_table != table)
 	{
-		checked_table = table;
-		checked_at = 0;
 		subscribed = is_subscribed(table);
-		checked_at = started_at;
+		checked_table = table;
+		checked_at = changes;
 	}
-	return !subscribed;
+	return subscribed;
 }
 
 void
 syncsub_refuse_on_replica(const char *what)
 {
-	if (!syncsub_at_origin())
+	if (syncsub_is_replica())
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			RecoveryInProgress() ?
@@ -101,11 +89,4 @@ syncsub_refuse_on_replica(const char *what)
 					what),
 			errdetail(
 				"Only the server that events are written on knows which positions are in use."));
-}
-
-PG_FUNCTION_INFO_V1(syncsub_is_origin);
-Datum
-syncsub_is_origin(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_BOOL(syncsub_at_origin());
 }

@@ -1,19 +1,20 @@
 /*-------------------------------------------------------------------------
  *
  * replica.h
- *	  Telling the server that events are written on from its replicas.
+ *	  Telling whether this database is a replica of the store.
  *
- * Only there are the open writers known, and so which positions are settled.
+ * A replica does not know the open writers, and so cannot tell which positions
+ * are settled.
  *
  *-------------------------------------------------------------------------
  */
 #ifndef SYNCSUB_STORE_REPLICA_H
 #define SYNCSUB_STORE_REPLICA_H
 
-/* False on a standby, and while a logical subscription brings in the events. */
-extern bool syncsub_at_origin(void);
+/* True on a standby, and while a logical subscription brings in the events. */
+extern bool syncsub_is_replica(void);
 
-/* Raises 55000 otherwise, naming what it is that needs it. */
+/* Raises 55000 on a replica.  "what" names the refused operation. */
 extern void syncsub_refuse_on_replica(const char *what);
 
 #endif /* SYNCSUB_STORE_REPLICA_H */

@@ -1,20 +1,20 @@
 /*-------------------------------------------------------------------------
  *
  * stream.c
- *	  Taking turns on a stream, and reading one.
+ *	  Locking a stream to append to it, and scanning one.
  *
  * A transaction holds a stream by having an uncommitted row at its end, as it
  * holds a row by having updated it.  That takes no room in the lock table, so
  * a transaction can hold any number of streams.
  *
- * A short lock makes looking at the end and inserting after it one step.  The
- * look is dirty, so it finds a holder's row; the looker then gives up the lock,
- * waits for the holder's transaction and looks again.  It must not wait with
- * the lock, which the holder needs for its next append.
+ * A short lock makes reading the end and inserting after it one step.  The read
+ * is dirty, so it finds a holder's row.  The reader then gives up the lock, waits
+ * for the holder's transaction and reads again.  It must not wait with the lock,
+ * which the holder needs for its next append.
  *
- * Those who find a holder line up on a second lock, and only the first in line
- * waits for the transaction.  That serves them in order, and a commit wakes
- * one of them instead of all.  The holder never finds itself, so never queues.
+ * Those who find a holder queue on a second lock, and only the first in the queue
+ * waits for the transaction.  That serves them in order, and a commit wakes one of
+ * them instead of all.  The holder never finds itself, so it never queues.
  *
  *-------------------------------------------------------------------------
  */
@@ -25,8 +25,9 @@
 #include "utils/snapmgr.h"
 
 #include "event/event.h"
-#include "store/btree_leaf.h"
 #include "pg/lock.h"
+#include "store/btree_leaf.h"
+#include "store/reader.h"
 #include "store/stream.h"
 
 static void
@@ -47,6 +48,19 @@ syncsub_stream_scan(SyncsubScan *scan, text *id, int64 after_version,
 	seek_stream(scan, id, after_version);
 }
 
+void
+syncsub_stream_read(text *id, int64 after_version, int64 max_count,
+					Tuplestorestate *result)
+{
+	SyncsubScan scan;
+
+	syncsub_stream_scan(&scan, id, after_version, AccessShareLock,
+						GetActiveSnapshot());
+	while (max_count-- > 0 && syncsub_scan_next(&scan, ForwardScanDirection))
+		syncsub_reader_put_row(&scan, result);
+	syncsub_scan_end(&scan);
+}
+
 static bool
 find_end(SyncsubScan *scan, text *id)
 {
@@ -61,7 +75,7 @@ find_end(SyncsubScan *scan, text *id)
 
 /* Notes the stream's last event, and returns who holds it, if anyone. */
 static TransactionId
-look_at_end(SyncsubStream *stream)
+read_end(SyncsubStream *stream)
 {
 	TransactionId holder = InvalidTransactionId;
 	SyncsubScan scan;
@@ -71,10 +85,8 @@ look_at_end(SyncsubStream *stream)
 	if (find_end(&scan, stream->id))
 	{
 		holder = syncsub_scan_open_writer(&scan);
-		stream->version = DatumGetInt64(
-			syncsub_scan_value(&scan, EVENT_VERSION));
-		stream->position = DatumGetInt64(
-			syncsub_scan_value(&scan, EVENT_POSITION));
+		stream->version = syncsub_scan_int(&scan, EVENT_VERSION);
+		stream->position = syncsub_scan_int(&scan, EVENT_POSITION);
 	}
 	syncsub_scan_end(&scan);
 	return holder;
@@ -92,7 +104,7 @@ syncsub_stream_lock(SyncsubStream *stream, text *id)
 		TransactionId holder;
 
 		syncsub_lock(SYNCSUB_LOCK_STREAM, stream->key, ExclusiveLock);
-		holder = look_at_end(stream);
+		holder = read_end(stream);
 		if (!TransactionIdIsValid(holder))
 			break;
 		syncsub_stream_unlock(stream);
@@ -105,6 +117,25 @@ syncsub_stream_lock(SyncsubStream *stream, text *id)
 	}
 	if (queued)
 		syncsub_unlock(SYNCSUB_LOCK_STREAM_QUEUE, stream->key, ExclusiveLock);
+}
+
+void
+syncsub_stream_refresh(SyncsubStream *stream)
+{
+	Assert(syncsub_stream_is_locked(stream));
+
+	/*
+	 * Nobody else has appended.  A redaction may be changing the last event, but
+	 * that leaves its version and position as they are.
+	 */
+	(void) read_end(stream);
+}
+
+bool
+syncsub_stream_is_locked(const SyncsubStream *stream)
+{
+	return syncsub_lock_is_ours(SYNCSUB_LOCK_STREAM, stream->key,
+								ExclusiveLock);
 }
 
 void
@@ -125,6 +156,7 @@ syncsub_stream_check_snapshot(const SyncsubStream *stream)
 	int64 seen = 0;
 	SyncsubScan scan;
 
+	Assert(syncsub_stream_is_locked(stream));
 	if (!IsolationUsesXactSnapshot())
 		return;
 
@@ -132,7 +164,7 @@ syncsub_stream_check_snapshot(const SyncsubStream *stream)
 	while (seen == 0 && syncsub_scan_next(&scan, BackwardScanDirection))
 	{
 		if (syncsub_scan_in_snapshot(&scan))
-			seen = DatumGetInt64(syncsub_scan_value(&scan, EVENT_POSITION));
+			seen = syncsub_scan_int(&scan, EVENT_POSITION);
 	}
 	syncsub_scan_end(&scan);
 
@@ -150,7 +182,7 @@ syncsub_stream_version_in(text *id, Snapshot snapshot)
 
 	syncsub_stream_scan(&scan, id, 0, AccessShareLock, snapshot);
 	if (syncsub_scan_next(&scan, BackwardScanDirection))
-		version = DatumGetInt64(syncsub_scan_value(&scan, EVENT_VERSION));
+		version = syncsub_scan_int(&scan, EVENT_VERSION);
 	syncsub_scan_end(&scan);
 	return version;
 }

@@ -1,12 +1,14 @@
 /*-------------------------------------------------------------------------
  *
  * stream.h
- *	  Taking turns on a stream, and reading one.
+ *	  Locking a stream to append to it, and scanning one.
  *
  *-------------------------------------------------------------------------
  */
 #ifndef SYNCSUB_STORE_STREAM_H
 #define SYNCSUB_STORE_STREAM_H
+
+#include "utils/tuplestore.h"
 
 #include "store/table_scan.h"
 
@@ -25,6 +27,10 @@ typedef struct SyncsubStream
  */
 extern void syncsub_stream_lock(SyncsubStream *stream, text *id);
 extern void syncsub_stream_unlock(SyncsubStream *stream);
+extern bool syncsub_stream_is_locked(const SyncsubStream *stream);
+
+/* Reads the end of a locked stream again, after our own changes. */
+extern void syncsub_stream_refresh(SyncsubStream *stream);
 
 /* Under a fixed snapshot, raises 40001 if the stream has moved since. */
 extern void syncsub_stream_check_snapshot(const SyncsubStream *stream);
@@ -34,7 +40,11 @@ extern void syncsub_stream_scan(SyncsubScan *scan, text *id,
 								int64 after_version, LOCKMODE mode,
 								Snapshot snapshot);
 
-/* The version as the snapshot sees it. */
+/* Returns the version as the snapshot sees it. */
 extern int64 syncsub_stream_version_in(text *id, Snapshot snapshot);
+
+/* Adds the events above a version to a result, as the active snapshot sees them. */
+extern void syncsub_stream_read(text *id, int64 after_version, int64 max_count,
+								Tuplestorestate *result);
 
 #endif /* SYNCSUB_STORE_STREAM_H */

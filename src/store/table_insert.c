@@ -18,8 +18,8 @@
 #include "utils/snapmgr.h"
 
 #include "pg/compat.h"
-#include "store/table_insert.h"
 #include "store/btree_leaf.h"
+#include "store/table_insert.h"
 
 /* Flush early when rows are large, to keep memory flat. */
 #define MAX_BUFFERED_BYTES 65536
@@ -43,7 +43,10 @@ is_own_index(const SyncsubInsert *insert, Oid relid)
 	return false;
 }
 
-/* The extension's own stands in for the work that is done here. */
+/*
+ * BEFORE triggers are not fired here.  The extension's own need not be, because
+ * they only repeat for SQL statements what our callers do themselves.
+ */
 static bool
 has_users_before_trigger(const TriggerDesc *triggers)
 {
@@ -53,7 +56,7 @@ has_users_before_trigger(const TriggerDesc *triggers)
 
 		if (TRIGGER_FOR_BEFORE(trigger->tgtype) &&
 			TRIGGER_FOR_INSERT(trigger->tgtype) &&
-			strcmp(trigger->tgname, "syncsub_mirror") != 0)
+			!syncsub_is_own_trigger(trigger->tgname))
 			return true;
 	}
 	return false;
@@ -69,7 +72,6 @@ syncsub_insert_begin(SyncsubInsert *insert, SyncsubRel table)
 
 	insert->table = rel;
 	insert->ascending = table == SYNCSUB_EVENTS;
-
 	insert->count = insert->buffered_bytes = 0;
 	insert->nown = insert->nindexes = insert->nslots = insert->buffered = 0;
 	insert->capacity = 1;
@@ -113,9 +115,7 @@ syncsub_insert_row(SyncsubInsert *insert, Datum *values, bool *nulls)
 			insert->needs_executor = true;
 	}
 
-	/*
-	 * Slots that share a copy need not each be tracked as pinning the original.
-	 */
+	/* Further slots share a copy of the descriptor, which is cheaper than pinning it. */
 	if (insert->buffered == insert->nslots)
 	{
 		if (insert->nslots > 0)

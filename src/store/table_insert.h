@@ -26,7 +26,6 @@ typedef struct SyncsubInsert
 	int64 count;
 
 	/* Private. */
-
 	bool ascending; /* do rows come in the order of the indexes? */
 	int64 capacity;
 	Oid own[SYNCSUB_MAX_OWN_INDEXES];

@@ -108,20 +108,18 @@ syncsub_scan_entry_value(SyncsubScan *scan, AttrNumber column)
 						 &isnull);
 }
 
-void
-syncsub_scan_copy_event(SyncsubScan *scan, SyncsubEvent *event)
-{
-	heap_deform_tuple(ExecCopySlotHeapTuple(scan->slot),
-					  scan->slot->tts_tupleDescriptor, event->values,
-					  event->nulls);
-}
-
 Datum
 syncsub_scan_value(SyncsubScan *scan, int column)
 {
 	bool isnull;
 
 	return slot_getattr(scan->slot, column + 1, &isnull);
+}
+
+int64
+syncsub_scan_int(SyncsubScan *scan, int column)
+{
+	return DatumGetInt64(syncsub_scan_value(scan, column));
 }
 
 TransactionId

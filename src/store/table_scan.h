@@ -12,8 +12,8 @@
 #include "executor/tuptable.h"
 #include "utils/snapshot.h"
 
-#include "pg/extension.h"
 #include "event/event.h"
+#include "pg/extension.h"
 
 typedef struct SyncsubScan
 {
@@ -29,7 +29,7 @@ typedef struct SyncsubScan
 	SnapshotData dirty;
 } SyncsubScan;
 
-/* Conditions on an index's column, counted from 1. */
+/* These make a condition on an index's column, which is counted from 1. */
 extern ScanKeyData syncsub_key_text(AttrNumber column, Datum value);
 extern ScanKeyData syncsub_key_int(AttrNumber column, StrategyNumber strategy,
 								   int64 value);
@@ -53,13 +53,11 @@ extern bool syncsub_scan_find(SyncsubScan *scan, int64 key);
 extern bool syncsub_scan_next_entry(SyncsubScan *scan);
 extern Datum syncsub_scan_entry_value(SyncsubScan *scan, AttrNumber column);
 
-/* Copies the current row, an event.  Large values stay where they are. */
-extern void syncsub_scan_copy_event(SyncsubScan *scan, SyncsubEvent *event);
-
-/* A column of the current row, counted from 0, that cannot be null. */
+/* These return a column of the current row, counted from 0, that is not null. */
 extern Datum syncsub_scan_value(SyncsubScan *scan, int column);
+extern int64 syncsub_scan_int(SyncsubScan *scan, int column);
 
-/* In a dirty scan, any other transaction that is still changing the row. */
+/* In a dirty scan, returns any other transaction that is changing the row. */
 extern TransactionId syncsub_scan_open_writer(const SyncsubScan *scan);
 
 /* Can the transaction's snapshot see the row? */

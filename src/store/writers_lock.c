@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * writers_lock.c
- *	  The writers' lock.
+ *	  The lock that tells who is writing, and that can keep writers out.
  *
  * The writers' lock is on an empty table of its own.  That gives writers the
  * lock manager's fast path, and unlike a lock on the events table it never
@@ -15,6 +15,7 @@
 #include "storage/lmgr.h"
 #include "utils/resowner.h"
 
+#include "pg/compat.h"
 #include "pg/extension.h"
 #include "pg/role.h"
 #include "pg/xact.h"
@@ -25,7 +26,7 @@ syncsub_writers_lock_shared(void)
 {
 	ResourceOwner owner = CurrentResourceOwner;
 
-	/* A rollback to a savepoint does not give back positions, so stay. */
+	/* A rollback to a savepoint gives no position back, so it must keep the lock. */
 	CurrentResourceOwner = TopTransactionResourceOwner;
 	syncsub_lock_relation(SYNCSUB_WRITERS, RowExclusiveLock);
 	CurrentResourceOwner = owner;
@@ -45,7 +46,7 @@ syncsub_writers_unlock_exclusive(void)
 }
 
 static void
-hold_writers_within(void *arg)
+lock_with_timeout(void *arg)
 {
 	SyncsubSavedRole session = {0};
 
@@ -58,7 +59,7 @@ hold_writers_within(void *arg)
 bool
 syncsub_writers_try_lock_exclusive(int milliseconds)
 {
-	ErrorData *error = syncsub_try(hold_writers_within,
+	ErrorData *error = syncsub_try(lock_with_timeout,
 								   psprintf("%d", milliseconds));
 
 	if (error && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
@@ -66,16 +67,40 @@ syncsub_writers_try_lock_exclusive(int milliseconds)
 	return error == NULL;
 }
 
+static LOCKTAG
+writers_tag(void)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId,
+						 syncsub_extension()->rels[SYNCSUB_WRITERS]);
+	return tag;
+}
+
+bool
+syncsub_writers_lock_is_ours(void)
+{
+	LOCKTAG tag = writers_tag();
+
+	return LockHeldByMe(&tag, RowExclusiveLock, false);
+}
+
+bool
+syncsub_writers_are_locked_out(void)
+{
+	LOCKTAG tag = writers_tag();
+
+	return LockHeldByMe(&tag, ShareRowExclusiveLock, false);
+}
+
 List *
 syncsub_open_writers(void)
 {
 	List *writers = NIL;
 	VirtualTransactionId *ids;
-	LOCKTAG tag;
+	LOCKTAG tag = writers_tag();
 	int count;
 
-	SET_LOCKTAG_RELATION(tag, MyDatabaseId,
-						 syncsub_extension()->rels[SYNCSUB_WRITERS]);
 	ids = GetLockConflicts(&tag, ShareLock, &count);
 	for (int i = 0; i < count; i++)
 		writers = lappend(

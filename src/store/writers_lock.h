@@ -1,7 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * writers_lock.h
- *	  The writers' lock.
+ *	  The lock that tells who is writing, and that can keep writers out.
+ *
+ * Every writer shares it until its transaction ends.  Whoever has it exclusively
+ * has therefore waited for all open writers, and keeps new ones out.
  *
  *-------------------------------------------------------------------------
  */
@@ -10,23 +13,23 @@
 
 #include "nodes/pg_list.h"
 
-/*
- * Every writer joins until its transaction ends.  Whoever holds the writers has
- * waited for all open ones, and keeps new ones out until it commits.
- */
 extern void syncsub_writers_lock_shared(void);
 extern void syncsub_writers_lock_exclusive(void);
 
-/* Takes back one syncsub_writers_lock_exclusive(), under which nothing was changed. */
+/* Takes back one exclusive lock, under which nothing was changed. */
 extern void syncsub_writers_unlock_exclusive(void);
 
-/* Holds the writers if that takes no longer than this. */
+/* Takes the exclusive lock, unless that takes longer than this. */
 extern bool syncsub_writers_try_lock_exclusive(int milliseconds);
 
-/* The other transactions that have joined the writers by now. */
+/* These tell whether this backend has the lock, for assertions. */
+extern bool syncsub_writers_lock_is_ours(void);
+extern bool syncsub_writers_are_locked_out(void);
+
+/* Returns the other transactions that share the lock now. */
 extern List *syncsub_open_writers(void);
 
-/* Tells whether they have all ended, or waits until they have. */
+/* Tells whether those have all ended, or waits until they have. */
 extern bool syncsub_writers_have_ended(List *writers, bool wait);
 
 #endif /* SYNCSUB_STORE_WRITERS_LOCK_H */

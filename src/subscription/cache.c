@@ -3,10 +3,10 @@
  * cache.c
  *	  Each backend's cache of the subscriptions.
  *
- * A trigger (see mirror.c) sends a relation cache invalidation for every
- * change, however it is made.  Invalidation only marks the cache stale, and a
- * stale cache is only retired, because a handler that changes a subscription
- * is being called from that very cache.
+ * A trigger sends a relation cache invalidation for every change of a subscription,
+ * however it is made.  Invalidation only marks the cache stale, and a stale cache is
+ * kept while it is pinned, because a handler that changes a subscription is being
+ * called from that very cache.
  *
  *-------------------------------------------------------------------------
  */
@@ -16,36 +16,14 @@
 #include "access/tableam.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "pg/compat.h"
 #include "pg/extension.h"
+#include "pg/watch.h"
 #include "subscription/cache.h"
-
-/* The columns of syncsub_subscriptions. */
-enum
-{
-	COLUMN_ID,
-	COLUMN_HANDLER_SCHEMA,
-	COLUMN_HANDLER_NAME,
-	COLUMN_TAKES_ARRAY,
-	COLUMN_SEARCH_PATH,
-	COLUMN_TYPES,
-	COLUMN_FILTER,
-	COLUMN_PREDICATE,
-	COLUMN_ON_ERROR,
-	COLUMN_REQUIRED,
-	COLUMN_EXCLUSIVE,
-	COLUMN_MODEL,
-	COLUMN_STATE,
-	COLUMN_MODE,
-	COLUMN_REPLAY,
-	COLUMN_NUMBER
-};
 
 typedef struct TypeEntry
 {
@@ -53,26 +31,14 @@ typedef struct TypeEntry
 	List *subscriptions;
 } TypeEntry;
 
-const char *const syncsub_state_names[] = {[SYNCSUB_RUNNING] = "running",
-										   [SYNCSUB_PAUSED] = "paused",
-										   [SYNCSUB_STOPPED] = "stopped",
-										   [SYNCSUB_REBUILDING] = "rebuilding"};
-
 static SyncsubCache *current = NULL;
 static Oid current_table = InvalidOid;
-static uint64 invalidations = 1;
+static SyncsubWatch watch = {&current_table, 1};
 static uint64 loaded_at = 0;
 
 /* The parent of stale caches, which is emptied when nothing is pinned. */
 static MemoryContext retired = NULL;
 static int pins = 0;
-
-static void
-relation_changed(Datum arg, Oid relid)
-{
-	if (!OidIsValid(relid) || relid == current_table)
-		invalidations++;
-}
 
 static uint32
 hash_type(const void *key, Size keysize)
@@ -93,7 +59,6 @@ compare_types(const void *a, const void *b, Size keysize)
 static void
 index_by_type(SyncsubCache *cache, SyncsubSubscription *subscription)
 {
-
 	if (cache->by_type == NULL)
 		cache->by_type = hash_create("syncsub subscriptions by type", 16,
 									 &(HASHCTL){.keysize = sizeof(text *),
@@ -118,48 +83,9 @@ index_by_type(SyncsubCache *cache, SyncsubSubscription *subscription)
 	}
 }
 
-SyncsubState
-syncsub_state_from_text(Datum name)
-{
-	for (int state = 0; state < lengthof(syncsub_state_names); state++)
-	{
-		if (syncsub_text_is(name, syncsub_state_names[state]))
-			return state;
-	}
-	elog(ERROR, "unrecognized subscription state \"%s\"",
-		 TextDatumGetCString(name));
-}
-
 static void
-add_subscription(SyncsubCache *cache, const Datum *values, const bool *nulls)
+add_subscription(SyncsubCache *cache, SyncsubSubscription *subscription)
 {
-	SyncsubSubscription *subscription = palloc0(sizeof(SyncsubSubscription));
-
-	subscription->id = TextDatumGetCString(values[COLUMN_ID]);
-	subscription->number = DatumGetInt64(values[COLUMN_NUMBER]);
-	subscription->handler.schema = TextDatumGetCString(
-		values[COLUMN_HANDLER_SCHEMA]);
-	subscription->handler.name = TextDatumGetCString(
-		values[COLUMN_HANDLER_NAME]);
-	subscription->handler.takes_array = DatumGetBool(
-		values[COLUMN_TAKES_ARRAY]);
-	subscription->handler.search_path = TextDatumGetCString(
-		values[COLUMN_SEARCH_PATH]);
-	if (!nulls[COLUMN_PREDICATE])
-		subscription->predicate = TextDatumGetCString(values[COLUMN_PREDICATE]);
-
-	subscription->skips = syncsub_text_is(values[COLUMN_ON_ERROR], "skip");
-	subscription->async = syncsub_text_is(values[COLUMN_MODE], "async");
-	subscription->replays = DatumGetBool(values[COLUMN_REPLAY]);
-	subscription->required = DatumGetBool(values[COLUMN_REQUIRED]);
-	subscription->exclusive = DatumGetBool(values[COLUMN_EXCLUSIVE]);
-	subscription->model = TextDatumGetCString(values[COLUMN_MODEL]);
-	subscription->state = syncsub_state_from_text(values[COLUMN_STATE]);
-
-	if (!nulls[COLUMN_TYPES])
-		subscription->types = syncsub_names_from_array(
-			PointerGetDatum(DatumGetArrayTypePCopy(values[COLUMN_TYPES])));
-
 	cache->all = lappend(cache->all, subscription);
 	if (subscription->replays ||
 		(subscription->async && subscription->state == SYNCSUB_RUNNING))
@@ -201,7 +127,7 @@ forget_plans(void *arg)
 /*
  * Until it is complete, the cache belongs to the caller's memory.
  * Visibility is tested by hand, as a scan with the snapshot would take a
- * predicate lock, and a switch could then fail a SERIALIZABLE writer.
+ * predicate lock, and a pause could then fail a SERIALIZABLE writer.
  */
 static SyncsubCache *
 load_cache(Relation table)
@@ -227,8 +153,7 @@ load_cache(Relation table)
 		if (!table_tuple_satisfies_snapshot(table, slot, snapshot))
 			continue;
 		caller = MemoryContextSwitchTo(context);
-		slot_getallattrs(slot);
-		add_subscription(cache, slot->tts_values, slot->tts_isnull);
+		add_subscription(cache, syncsub_subscription_from_row(slot));
 		MemoryContextSwitchTo(caller);
 	}
 	ExecDropSingleTupleTableSlot(slot);
@@ -252,12 +177,9 @@ reload(void)
 	uint64 started_at;
 
 	if (retired == NULL)
-	{
 		retired = AllocSetContextCreate(CacheMemoryContext,
 										"syncsub retired subscriptions",
 										ALLOCSET_SMALL_SIZES);
-		CacheRegisterRelcacheCallback(relation_changed, 0);
-	}
 	if (current != NULL)
 		MemoryContextSetParent(current->context, retired);
 	current = NULL;
@@ -266,8 +188,8 @@ reload(void)
 	table = syncsub_open(SYNCSUB_SUBSCRIPTIONS, AccessShareLock);
 	current_table = RelationGetRelid(table);
 
-	/* Noted before the snapshot is taken, so that no change falls between. */
-	started_at = invalidations;
+	/* The count is noted before the snapshot is taken, so no change falls between. */
+	started_at = syncsub_watch_changes(&watch);
 	current = load_cache(table);
 	MemoryContextSetParent(current->context, CacheMemoryContext);
 	loaded_at = started_at;
@@ -277,9 +199,9 @@ reload(void)
 SyncsubCache *
 syncsub_cache(void)
 {
-	/* A transaction that takes no new lock would otherwise never hear. */
+	/* A transaction that takes no new lock would otherwise see no invalidation. */
 	AcceptInvalidationMessages();
-	if (unlikely(loaded_at != invalidations))
+	if (unlikely(current == NULL || loaded_at != syncsub_watch_changes(&watch)))
 		reload();
 	return current;
 }
@@ -294,7 +216,14 @@ syncsub_cache_pin(void)
 void
 syncsub_cache_unpin(void)
 {
+	Assert(pins > 0);
 	pins--;
+}
+
+bool
+syncsub_cache_is_pinned(void)
+{
+	return pins > 0;
 }
 
 List *
@@ -309,8 +238,9 @@ syncsub_cache_for_type(const SyncsubCache *cache, Datum type)
 }
 
 SyncsubSubscription *
-syncsub_cache_find(const SyncsubCache *cache, int64 number)
+syncsub_cache_find(int64 number)
 {
+	const SyncsubCache *cache = syncsub_cache();
 	ListCell key = {.ptr_value = &(SyncsubSubscription){.number = number}};
 	ListCell *found;
 
@@ -321,22 +251,15 @@ syncsub_cache_find(const SyncsubCache *cache, int64 number)
 	return found ? lfirst(found) : NULL;
 }
 
-bool
-syncsub_subscription_takes_type(const SyncsubSubscription *subscription,
-								Datum type)
+SyncsubSubscription *
+syncsub_cache_find_id(const char *id)
 {
-	return subscription->types.count == 0 ||
-		   syncsub_names_contain(&subscription->types, type);
-}
+	ListCell *cell;
 
-bool
-syncsub_subscription_accepts(SyncsubSubscription *subscription,
-							 const SyncsubEvent *event)
-{
-	if (subscription->predicate == NULL)
-		return true;
-	if (subscription->filter == NULL)
-		subscription->filter = syncsub_filter_compile(
-			subscription->predicate, GetMemoryChunkContext(subscription));
-	return syncsub_filter_matches(subscription->filter, event);
+	foreach(cell, syncsub_cache()->all)
+	{
+		if (strcmp(((SyncsubSubscription *) lfirst(cell))->id, id) == 0)
+			return lfirst(cell);
+	}
+	return NULL;
 }

@@ -1,25 +1,105 @@
 /*-------------------------------------------------------------------------
  *
  * catalog.c
- *	  The states of subscriptions and models, as the catalog tables hold them.
+ *	  The table of subscriptions.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
+#include "utils/memutils.h"
 
 #include "store/table_scan.h"
-#include "pg/spi.h"
+#include "subscription/cache.h"
 #include "subscription/catalog.h"
 
 #define ANY_STATE (-1)
 
 /*
+ * Runs a statement about a subscription.  Its parameters are the id, the mode,
+ * the state, "replay", and then the definition.  In the format, %1$s stands for
+ * the definition's columns and %2$s for their parameters.  The text is made on
+ * first use, and kept in *sql.
+ */
+static SyncsubResult
+run_with_definition(char **sql, const char *format,
+					const SyncsubSubscription *subscription)
+{
+	const SyncsubParam leading[] = {
+		param_string(subscription->id),
+		param_string(subscription->async ? "async" : "sync"),
+		param_string(syncsub_state_names[subscription->state]),
+		param_bool(subscription->replays),
+	};
+	const SyncsubField *fields = syncsub_subscription_definition(subscription);
+	SyncsubParam *params;
+	StringInfoData columns;
+	StringInfoData values;
+	int count = 0;
+
+	while (fields[count].column)
+		count++;
+	params = palloc0(sizeof(leading) + sizeof(SyncsubParam) * (count + 1));
+	memcpy(params, leading, sizeof(leading));
+
+	initStringInfo(&columns);
+	initStringInfo(&values);
+	for (int i = 0; i < count; i++)
+	{
+		int number = (int) lengthof(leading) + i + 1;
+
+		params[number - 1] = fields[i].value;
+		appendStringInfo(&columns, "%s%s", i > 0 ? ", " : "", fields[i].column);
+		appendStringInfo(&values, "%s$%d", i > 0 ? ", " : "", number);
+	}
+	if (*sql == NULL)
+		*sql = MemoryContextStrdup(TopMemoryContext,
+								   psprintf(format, columns.data, values.data));
+	return syncsub_sql_with(*sql, params);
+}
+
+SyncsubComparison
+syncsub_catalog_compare(const SyncsubSubscription *subscription)
+{
+	static char *sql = NULL;
+	SyncsubResult stored = run_with_definition(
+		&sql,
+		"SELECT mode = $2, (%1$s) IS NOT DISTINCT FROM (%2$s)"
+		" FROM @.syncsub_subscriptions WHERE id = $1",
+		subscription);
+
+	return (SyncsubComparison){stored.count > 0, result_bool(stored, 0),
+							   result_bool(stored, 1)};
+}
+
+int64
+syncsub_catalog_insert(const SyncsubSubscription *subscription)
+{
+	static char *sql = NULL;
+	SyncsubResult inserted = run_with_definition(
+		&sql,
+		"INSERT INTO @.syncsub_subscriptions (id, mode, state, replay, %1$s)"
+		" VALUES ($1, $2, $3, $4, %2$s) RETURNING number",
+		subscription);
+
+	return result_int(inserted, 0);
+}
+
+void
+syncsub_catalog_replace(const SyncsubSubscription *subscription)
+{
+	static char *sql = NULL;
+
+	run_with_definition(
+		&sql,
+		"UPDATE @.syncsub_subscriptions SET (%1$s) = (%2$s) WHERE id = $1",
+		subscription);
+}
+
+/*
  * Under a fixed snapshot, SQL silently passes over subscriptions that have
- * been added or switched since.  The cache shows whether it did.
+ * been added or changed since.  The cache shows whether it did.
  */
 static void
 refuse_unseen(const char *id, const char *model, int state)
@@ -41,40 +121,6 @@ refuse_unseen(const char *id, const char *model, int state)
 	}
 }
 
-char *
-syncsub_lock_model(const char *model, bool shared)
-{
-	SyncsubResult found;
-
-	/* A seeded row would collide with the dumped one in a restore. */
-	if (strcmp(model, "default") == 0)
-		syncsub_sql(
-			"INSERT INTO @.syncsub_model_states VALUES ('default', 'running') ON CONFLICT DO NOTHING",
-			"");
-
-	found = syncsub_sql(
-		shared ?
-			"SELECT state FROM @.syncsub_model_states WHERE model = $1 FOR SHARE" :
-			"SELECT state FROM @.syncsub_model_states WHERE model = $1 FOR UPDATE",
-		"s", model);
-	if (found.count == 0)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("model \"%s\" does not exist", model),
-				errhint("Create it with syncsub_create_model()."));
-	return TextDatumGetCString(found.values[0]);
-}
-
-void
-syncsub_require_live_model(const char *model, const char *state)
-{
-	if (strcmp(state, "shutdown") == 0)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("model \"%s\" has been shut down", model),
-			errhint(
-				"syncsub_create_model() makes a new, empty one of that name."));
-}
-
 void
 syncsub_refuse_unknown_subscription(const char *id)
 {
@@ -85,7 +131,7 @@ syncsub_refuse_unknown_subscription(const char *id)
 static SyncsubResult
 select_subscription(const char *sql, const char *id)
 {
-	SyncsubResult found = syncsub_sql(sql, "s", id);
+	SyncsubResult found = syncsub_sql(sql, param_string(id));
 
 	if (found.count == 0)
 	{
@@ -96,104 +142,94 @@ select_subscription(const char *sql, const char *id)
 }
 
 int64
-syncsub_subscription_number(const char *id)
+syncsub_catalog_number(const char *id)
 {
-	return DatumGetInt64(
+	return result_int(
 		select_subscription(
-			"SELECT number FROM @.syncsub_subscriptions WHERE id = $1", id)
-			.values[0]);
+			"SELECT number FROM @.syncsub_subscriptions WHERE id = $1", id),
+		0);
 }
 
 SyncsubState
-syncsub_lock_subscription(const char *id, int64 *number)
+syncsub_catalog_lock(const char *id, int64 *number)
 {
 	SyncsubResult found = select_subscription(
-		"SELECT number, state FROM @.syncsub_subscriptions WHERE id = $1 FOR NO KEY UPDATE",
+		"SELECT number, state FROM @.syncsub_subscriptions"
+		" WHERE id = $1 FOR NO KEY UPDATE",
 		id);
 
-	*number = DatumGetInt64(found.values[0]);
+	*number = result_int(found, 0);
 	return syncsub_state_from_text(found.values[1]);
 }
 
-void
-syncsub_lock_subscription_number(int64 number)
+#define FIND_ROW "SELECT FROM @.syncsub_subscriptions WHERE id = $1"
+
+bool
+syncsub_catalog_lock_if_exists(const char *id, bool wait)
 {
-	syncsub_sql(
-		"SELECT FROM @.syncsub_subscriptions WHERE number = $1 FOR NO KEY UPDATE",
-		"i", number);
+	SyncsubResult locked = syncsub_sql(wait ? FIND_ROW " FOR NO KEY UPDATE" :
+											  FIND_ROW
+										   " FOR NO KEY UPDATE SKIP LOCKED",
+									   param_string(id));
+
+	return wait || locked.count > 0 ||
+		   syncsub_sql(FIND_ROW, param_string(id)).count == 0;
 }
 
 void
-syncsub_set_state(int64 number, SyncsubState state)
+syncsub_catalog_set_state(int64 number, SyncsubState state)
 {
-	syncsub_sql(
-		"UPDATE @.syncsub_subscriptions SET state = $2, replay = false WHERE number = $1",
-		"is", number, syncsub_state_names[state]);
+	syncsub_sql("UPDATE @.syncsub_subscriptions SET state = $2, replay = false"
+				" WHERE number = $1",
+				param_int(number), param_string(syncsub_state_names[state]));
 }
 
 bool
-syncsub_switch_model(const char *model, SyncsubState from, SyncsubState to)
+syncsub_catalog_switch_model(const char *model, SyncsubState from,
+							 SyncsubState to)
 {
 	SyncsubResult switched = syncsub_sql(
 		"UPDATE @.syncsub_subscriptions SET state = $3"
 		" WHERE model = $1 AND state = $2",
-		"sss", model, syncsub_state_names[from], syncsub_state_names[to]);
+		param_string(model), param_string(syncsub_state_names[from]),
+		param_string(syncsub_state_names[to]));
 
 	refuse_unseen(NULL, model, (int) from);
 	return switched.count > 0;
 }
 
-/*
- * Writers may be using the subscription's turn and its pending misses, or
- * adding misses.  Touching those could block them or wait for them, so they
- * are left for the sweep.
- */
-bool
-syncsub_remove_subscriptions(const char *id, const char *model)
+ArrayType *
+syncsub_catalog_delete(const char *id, const char *model)
 {
-	SyncsubResult removed = syncsub_sql(
-		"WITH removed AS ("
+	SyncsubResult deleted = syncsub_sql(
+		"WITH deleted AS ("
 		"  DELETE FROM @.syncsub_subscriptions WHERE id = $1 OR model = $2"
 		"  RETURNING number),"
-		"dropped AS ("
-		"  DELETE FROM @.syncsub_misses WHERE ctid = ANY (ARRAY("
-		"    SELECT ctid FROM @.syncsub_misses"
-		"    WHERE subscription = ANY (ARRAY(TABLE removed))"
-		"      AND reason <> 'pending'"
-		"    FOR UPDATE SKIP LOCKED)))"
-		"INSERT INTO @.syncsub_cancelled TABLE removed",
-		"ss", id, model);
+		"noted AS (INSERT INTO @.syncsub_cancelled TABLE deleted)"
+		"SELECT array_agg(number) FROM deleted",
+		param_string(id), param_string(model));
 
 	refuse_unseen(id, model, ANY_STATE);
-	return removed.count > 0;
+	return result_array(deleted, 0);
 }
 
-void
-syncsub_sweep_cancelled(void)
+ArrayType *
+syncsub_catalog_cancelled(void)
 {
-	SyncsubResult swept;
-	ArrayType *numbers;
+	return result_array(
+		syncsub_sql("SELECT array_agg(subscription) FROM @.syncsub_cancelled"),
+		0);
+}
 
-	/* One that is in the middle of a batch is left for the next time. */
-	syncsub_sql(
-		"DELETE FROM @.syncsub_progress WHERE subscription = ANY (ARRAY("
-		" SELECT subscription FROM @.syncsub_progress"
-		" WHERE subscription = ANY (ARRAY(TABLE @.syncsub_cancelled))"
-		" FOR UPDATE SKIP LOCKED))",
-		"");
-	swept = syncsub_sql(
-		"WITH swept AS ("
+ArrayType *
+syncsub_catalog_forget_cancelled(void)
+{
+	SyncsubResult forgotten = syncsub_sql(
+		"WITH forgotten AS ("
 		"  DELETE FROM @.syncsub_cancelled AS c WHERE NOT EXISTS ("
 		"    SELECT FROM @.syncsub_progress WHERE subscription = c.subscription)"
 		"  RETURNING subscription)"
-		"SELECT array_agg(subscription) FROM swept",
-		"");
+		"SELECT array_agg(subscription) FROM forgotten");
 
-	if (swept.nulls[0])
-		return;
-	numbers = DatumGetArrayTypeP(swept.values[0]);
-	syncsub_sql("DELETE FROM @.syncsub_turns WHERE subscription = ANY ($1)",
-				"I", numbers);
-	syncsub_sql("DELETE FROM @.syncsub_misses WHERE subscription = ANY ($1)",
-				"I", numbers);
+	return result_array(forgotten, 0);
 }

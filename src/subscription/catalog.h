@@ -1,46 +1,63 @@
 /*-------------------------------------------------------------------------
  *
  * catalog.h
- *	  The states of subscriptions and models, as the catalog tables hold them.
+ *	  The table of subscriptions.
  *
- * Row locks order all changes: first the model's row, then subscriptions' rows.
- * Writers themselves lock none of them.
+ * Row locks order all changes: first the model's row, then the subscription's.
+ * Writers of events lock none of them.
  *
  *-------------------------------------------------------------------------
  */
 #ifndef SYNCSUB_SUBSCRIPTION_CATALOG_H
 #define SYNCSUB_SUBSCRIPTION_CATALOG_H
 
-#include "subscription/cache.h"
+#include "pg/compat.h"
+#include "subscription/subscription.h"
 
-/* Locks a model, shared or not, and returns its state.  Raises if unknown. */
-extern char *syncsub_lock_model(const char *model, bool shared);
+/* How a subscription compares with the stored one that has its id. */
+typedef struct SyncsubComparison
+{
+	bool exists;
+	bool same_mode;
+	bool same_definition;
+} SyncsubComparison;
 
-/* Raises if the model, which is in this state, has been shut down. */
-extern void syncsub_require_live_model(const char *model, const char *state);
+extern SyncsubComparison syncsub_catalog_compare(
+	const SyncsubSubscription *subscription);
 
-/* The subscription's number.  Raises if it is unknown. */
-extern int64 syncsub_subscription_number(const char *id);
+/* Stores a new subscription, and returns its number. */
+extern int64 syncsub_catalog_insert(const SyncsubSubscription *subscription);
 
-/* Locks a subscription's row, and returns its state.  Raises if unknown. */
-extern SyncsubState syncsub_lock_subscription(const char *id, int64 *number);
+/* Changes the definition of the subscription that has this one's id. */
+extern void syncsub_catalog_replace(const SyncsubSubscription *subscription);
 
-/* Locks the row if it is still there. */
-extern void syncsub_lock_subscription_number(int64 number);
+/* These two raise if the id is unknown.  The second also locks the row. */
+extern int64 syncsub_catalog_number(const char *id);
+extern SyncsubState syncsub_catalog_lock(const char *id, int64 *number);
 
-/* This also takes a rebuild out of the worker's hands. */
-extern void syncsub_set_state(int64 number, SyncsubState state);
+/* Locks the row if there is one.  Returns false if it is busy and not waited for. */
+extern bool syncsub_catalog_lock_if_exists(const char *id, bool wait);
 
-extern void syncsub_refuse_unknown_subscription(const char *id);
+/* This also ends the worker's replay of the subscription, if there is one. */
+extern void syncsub_catalog_set_state(int64 number, SyncsubState state);
 
 /* Changes a model's subscriptions that are in one state.  Were there any? */
-extern bool syncsub_switch_model(const char *model, SyncsubState from,
-								 SyncsubState to);
+extern bool syncsub_catalog_switch_model(const char *model, SyncsubState from,
+										 SyncsubState to);
 
-/* Removes one subscription, or with a NULL id, a model's.  Were there any? */
-extern bool syncsub_remove_subscriptions(const char *id, const char *model);
+/*
+ * Deletes one subscription, or with a NULL id a model's, and notes them as
+ * cancelled.  Returns their numbers, or NULL if there were none.
+ */
+extern ArrayType *syncsub_catalog_delete(const char *id, const char *model);
 
-/* Deletes what removed subscriptions left.  The caller holds the writers. */
-extern void syncsub_sweep_cancelled(void);
+/* Returns the numbers that are noted as cancelled, or NULL if there are none. */
+extern ArrayType *syncsub_catalog_cancelled(void);
+
+/* Drops the notes of those that have no checkpoint left, and returns their numbers. */
+extern ArrayType *syncsub_catalog_forget_cancelled(void);
+
+syncsub_noreturn extern void syncsub_refuse_unknown_subscription(
+	const char *id);
 
 #endif /* SYNCSUB_SUBSCRIPTION_CATALOG_H */

@@ -7,53 +7,84 @@
  */
 #include "postgres.h"
 
-#include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
-#include "subscription/checkpoint.h"
-#include "store/table_scan.h"
 #include "pg/spi.h"
-
-#define COLUMN_CHECKPOINT 1
+#include "store/table_scan.h"
+#include "subscription/checkpoint.h"
 
 #define LOCK_ROW                                                               \
-	"SELECT checkpoint, run, reset_schema, reset_name"                         \
-	" FROM @.syncsub_progress WHERE subscription = $1 FOR UPDATE"
+	"SELECT * FROM @.syncsub_progress WHERE subscription = $1 FOR UPDATE"
+#define NO_FAILURE "problem = NULL, attempts = 0, retry_at = NULL"
+
+static int
+column(const char *name)
+{
+	return syncsub_column_number(SYNCSUB_PROGRESS, name);
+}
+
+static SyncsubCheckpoint
+unpack_row(SyncsubResult row)
+{
+	return (SyncsubCheckpoint){
+		.position = result_int(row, column("checkpoint")),
+		.run = result_int(row, column("run")),
+		.reset_schema = result_string(row, column("reset_schema")),
+		.reset_name = result_string(row, column("reset_name")),
+		.attempts = result_int(row, column("attempts")),
+		.retry_at = result_int(row, column("retry_at")),
+	};
+}
 
 void
-syncsub_checkpoint_create(int64 subscription, int64 checkpoint)
+syncsub_checkpoint_create(int64 subscription, int64 position)
 {
-	syncsub_sql("INSERT INTO @.syncsub_progress VALUES ($1, $2)", "ii",
-				subscription, checkpoint);
+	syncsub_sql("INSERT INTO @.syncsub_progress VALUES ($1, $2)",
+				param_int(subscription), param_int(position));
 }
 
 bool
 syncsub_checkpoint_lock(int64 subscription, bool wait,
-						SyncsubCheckpoint *progress)
+						SyncsubCheckpoint *checkpoint)
 {
 	SyncsubResult row = syncsub_sql(wait ? LOCK_ROW : LOCK_ROW " SKIP LOCKED",
-									"i", subscription);
+									param_int(subscription));
 
-	*progress = (SyncsubCheckpoint){DatumGetInt64(row.values[0]),
-									DatumGetInt64(row.values[1])};
-	if (!row.nulls[3])
-	{
-		progress->reset_schema = TextDatumGetCString(row.values[2]);
-		progress->reset_name = TextDatumGetCString(row.values[3]);
-	}
+	syncsub_require_shape(SYNCSUB_PROGRESS);
+	*checkpoint = unpack_row(row);
 	return row.count > 0;
+}
+
+SyncsubCheckpoint
+syncsub_checkpoint_latest(int64 subscription)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	SyncsubCheckpoint checkpoint = {0};
+	SyncsubScan scan;
+
+	syncsub_scan_begin(&scan, SYNCSUB_PROGRESS_BY_SUBSCRIPTION, AccessShareLock,
+					   snapshot);
+	if (syncsub_scan_find(&scan, subscription))
+	{
+		slot_getallattrs(scan.slot);
+		checkpoint = unpack_row(
+			(SyncsubResult){1, scan.slot->tts_values, scan.slot->tts_isnull});
+	}
+	syncsub_scan_end(&scan);
+	UnregisterSnapshot(snapshot);
+	return checkpoint;
 }
 
 int64
 syncsub_checkpoint_take_over(int64 subscription)
 {
-	return DatumGetInt64(
-		syncsub_sql(
-			"INSERT INTO @.syncsub_progress AS old VALUES ($1, 0)"
-			" ON CONFLICT (subscription) DO UPDATE SET run = old.run + 1"
-			" RETURNING run",
-			"i", subscription)
-			.values[0]);
+	SyncsubResult row = syncsub_sql(
+		"INSERT INTO @.syncsub_progress AS old VALUES ($1, 0)"
+		" ON CONFLICT (subscription) DO UPDATE SET run = old.run + 1"
+		" RETURNING run",
+		param_int(subscription));
+
+	return result_int(row, 0);
 }
 
 void
@@ -62,44 +93,57 @@ syncsub_checkpoint_rewind(int64 subscription, const char *reset_schema,
 {
 	syncsub_sql("UPDATE @.syncsub_progress"
 				" SET checkpoint = 0, reset_schema = $2, reset_name = $3,"
-				" done = NULL, total = NULL, rate = NULL, problem = NULL"
+				" done = NULL, total = NULL, rate = NULL, " NO_FAILURE
 				" WHERE subscription = $1",
-				"iss", subscription, reset_schema, reset_name);
+				param_int(subscription), param_string(reset_schema),
+				param_string(reset_name));
 }
 
 void
-syncsub_checkpoint_save(int64 subscription, int64 checkpoint, int64 done,
-						int64 total, int64 rate)
+syncsub_checkpoint_save(int64 subscription, int64 position,
+						const SyncsubProgress *progress)
 {
-	syncsub_sql("UPDATE @.syncsub_progress SET checkpoint = $2, problem = NULL,"
+	SyncsubProgress shown = progress ? *progress : (SyncsubProgress){0};
+
+	syncsub_sql("UPDATE @.syncsub_progress SET checkpoint = $2, " NO_FAILURE ","
 				" (done, total, rate) = (SELECT $3, $4, $5 WHERE $4 > 0)"
 				" WHERE subscription = $1",
-				"iiiii", subscription, checkpoint, done, total, rate);
+				param_int(subscription), param_int(position),
+				param_int(shown.done), param_int(shown.total),
+				param_int(shown.rate));
 }
 
 void
-syncsub_checkpoint_report_problem(int64 subscription, const char *problem)
+syncsub_checkpoint_fail(int64 subscription, const char *problem,
+						TimestampTz retry_at)
 {
-	syncsub_sql(
-		"UPDATE @.syncsub_progress SET problem = $2 WHERE subscription ="
-		" (SELECT subscription FROM @.syncsub_progress"
-		"  WHERE subscription = $1 FOR UPDATE SKIP LOCKED)",
-		"is", subscription, problem);
+	syncsub_sql("UPDATE @.syncsub_progress"
+				" SET problem = $2, attempts = attempts + 1, retry_at = $3"
+				" WHERE subscription = $1",
+				param_int(subscription), param_string(problem),
+				param_time(retry_at));
 }
 
-int64
-syncsub_checkpoint_latest(int64 subscription)
+void
+syncsub_checkpoint_lock_all(void)
 {
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	int64 checkpoint = 0;
-	SyncsubScan scan;
+	syncsub_sql(
+		"SELECT FROM @.syncsub_progress ORDER BY subscription FOR UPDATE");
+}
 
-	syncsub_scan_begin(&scan, SYNCSUB_PROGRESS_BY_SUBSCRIPTION, AccessShareLock,
-					   snapshot);
-	if (syncsub_scan_find(&scan, subscription))
-		checkpoint = DatumGetInt64(
-			syncsub_scan_value(&scan, COLUMN_CHECKPOINT));
-	syncsub_scan_end(&scan);
-	UnregisterSnapshot(snapshot);
-	return checkpoint;
+void
+syncsub_checkpoint_clear_problems(void)
+{
+	syncsub_sql("UPDATE @.syncsub_progress SET problem = NULL"
+				" WHERE problem IS NOT NULL");
+}
+
+void
+syncsub_checkpoint_delete_idle(ArrayType *subscriptions)
+{
+	syncsub_sql(
+		"DELETE FROM @.syncsub_progress WHERE subscription = ANY (ARRAY("
+		" SELECT subscription FROM @.syncsub_progress"
+		" WHERE subscription = ANY ($1) FOR UPDATE SKIP LOCKED))",
+		param_ints(subscriptions));
 }

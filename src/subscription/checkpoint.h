@@ -3,47 +3,68 @@
  * checkpoint.h
  *	  How far each subscription has got with events that were stored earlier.
  *
- * This is kept out of the subscription's own row, so that a switch never waits
- * for a batch.  Whoever feeds a subscription locks its row here for each batch,
- * and moves the checkpoint in the transaction that runs the handler.
- * Lock it before the subscription's row.
+ * This is kept in syncsub_progress and not in the subscription's own row, so that
+ * pausing never waits for a batch.  Whoever feeds a subscription locks its row here
+ * for each batch, and moves the checkpoint in the transaction that runs the handler.
+ * Lock this row before the subscription's.
  *
  *-------------------------------------------------------------------------
  */
 #ifndef SYNCSUB_SUBSCRIPTION_CHECKPOINT_H
 #define SYNCSUB_SUBSCRIPTION_CHECKPOINT_H
 
+#include "datatype/timestamp.h"
+#include "utils/array.h"
+
 typedef struct SyncsubCheckpoint
 {
-	int64 checkpoint;
+	int64 position;
 	int64 run;			/* rises when a rebuild or catch-up takes over */
 	char *reset_schema; /* of the function that a rebuild has yet to call */
 	char *reset_name;
+	int64 attempts;		  /* that have failed since the last batch */
+	TimestampTz retry_at; /* of the worker's next attempt */
 } SyncsubCheckpoint;
 
-/* Gives a new subscription its row. */
-extern void syncsub_checkpoint_create(int64 subscription, int64 checkpoint);
+/* What syncsub_status shows of a rebuild or catch-up. */
+typedef struct SyncsubProgress
+{
+	int64 done;
+	int64 total;
+	int64 rate;
+} SyncsubProgress;
 
-/* Locks and reads the row.  False if it is gone, or busy and not waited for. */
+/* Gives a new subscription its row. */
+extern void syncsub_checkpoint_create(int64 subscription, int64 position);
+
+/* Locks and reads the row.  Returns false if it is gone, or busy and not waited for. */
 extern bool syncsub_checkpoint_lock(int64 subscription, bool wait,
-									SyncsubCheckpoint *progress);
+									SyncsubCheckpoint *checkpoint);
+
+/* Reads the row as last committed, whatever the snapshot.  Without one, all is zero. */
+extern SyncsubCheckpoint syncsub_checkpoint_latest(int64 subscription);
 
 /* Takes over from any other run, and returns the new run's number. */
 extern int64 syncsub_checkpoint_take_over(int64 subscription);
 
-/* Goes back to the start, with a reset to be called first, or none. */
+/* Goes back to the start, with a reset function to be called first, or none. */
 extern void syncsub_checkpoint_rewind(int64 subscription,
 									  const char *reset_schema,
 									  const char *reset_name);
 
-/* Records a batch, which clears any problem.  A total of 0 ends the report. */
-extern void syncsub_checkpoint_save(int64 subscription, int64 checkpoint,
-									int64 done, int64 total, int64 rate);
+/* Records a batch, which clears any failure.  The progress may be NULL. */
+extern void syncsub_checkpoint_save(int64 subscription, int64 position,
+									const SyncsubProgress *progress);
 
-extern void syncsub_checkpoint_report_problem(int64 subscription,
-											  const char *problem);
+/* Records a failed attempt, in the row that the caller has locked. */
+extern void syncsub_checkpoint_fail(int64 subscription, const char *problem,
+									TimestampTz retry_at);
 
-/* The checkpoint as last committed, whatever the snapshot. */
-extern int64 syncsub_checkpoint_latest(int64 subscription);
+/* These two serve erasure.  The first waits for all batches that are running. */
+extern void syncsub_checkpoint_lock_all(void);
+extern void syncsub_checkpoint_clear_problems(void);
+
+/* Deletes the rows of these subscriptions, but for those that are locked. */
+extern void syncsub_checkpoint_delete_idle(ArrayType *subscriptions);
 
 #endif /* SYNCSUB_SUBSCRIPTION_CHECKPOINT_H */

@@ -1,12 +1,12 @@
 /*-------------------------------------------------------------------------
  *
  * exclusive_lock.c
- *	  The turns that writers take for exclusive subscriptions.
+ *	  The locks that let one transaction at a time write to an exclusive subscription.
  *
- * Taking a turn updates a row that is there for nothing else.  The row lock
- * makes the next writer wait until commit, and under a fixed snapshot the
- * update fails with 40001 if another has had the turn since.  A turn is taken
- * before any position is drawn, so the handler sees positions in order.
+ * Locking updates a row of syncsub_turns that is there for nothing else.  The row
+ * lock makes the next writer wait until commit, and under a fixed snapshot the update
+ * fails with 40001 if another has had the lock since.  The lock is taken before any
+ * position is drawn, so the handler sees positions in order.
  *
  *-------------------------------------------------------------------------
  */
@@ -14,31 +14,72 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "pg/spi.h"
+#include "store/dcb_lock.h"
 #include "subscription/exclusive_lock.h"
 
-/* A rollback to a savepoint can give a turn back. */
-static bool
-has_turn(const SyncsubSubscription *subscription)
+typedef struct HeldLock
 {
-	return FullTransactionIdIsValid(subscription->turn_taken_in) &&
-		   FullTransactionIdEquals(subscription->turn_taken_in,
-								   GetTopFullTransactionIdIfAny()) &&
-		   TransactionIdIsCurrentTransactionId(subscription->turn_holder);
+	int64 subscription;
+	TransactionId holder; /* the (sub)transaction that took it */
+} HeldLock;
+
+/* The list is in TopTransactionContext, so it is valid only in that transaction. */
+static List *held_locks = NIL;
+static FullTransactionId held_in = {0};
+
+static HeldLock *
+find_entry(int64 subscription)
+{
+	ListCell *cell;
+
+	if (!FullTransactionIdEquals(held_in, GetTopFullTransactionIdIfAny()))
+	{
+		held_locks = NIL;
+		held_in = GetTopFullTransactionIdIfAny();
+	}
+	foreach(cell, held_locks)
+	{
+		if (((HeldLock *) lfirst(cell))->subscription == subscription)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+/* A rollback to a savepoint can have released the lock. */
+static bool
+is_held(const SyncsubSubscription *subscription)
+{
+	HeldLock *entry = find_entry(subscription->number);
+
+	return entry && TransactionIdIsCurrentTransactionId(entry->holder);
 }
 
 void
-syncsub_exclusive_lock(SyncsubSubscription *subscription)
+syncsub_exclusive_lock(const SyncsubSubscription *subscription)
 {
-	if (has_turn(subscription))
+	HeldLock *entry;
+
+	if (is_held(subscription))
 		return;
+	Assert(!syncsub_dcb_holds_any_lock());
 	syncsub_sql(
 		"INSERT INTO @.syncsub_turns AS turn VALUES ($1, 1)"
 		" ON CONFLICT (subscription) DO UPDATE SET taken = turn.taken + 1",
-		"i", subscription->number);
-	subscription->turn_holder = GetCurrentTransactionId();
-	subscription->turn_taken_in = GetTopFullTransactionId();
+		param_int(subscription->number));
+
+	entry = find_entry(subscription->number);
+	if (entry == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+		entry = palloc(sizeof(HeldLock));
+		held_locks = lappend(held_locks, entry);
+		MemoryContextSwitchTo(caller);
+	}
+	*entry = (HeldLock){subscription->number, GetCurrentTransactionId()};
 }
 
 static List *
@@ -51,7 +92,7 @@ add_missing(List *missing, List *subscriptions)
 		SyncsubSubscription *subscription = lfirst(cell);
 
 		if (subscription->exclusive && subscription->state == SYNCSUB_RUNNING &&
-			!has_turn(subscription))
+			!is_held(subscription))
 			missing = list_append_unique_ptr(missing, subscription);
 	}
 	return missing;
@@ -92,4 +133,11 @@ syncsub_exclusive_lock_all(List *subscriptions)
 
 	foreach(cell, subscriptions)
 		syncsub_exclusive_lock(lfirst(cell));
+}
+
+void
+syncsub_exclusive_locks_delete(ArrayType *subscriptions)
+{
+	syncsub_sql("DELETE FROM @.syncsub_turns WHERE subscription = ANY ($1)",
+				param_ints(subscriptions));
 }

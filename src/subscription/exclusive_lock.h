@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * exclusive_lock.h
- *	  The turns that writers take for exclusive subscriptions.
+ *	  The locks that let one transaction at a time write to an exclusive subscription.
  *
  *-------------------------------------------------------------------------
  */
@@ -10,14 +10,15 @@
 
 #include "subscription/cache.h"
 
-/*
- * Waits for the subscription's turn, and keeps it until the transaction ends.
- */
-extern void syncsub_exclusive_lock(SyncsubSubscription *subscription);
+/* Waits for the subscription's lock, and keeps it until the transaction ends. */
+extern void syncsub_exclusive_lock(const SyncsubSubscription *subscription);
 
-/* The turns that a write of these events lacks, in the order to take them. */
+/* Returns the subscriptions whose lock a write of these events still needs, in order. */
 extern List *syncsub_exclusive_locks_needed(const SyncsubCache *cache,
 											const SyncsubBatch *batch);
 extern void syncsub_exclusive_lock_all(List *subscriptions);
+
+/* Deletes the rows of subscriptions that have been cancelled. */
+extern void syncsub_exclusive_locks_delete(ArrayType *subscriptions);
 
 #endif /* SYNCSUB_SUBSCRIPTION_EXCLUSIVE_LOCK_H */

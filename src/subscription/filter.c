@@ -24,11 +24,10 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
-#include "utils/typcache.h"
 
 #include "pg/extension.h"
-#include "subscription/filter.h"
 #include "pg/role.h"
+#include "subscription/filter.h"
 
 struct SyncsubFilter
 {
@@ -36,7 +35,7 @@ struct SyncsubFilter
 	ExprContext *context;
 };
 
-/* All that can change how a predicate is written or read. */
+/* These settings can change how a predicate is written or read. */
 static const char *const predicate_settings[][2] = {
 	{"array_nulls", "on"},
 	{"bytea_output", "hex"},
@@ -219,6 +218,7 @@ syncsub_filter_compile(const char *predicate, MemoryContext context)
 	MemoryContext caller = MemoryContextSwitchTo(own);
 	SyncsubFilter *filter = palloc(sizeof(SyncsubFilter));
 	SyncsubSavedRole session = {0};
+	TupleDesc desc = syncsub_pin_event_desc();
 
 	syncsub_role_switch(&session, GetUserId(), SYNCSUB_SYSTEM_PATH);
 	pin_predicate_settings();
@@ -229,8 +229,8 @@ syncsub_filter_compile(const char *predicate, MemoryContext context)
 
 	filter->context = CreateStandaloneExprContext();
 	filter->context->ecxt_scantuple = MakeSingleTupleTableSlot(
-		lookup_rowtype_tupdesc_copy(syncsub_extension()->event_type, -1),
-		&TTSOpsVirtual);
+		CreateTupleDescCopy(desc), &TTSOpsVirtual);
+	ReleaseTupleDesc(desc);
 	MemoryContextSwitchTo(caller);
 	MemoryContextSetParent(own, context);
 	return filter;

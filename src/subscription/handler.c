@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * handler.c
- *	  Calling users' functions.
+ *	  Finding a subscription's handler, checking its rights, and calling it.
  *
  *-------------------------------------------------------------------------
  */
@@ -16,13 +16,14 @@
 #include "tcop/dest.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
 #include "utils/syscache.h"
 
 #include "pg/compat.h"
 #include "pg/extension.h"
+#include "pg/watch.h"
+#include "store/dcb_lock.h"
 #include "subscription/handler.h"
 
 /* A destination that only counts rows. */
@@ -32,29 +33,14 @@ typedef struct Counter
 	int *count;
 } Counter;
 
-/* Counts changes that could affect which function a handler is, or whose. */
-static uint64 changes = 1;
-
-static void
-syscache_changed(Datum arg, int cacheid, uint32 hashvalue)
-{
-	changes++;
-}
-
-/* Rights on the events table are in its pg_class row, hence RELOID. */
-static void
-watch_catalogs(void)
-{
-	static const int caches[] = {PROCOID, NAMESPACEOID, AUTHOID, AUTHMEMROLEMEM,
-								 RELOID};
-	static bool registered = false;
-
-	if (registered)
-		return;
-	for (int i = 0; i < lengthof(caches); i++)
-		CacheRegisterSyscacheCallback(caches[i], syscache_changed, 0);
-	registered = true;
-}
+/*
+ * These caches decide which function a handler is, and whether its owner may run
+ * it.  The rights on the events table are in its pg_class row, hence RELOID.
+ */
+static const int watched_caches[] = {PROCOID, NAMESPACEOID, AUTHOID,
+									 AUTHMEMROLEMEM, RELOID};
+static SyncsubWatch watch = {.syscaches = watched_caches,
+							 .nsyscaches = lengthof(watched_caches)};
 
 static Oid
 argument_type(const SyncsubHandler *handler)
@@ -101,7 +87,6 @@ syncsub_handler_define(Oid function)
 	SyncsubHandler handler = {.schema = get_namespace_name(proc->pronamespace),
 							  .name = NameStr(proc->proname),
 							  .search_path = syncsub_current_path()};
-
 	const char *problem;
 
 	handler.takes_array = proc->pronargs > 0 &&
@@ -141,7 +126,7 @@ syncsub_handler_define(Oid function)
 const char *
 syncsub_handler_problem(SyncsubHandler *handler)
 {
-	uint64 started_at = changes;
+	uint64 changes = syncsub_watch_changes(&watch);
 	const char *name;
 	Oid type;
 	HeapTuple tuple;
@@ -152,7 +137,6 @@ syncsub_handler_problem(SyncsubHandler *handler)
 	if (likely(handler->checked_at == changes))
 		return NULL;
 
-	watch_catalogs();
 	name = quote_qualified_identifier(handler->schema, handler->name);
 	type = argument_type(handler);
 	namestrcpy(&proname, handler->name);
@@ -172,7 +156,7 @@ syncsub_handler_problem(SyncsubHandler *handler)
 		return psprintf("role \"%s\", which owns handler %s, may not %s",
 						GetUserNameFromId(handler->owner, false), name,
 						may_call ? "read events" : "call it");
-	handler->checked_at = started_at;
+	handler->checked_at = changes;
 	return NULL;
 }
 
@@ -182,6 +166,8 @@ execute(const SyncsubHandler *handler, SPIPlanPtr *kept, const char *arguments,
 {
 	SPIExecuteOptions options = {.dest = dest};
 
+	Assert(GetUserId() == handler->owner);
+	Assert(!syncsub_dcb_holds_any_lock());
 	SPI_connect();
 	if (*kept == NULL)
 	{

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * handler.h
- *	  Calling users' functions.
+ *	  Finding a subscription's handler, checking its rights, and calling it.
  *
  *-------------------------------------------------------------------------
  */
@@ -31,7 +31,7 @@ typedef struct SyncsubHandler
 	SPIPlanPtr each_plan;
 } SyncsubHandler;
 
-/* A function's catalog entry.  The error calls it by its role, "handler". */
+/* Returns a function's catalog entry.  An error calls it by "role", say "handler". */
 extern Form_pg_proc syncsub_find_function(Oid function, const char *role);
 
 /* Can it be called in an expression, with just so many arguments? */
@@ -41,10 +41,10 @@ extern bool syncsub_may_call(Form_pg_proc function, Oid role);
 /* Describes a function that the current user wants as a handler, or raises. */
 extern SyncsubHandler syncsub_handler_define(Oid function);
 
-/* Why the handler cannot be called now, or NULL if it can. */
+/* Returns why the handler cannot be called now, or NULL if it can. */
 extern const char *syncsub_handler_problem(SyncsubHandler *handler);
 
-/* Calls a handler that has no problem.  Become its owner first. */
+/* Calls a handler that has no problem.  Switch to its owner first. */
 extern void syncsub_handler_call(SyncsubHandler *handler, Datum argument);
 
 /*

@@ -16,14 +16,14 @@
 
 #include "utils/builtins.h"
 
-#include "subscription/misses.h"
 #include "pg/spi.h"
 #include "pg/xact.h"
+#include "subscription/misses.h"
 
 #define COLUMN_POSITION 1
 #define COLUMN_REASON 2
 
-/* On a pending miss, tells the delivery under way to record no error text. */
+/* As the error of a pending miss, this tells its delivery to record no error text. */
 #define ERASED "'the event was erased meanwhile'"
 
 #define CLAIM(condition)                                                       \
@@ -110,18 +110,21 @@ syncsub_misses_end(SyncsubMisses *misses)
 ArrayType *
 syncsub_misses_claim(int64 subscription, ArrayType *positions)
 {
-	return DatumGetArrayTypeP(syncsub_sql(CLAIM("global_position = ANY ($2)"),
-										  "iI", subscription, positions)
-								  .values[0]);
+	SyncsubResult claimed = syncsub_sql(CLAIM("global_position = ANY ($2)"),
+										param_int(subscription),
+										param_ints(positions));
+
+	return result_array(claimed, 0);
 }
 
 ArrayType *
 syncsub_misses_claim_range(int64 subscription, int64 after, int64 last)
 {
-	return DatumGetArrayTypeP(
-		syncsub_sql(CLAIM("global_position > $2 AND global_position <= $3"),
-					"iii", subscription, after, last)
-			.values[0]);
+	SyncsubResult claimed = syncsub_sql(
+		CLAIM("global_position > $2 AND global_position <= $3"),
+		param_int(subscription), param_int(after), param_int(last));
+
+	return result_array(claimed, 0);
 }
 
 void
@@ -129,7 +132,7 @@ syncsub_misses_drop_range(int64 subscription, int64 after, int64 last)
 {
 	syncsub_sql("DELETE FROM @.syncsub_misses WHERE subscription = $1"
 				" AND global_position > $2 AND global_position <= $3",
-				"iii", subscription, after, last);
+				param_int(subscription), param_int(after), param_int(last));
 }
 
 void
@@ -144,7 +147,7 @@ syncsub_misses_fail(int64 subscription, ArrayType *positions, const char *error)
 		"  WHERE NOT EXISTS (SELECT FROM owed WHERE error = " ERASED "))"
 		"WHERE subscription = $1"
 		"  AND global_position = ANY (ARRAY(SELECT global_position FROM owed))",
-		"iIs", subscription, positions, error);
+		param_int(subscription), param_ints(positions), param_string(error));
 }
 
 int64
@@ -154,7 +157,7 @@ syncsub_misses_forget(int64 subscription, ArrayType *positions)
 		"UPDATE @.syncsub_misses SET reason = 'forgotten', error = NULL"
 		" WHERE subscription = $1 AND reason <> 'forgotten'"
 		" AND ($2 IS NULL OR global_position = ANY ($2))",
-		"iI", subscription, positions);
+		param_int(subscription), param_ints(positions));
 
 	syncsub_misses_purge_forgotten(subscription);
 	return (int64) forgotten.count;
@@ -168,7 +171,7 @@ syncsub_misses_purge_forgotten(int64 subscription)
 				" AND global_position < coalesce("
 				"  (SELECT min(global_position) FROM @.syncsub_misses"
 				"   WHERE subscription = $1 AND reason <> 'forgotten'), $2)",
-				"ii", subscription, PG_INT64_MAX);
+				param_int(subscription), param_int(PG_INT64_MAX));
 }
 
 /* Spelling out the subscriptions lets the planner use the primary key. */
@@ -187,25 +190,50 @@ syncsub_misses_scrub(ArrayType *positions, bool drop)
 {
 	syncsub_sql("UPDATE @.syncsub_misses AS m SET error = " ERASED
 				" FROM " MISSES_AT_POSITIONS " AND m.reason = 'pending'",
-				"I", positions);
-	if (syncsub_sql(ERRORS_AT_POSITIONS " LIMIT 1", "I", positions).count > 0)
+				param_ints(positions));
+	if (syncsub_sql(ERRORS_AT_POSITIONS " LIMIT 1", param_ints(positions))
+			.count > 0)
 		syncsub_sql("UPDATE @.syncsub_misses SET error = NULL"
 					" WHERE (subscription, error) IN (" ERRORS_AT_POSITIONS ")",
-					"I", positions);
+					param_ints(positions));
 	if (drop)
 		syncsub_sql(
-			"DELETE FROM @.syncsub_misses AS m USING " MISSES_AT_POSITIONS, "I",
-			positions);
+			"DELETE FROM @.syncsub_misses AS m USING " MISSES_AT_POSITIONS,
+			param_ints(positions));
+}
+
+void
+syncsub_misses_delete_idle(ArrayType *subscriptions)
+{
+	syncsub_sql("DELETE FROM @.syncsub_misses WHERE ctid = ANY (ARRAY("
+				"  SELECT ctid FROM @.syncsub_misses"
+				"  WHERE subscription = ANY ($1) AND reason <> 'pending'"
+				"  FOR UPDATE SKIP LOCKED))",
+				param_ints(subscriptions));
+}
+
+void
+syncsub_misses_delete_all(ArrayType *subscriptions)
+{
+	syncsub_sql("DELETE FROM @.syncsub_misses WHERE subscription = ANY ($1)",
+				param_ints(subscriptions));
+}
+
+void
+syncsub_misses_truncate(void)
+{
+	syncsub_sql("TRUNCATE @.syncsub_misses");
 }
 
 int64
 syncsub_misses_count(int64 subscription)
 {
-	return DatumGetInt64(
-		syncsub_sql("SELECT count(*) FROM @.syncsub_misses"
-					" WHERE subscription = $1 AND reason <> 'forgotten'",
-					"i", subscription)
-			.values[0]);
+	SyncsubResult counted = syncsub_sql(
+		"SELECT count(*) FROM @.syncsub_misses"
+		" WHERE subscription = $1 AND reason <> 'forgotten'",
+		param_int(subscription));
+
+	return result_int(counted, 0);
 }
 
 static void
@@ -247,9 +275,7 @@ syncsub_misses_next(SyncsubScan *scan)
 	do
 		kind = read_next(scan);
 	while (kind == SYNCSUB_FORGOTTEN);
-	return kind == SYNCSUB_MISSED ?
-			   DatumGetInt64(syncsub_scan_value(scan, COLUMN_POSITION)) :
-			   0;
+	return kind == SYNCSUB_MISSED ? syncsub_scan_int(scan, COLUMN_POSITION) : 0;
 }
 
 SyncsubMissKind

@@ -11,8 +11,8 @@
 #include "utils/array.h"
 
 #include "store/table_insert.h"
-#include "subscription/cache.h"
 #include "store/table_scan.h"
+#include "subscription/subscription.h"
 
 typedef enum SyncsubMissKind
 {
@@ -22,8 +22,8 @@ typedef enum SyncsubMissKind
 } SyncsubMissKind;
 
 /*
- * Does the event pass the filter?  One that raises rejects nothing and fails
- * nothing; its message is passed back if wanted.
+  * Tells whether the event passes the filter.  If the filter raises, the event
+ * passes, and the message is returned in *error unless that is NULL.
  */
 extern bool syncsub_would_receive(SyncsubSubscription *subscription,
 								  const SyncsubEvent *event,
@@ -67,6 +67,12 @@ extern void syncsub_misses_purge_forgotten(int64 subscription);
  * and if asked to, drops their misses.
  */
 extern void syncsub_misses_scrub(ArrayType *positions, bool drop);
+
+/* These delete subscriptions' misses.  The first spares any that are in use. */
+extern void syncsub_misses_delete_idle(ArrayType *subscriptions);
+extern void syncsub_misses_delete_all(ArrayType *subscriptions);
+
+extern void syncsub_misses_truncate(void);
 
 extern int64 syncsub_misses_count(int64 subscription);
 

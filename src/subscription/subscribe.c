@@ -3,205 +3,114 @@
  * subscribe.c
  *	  Declaring subscriptions.
  *
+ * A definition changes only while writers are locked out, so every write sees
+ * either the old one or the new one from its start to its commit.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "miscadmin.h"
-#include "utils/builtins.h"
-
-#include "api/arguments.h"
-#include "store/position.h"
-#include "subscription/checkpoint.h"
-#include "pg/spi.h"
-#include "subscription/catalog.h"
-#include "subscription/worker_start.h"
 #include "pg/xact.h"
+#include "store/position.h"
 #include "store/writers_lock.h"
+#include "subscription/catalog.h"
+#include "subscription/checkpoint.h"
+#include "subscription/lifecycle.h"
+#include "subscription/model.h"
+#include "subscription/subscribe.h"
+#include "subscription/worker_start.h"
 
-typedef struct Definition
+static void
+check_options(const SyncsubSubscription *subscription)
 {
-	char *id;
-	SyncsubHandler handler;
-	ArrayType *types;
-	char *filter;
-	char *predicate;
-	const char *on_error;
-	bool required;
-	bool exclusive;
-	char *model;
-	const char *mode;
-	bool replay;
-	SyncsubState state; /* to begin in */
-} Definition;
-
-#define DEFINITION_COLUMNS                                                     \
-	"handler_schema, handler_name, takes_array, search_path, types, filter,"   \
-	" predicate, on_error, required, exclusive, model"
-#define DEFINITION_VALUES "$3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13"
-
-/* The parameters are id, state, DEFINITION_VALUES, mode and replay. */
-static SyncsubResult
-run(const char *sql, const Definition *def)
-{
-	return syncsub_sql(sql, "ssssbsTsssbbssb", def->id,
-					   syncsub_state_names[def->state], def->handler.schema,
-					   def->handler.name, def->handler.takes_array,
-					   def->handler.search_path, def->types, def->filter,
-					   def->predicate, def->on_error, def->required,
-					   def->exclusive, def->model, def->mode, def->replay);
+	if (subscription->required && subscription->skips)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a required subscription cannot skip errors"));
+	if (subscription->required && subscription->async)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a required subscription cannot be asynchronous"));
 }
 
-typedef enum Existing
+/* Raises if a subscription with this id exists and may not be replaced. */
+static SyncsubComparison
+compare_with_stored(const SyncsubSubscription *subscription, bool replace)
 {
-	ABSENT,
-	DIFFERENT,
-	IDENTICAL
-} Existing;
+	SyncsubComparison stored = syncsub_catalog_compare(subscription);
 
-/* Raises if a subscription with this id may not be replaced. */
-static Existing
-compare_existing(const Definition *def, bool replace)
-{
-	SyncsubResult existing = run("SELECT mode = $14, (" DEFINITION_COLUMNS
-								 ") IS NOT DISTINCT FROM (" DEFINITION_VALUES
-								 ")"
-								 " FROM @.syncsub_subscriptions WHERE id = $1",
-								 def);
-
-	if (existing.count == 0)
-		return ABSENT;
-	if (!replace)
+	if (stored.exists && !replace)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
-				errmsg("subscription \"%s\" already exists", def->id),
+				errmsg("subscription \"%s\" already exists", subscription->id),
 				errhint("Pass replace => true to change its definition."));
-	if (!DatumGetBool(existing.values[0]))
+	if (stored.exists && !stored.same_mode)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the mode of subscription \"%s\" cannot be replaced",
-					   def->id),
+					   subscription->id),
 				errhint("Cancel it, and subscribe again."));
-	return DatumGetBool(existing.values[1]) ? IDENTICAL : DIFFERENT;
+	return stored;
 }
 
 /*
- * Locks the rows of the model and the subscription, unless that means waiting.
- */
-static bool
-try_to_lock_rows(const Definition *def)
-{
-	return syncsub_sql(
-			   "(SELECT FROM @.syncsub_model_states WHERE model = $2"
-			   " EXCEPT SELECT FROM (SELECT FROM @.syncsub_model_states"
-			   "   WHERE model = $2 FOR SHARE SKIP LOCKED) AS locked)"
-			   "UNION ALL"
-			   "(SELECT FROM @.syncsub_subscriptions WHERE id = $1"
-			   " EXCEPT SELECT FROM (SELECT FROM @.syncsub_subscriptions"
-			   "   WHERE id = $1 FOR NO KEY UPDATE SKIP LOCKED) AS locked)",
-			   "ss", def->id, def->model)
-			   .count == 0;
-}
-
-/*
- * Switches and writers must not wait for each other, not even through us.  So
- * we neither keep a row while waiting for the writers, nor keep the writers
- * while waiting for a row, unless a switch is open already.
+ * Writers must not wait for a transaction that pauses or stops, nor it for them,
+ * not even through us.  So we neither keep a row while waiting for the writers,
+ * nor keep writers out while waiting for a row, unless such a transaction is
+ * open already.
  */
 static void
-lock_out_writers_and_switches(const Definition *def)
+lock_writers_and_rows(const SyncsubSubscription *subscription)
 {
 	syncsub_writers_lock_exclusive();
-	if (try_to_lock_rows(def))
+	if (syncsub_model_try_lock(subscription->model) &&
+		syncsub_catalog_lock_if_exists(subscription->id, false))
 		return;
 	syncsub_writers_unlock_exclusive();
-	syncsub_lock_model(def->model, true);
-	syncsub_sql(
-		"SELECT FROM @.syncsub_subscriptions WHERE id = $1 FOR NO KEY UPDATE",
-		"s", def->id);
+	syncsub_model_lock(subscription->model, true);
+	syncsub_catalog_lock_if_exists(subscription->id, true);
 	syncsub_writers_lock_exclusive();
 }
 
-/* With the writers held, the last position is the moment of subscribing. */
 static void
-create(Definition *def, bool model_is_stopped)
+create(SyncsubSubscription *subscription, bool model_is_stopped)
 {
-	SyncsubResult created;
+	int64 number;
 
-	def->state = model_is_stopped ? SYNCSUB_STOPPED : SYNCSUB_RUNNING;
-	if (def->replay)
-		def->state = SYNCSUB_REBUILDING;
-	created = run("INSERT INTO @.syncsub_subscriptions"
-				  " (id, state, mode, replay, " DEFINITION_COLUMNS ")"
-				  " VALUES ($1, $2, $14, $15, " DEFINITION_VALUES
-				  ") RETURNING number",
-				  def);
-	if (def->replay || strcmp(def->mode, "async") == 0)
+	subscription->state = model_is_stopped ? SYNCSUB_STOPPED : SYNCSUB_RUNNING;
+	if (subscription->replays)
+		subscription->state = SYNCSUB_REBUILDING;
+	number = syncsub_catalog_insert(subscription);
+	if (subscription->replays || subscription->async)
 	{
-		syncsub_checkpoint_create(DatumGetInt64(created.values[0]),
-								  def->replay ? 0 : syncsub_position_last());
+		/* The last position marks the moment of subscribing. */
+		Assert(syncsub_writers_are_locked_out());
+		syncsub_checkpoint_create(
+			number, subscription->replays ? 0 : syncsub_position_last());
 		syncsub_worker_request();
 	}
 }
 
-static void
-subscribe(Definition *def, bool replace)
+void
+syncsub_subscription_declare(SyncsubSubscription *subscription, bool replace)
 {
 	const char *model_state;
-	Existing existing;
+	SyncsubComparison stored;
 
-	if (compare_existing(def, replace) == IDENTICAL)
+	check_options(subscription);
+	if (compare_with_stored(subscription, replace).same_definition)
 		return;
 
 	/* A fixed snapshot would hide the writers' events from a backfill. */
 	syncsub_require_read_committed("subscribing");
 
-	/* Subscribers hold each other too, so look again. */
-	lock_out_writers_and_switches(def);
-	existing = compare_existing(def, replace);
-	if (existing == IDENTICAL)
+	/* We may have waited for another subscriber, so compare again. */
+	lock_writers_and_rows(subscription);
+	stored = compare_with_stored(subscription, replace);
+	if (stored.same_definition)
 		return;
 
-	model_state = syncsub_lock_model(def->model, true);
-	syncsub_require_live_model(def->model, model_state);
-	syncsub_sweep_cancelled();
-	if (existing == ABSENT)
-		create(def, strcmp(model_state, "stopped") == 0);
+	model_state = syncsub_model_lock(subscription->model, true);
+	syncsub_model_require_open(subscription->model, model_state);
+	syncsub_lifecycle_sweep();
+	if (stored.exists)
+		syncsub_catalog_replace(subscription);
 	else
-		run("UPDATE @.syncsub_subscriptions SET (" DEFINITION_COLUMNS
-			") = (" DEFINITION_VALUES ") WHERE id = $1",
-			def);
-}
-
-PG_FUNCTION_INFO_V1(syncsub_subscribe);
-Datum
-syncsub_subscribe(PG_FUNCTION_ARGS)
-{
-	Definition def = {.state = SYNCSUB_RUNNING};
-
-	PreventCommandIfReadOnly("syncsub_subscribe()");
-	def.id = text_to_cstring(syncsub_arg_name(fcinfo, 0, "id"));
-	def.handler = syncsub_handler_define(
-		DatumGetObjectId(syncsub_arg(fcinfo, 1, "handler")));
-	def.types = syncsub_arg_names(fcinfo, 2, "types");
-	if (!PG_ARGISNULL(3))
-	{
-		def.filter = text_to_cstring(PG_GETARG_TEXT_PP(3));
-		def.predicate = syncsub_filter_to_predicate(def.filter);
-	}
-	def.mode = syncsub_arg_choice(fcinfo, 4, "mode", "sync", "async");
-	def.on_error = syncsub_arg_choice(fcinfo, 5, "on_error", "rollback",
-									  "skip");
-	def.required = DatumGetBool(syncsub_arg(fcinfo, 6, "required"));
-	def.exclusive = DatumGetBool(syncsub_arg(fcinfo, 7, "exclusive"));
-	def.replay = DatumGetBool(syncsub_arg(fcinfo, 8, "replay"));
-	def.model = text_to_cstring(syncsub_arg_name(fcinfo, 9, "model"));
-	if (def.required && strcmp(def.on_error, "skip") == 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("a required subscription cannot skip errors"));
-	if (def.required && strcmp(def.mode, "async") == 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("a required subscription cannot be asynchronous"));
-
-	subscribe(&def, DatumGetBool(syncsub_arg(fcinfo, 10, "replace")));
-	PG_RETURN_VOID();
+		create(subscription, strcmp(model_state, "stopped") == 0);
 }

@@ -3,10 +3,10 @@
  * worker_start.c
  *	  Making sure that a background worker is there when there is work.
  *
- * The worker holds a lock for as long as it serves: its post.  A transaction
- * that makes work for it first takes a shared lock, the summons, and then looks
- * at the post.  A leaving worker first gives up the post, and then looks for a
- * summons and for work.  So one of the two always sees the other.
+ * The worker holds the worker lock for as long as it serves its database.  A
+ * transaction that makes work first takes the shared request lock, and then checks
+ * the worker lock.  A worker that wants to exit first releases the worker lock, and
+ * then checks the request lock and for work.  So one of the two always sees the other.
  *
  *-------------------------------------------------------------------------
  */
@@ -19,9 +19,10 @@
 
 #include "pg/lock.h"
 #include "pg/sleep.h"
+#include "subscription/cache.h"
 #include "subscription/worker_start.h"
 
-/* How long a launch is waited for, and how long after one that failed. */
+/* A launch is waited for this long, and after a failure the next is put off. */
 #define LAUNCH_MS 200
 #define RELAUNCH_MS 1000
 
@@ -54,7 +55,7 @@ syncsub_worker_unlock(void)
 	(void) LockRelease(&tag, ExclusiveLock, true);
 }
 
-/* It is not restarted: its database may be gone, and the next write will do. */
+/* A worker is not restarted: its database may be gone, and a write starts another. */
 bool
 syncsub_worker_launch(Oid database)
 {
@@ -112,4 +113,11 @@ syncsub_worker_request(void)
 		next_launch = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
 												  RELAUNCH_MS);
 	(void) LockRelease(&launch, ExclusiveLock, false);
+}
+
+void
+syncsub_worker_request_if_needed(void)
+{
+	if (syncsub_cache()->background != NIL)
+		syncsub_worker_request();
 }

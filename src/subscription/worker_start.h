@@ -14,6 +14,9 @@
  */
 extern void syncsub_worker_request(void);
 
+/* Does the same if any subscription is fed by the worker. */
+extern void syncsub_worker_request_if_needed(void);
+
 extern bool syncsub_worker_is_running(void);
 
 /* Asks the postmaster for a worker.  False if no slot is free. */
@@ -23,7 +26,7 @@ extern bool syncsub_worker_launch(Oid database);
 extern bool syncsub_worker_try_lock(void);
 
 /*
- * For the worker: gives up the post.  Whoever found it taken is by now either
+ * For the worker: releases the worker lock.  Whoever found it taken is by now either
  * seen by syncsub_worker_is_requested(), or has committed its work.
  */
 extern void syncsub_worker_unlock(void);

@@ -4,7 +4,7 @@
  *	  Starting the workers with the server, when the library is preloaded.
  *
  * Every database gets a worker, which leaves at once if it finds no work.  The
- * starter then stays, asleep: only a background worker that is still there at a
+ * launcher then stays, asleep: only a background worker that is still there at a
  * crash is started again after it.
  *
  *-------------------------------------------------------------------------
@@ -22,8 +22,8 @@
 #include "utils/memutils.h"
 
 #include "pg/sleep.h"
-#include "worker/launcher.h"
 #include "subscription/worker_start.h"
+#include "worker/launcher.h"
 
 #define SLOT_WAIT_MS 100
 #define FOREVER_MS 3600000
@@ -33,9 +33,9 @@ extern PGDLLEXPORT void syncsub_launcher_main(Datum arg);
 void
 syncsub_register_launcher(void)
 {
-	BackgroundWorker starter = {
-		.bgw_name = "syncsub starter",
-		.bgw_type = "syncsub starter",
+	BackgroundWorker launcher = {
+		.bgw_name = "syncsub launcher",
+		.bgw_type = "syncsub launcher",
 		.bgw_flags = BGWORKER_SHMEM_ACCESS |
 					 BGWORKER_BACKEND_DATABASE_CONNECTION,
 		.bgw_start_time = BgWorkerStart_RecoveryFinished,
@@ -44,7 +44,7 @@ syncsub_register_launcher(void)
 		.bgw_function_name = "syncsub_launcher_main",
 	};
 
-	RegisterBackgroundWorker(&starter);
+	RegisterBackgroundWorker(&launcher);
 }
 
 static List *

@@ -17,16 +17,15 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "api/arguments.h"
-#include "write/best_effort.h"
 #include "delivery/callback.h"
-#include "pg/contract.h"
 #include "delivery/deliver.h"
-#include "write/last_position.h"
-#include "subscription/misses.h"
+#include "pg/contract.h"
 #include "pg/xact.h"
-#include "subscription/exclusive_lock.h"
 #include "store/writers_lock.h"
+#include "subscription/exclusive_lock.h"
+#include "subscription/misses.h"
+#include "write/best_effort.h"
+#include "write/last_position.h"
 
 typedef struct Run
 {
@@ -53,23 +52,17 @@ position_at(const Run *run, int i)
 			.values[EVENT_POSITION]);
 }
 
-/* Event by event and by id, then the array handlers, each with its events. */
 static int
 compare_pending(const ListCell *left, const ListCell *right)
 {
 	const SyncsubPending *a = lfirst(left);
 	const SyncsubPending *b = lfirst(right);
-	bool takes_array = a->subscription->handler.takes_array;
 
-	if (takes_array != b->subscription->handler.takes_array)
-		return takes_array ? 1 : -1;
-	if (a->subscription == b->subscription ||
-		(!takes_array && a->event != b->event))
-		return a->event - b->event;
-	return strcmp(a->subscription->id, b->subscription->id);
+	return syncsub_delivery_order(a->subscription, a->event, b->subscription,
+								  b->event);
 }
 
-/* The positions owed to the current subscription, from here up to the end. */
+/* Returns the positions owed to the current subscription, from here up to "end". */
 static ArrayType *
 owed_positions(const Run *run, int end)
 {
@@ -101,7 +94,7 @@ claim_and_deliver(void *arg)
 	syncsub_writers_lock_shared();
 
 	/* A rebuild will deliver them, after its reset. */
-	current = syncsub_cache_find(syncsub_cache(), subscription->number);
+	current = syncsub_cache_find(subscription->number);
 	if (current && current->state == SYNCSUB_REBUILDING)
 		return;
 	if (subscription->exclusive)
@@ -133,7 +126,7 @@ deliver_next(Run *run)
 		pending_at(run, run->first)->subscription;
 	ErrorData *error;
 
-	/* With a fixed snapshot, whoever had to wait for the turn would fail. */
+	/* With a fixed snapshot, whoever had to wait for the exclusive lock would fail. */
 	if (subscription->exclusive && IsolationUsesXactSnapshot())
 		syncsub_commit(XACT_READ_COMMITTED);
 	error = syncsub_try_commit(claim_and_deliver, run, run->isolation);
@@ -193,7 +186,7 @@ run_side_effect(void *arg)
 }
 
 static void
-say_stored(void *arg)
+add_context(void *arg)
 {
 	errcontext("best-effort delivery, after the events were stored");
 }
@@ -202,7 +195,7 @@ static void
 write_and_deliver(Run *run)
 {
 	ErrorContextCallback context = {.previous = error_context_stack,
-									.callback = say_stored};
+									.callback = add_context};
 	SyncsubWrite *write = run->write;
 
 	syncsub_write(write);
@@ -222,17 +215,9 @@ write_and_deliver(Run *run)
 }
 
 void
-syncsub_write_best_effort(FunctionCallInfo fcinfo, SyncsubWrite *write)
+syncsub_write_best_effort(SyncsubWrite *write)
 {
 	Run run = {.write = write, .isolation = XactIsoLevel};
-
-	if (!syncsub_may_commit(fcinfo))
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("a best-effort write cannot run inside a transaction block"),
-			errdetail("It commits the events before it calls their handlers."),
-			errhint(
-				"Call it in autocommit mode, and outside any function or block with an EXCEPTION clause."));
 
 	syncsub_procedure_begin();
 	initStringInfo(&run.detail);

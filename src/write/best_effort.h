@@ -12,9 +12,8 @@
 
 /*
  * Writes, commits, and then delivers.  Raises SY004 at the end if a handler or
- * the side effect failed.  Call it from a procedure.
+ * the side effect failed.  Call it from a procedure that may commit.
  */
-extern void syncsub_write_best_effort(FunctionCallInfo fcinfo,
-									  SyncsubWrite *write);
+extern void syncsub_write_best_effort(SyncsubWrite *write);
 
 #endif /* SYNCSUB_WRITE_BEST_EFFORT_H */

@@ -3,40 +3,37 @@
  * decide.c
  *	  Deciding on a command: read, decide and write in one call.
  *
- * A stream's lock is kept from before the read until the append has taken it
- * over.  With no uncommitted row at the stream's end, that amounts to holding
- * the stream a little earlier than an append would, and no decision is wasted.
+ * The append takes a stream's lock before the read instead of after the decision.
+ * With no uncommitted row at the stream's end, that amounts to holding the stream
+ * a little earlier than usual, and no decision is wasted.
  *
- * A boundary cannot be locked like that, as no user's code may run under a
- * gate.  There the append is conditional, and a conflict means deciding again.
- * Those who meet one line up on the names in their query, and deciders with any
- * of those names then line up behind them, so that each gets through.
+ * A boundary cannot be locked like that, because no user's code may run under a
+ * DCB lock.  There the append is conditional, and a conflict means deciding again.
  *
- * A command's id is locked from the look for its events until their insertion.
- * The look follows the read, so a repeat never decides on the original's
- * events.
+ * A command's id is locked from the search for its events until their insertion.
+ * The search follows the read, so a repeat never decides on the original's events.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "pg/compat.h"
 #include "delivery/callback.h"
-#include "write/decide.h"
-#include "pg/contract.h"
 #include "event/id.h"
-#include "write/last_position.h"
 #include "event/parse.h"
+#include "pg/compat.h"
+#include "pg/contract.h"
 #include "store/idempotency.h"
-#include "write/write.h"
+#include "store/reader.h"
 #include "store/writers_lock.h"
+#include "write/decide.h"
+#include "write/last_position.h"
+#include "write/write.h"
 
 typedef struct History
 {
@@ -50,18 +47,14 @@ typedef struct Attempt
 {
 	const SyncsubCommand *command;
 	const SyncsubQuery *query;
-
-	bool met_conflict;
-	SyncsubHandover locks;
-	SyncsubStream stream;
+	bool met_conflict; /* in the attempt before this one */
 	History history;
-	int64 read_up_to;
+	SyncsubWrite write;
 } Attempt;
 
 static void
 add_row(History *history, SyncsubRow row)
 {
-
 	history->bytes += VARSIZE(row) + sizeof(Datum) * 2;
 	if (!AllocSizeIsValid(history->bytes))
 		ereport(
@@ -93,79 +86,38 @@ read_stream(const SyncsubCommand *command, History *history)
 	syncsub_stream_scan(&scan, command->stream_id, command->after_version,
 						RowExclusiveLock, snapshot);
 	while (syncsub_scan_next(&scan, ForwardScanDirection))
-		add_row(history, syncsub_row_from_slot(scan.slot));
+		add_row(history, syncsub_reader_get_row(&scan));
 	syncsub_scan_end(&scan);
 	UnregisterSnapshot(snapshot);
 }
 
-static int
-compare_keys(const void *a, const void *b)
-{
-	return (*(const uint64 *) a > *(const uint64 *) b) -
-		   (*(const uint64 *) a < *(const uint64 *) b);
-}
-
-/* Lining up is only for fairness, so the first few names are enough. */
-static int
-find_queues(const SyncsubQuery *query, uint64 *keys, int limit)
-{
-	int count = 0;
-
-	for (int i = 0; i < query->count && count < limit; i++)
-	{
-		const SyncsubQueryItem *item = &query->items[i];
-		const SyncsubNames *names = item->tags.count > 0 ? &item->tags :
-														   &item->types;
-
-		if (names->count == 0)
-			keys[count++] = 0;
-		for (int n = 0; n < names->count && count < limit; n++)
-			keys[count++] = syncsub_lock_key(DatumGetTextPP(names->names[n]));
-	}
-	qsort(keys, count, sizeof(uint64), compare_keys);
-	return count;
-}
-
-static void
-line_up(Attempt *attempt)
-{
-	uint64 keys[SYNCSUB_MAX_HANDOVER - 1];
-	int count = find_queues(attempt->query, keys, lengthof(keys));
-	bool contended = attempt->met_conflict;
-
-	/* The first in line could be waiting for a transaction that has written. */
-	if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
-		return;
-	for (int i = 0; i < count && !contended; i++)
-		contended = syncsub_lock_is_taken(SYNCSUB_LOCK_DECIDER_QUEUE, keys[i]);
-	for (int i = 0; i < count && contended; i++)
-		syncsub_handover_lock(&attempt->locks, SYNCSUB_LOCK_DECIDER_QUEUE,
-							  keys[i]);
-}
-
+/* Reads the history, and makes the append conditional on its not changing. */
 static void
 read_history(Attempt *attempt)
 {
 	const SyncsubCommand *command = attempt->command;
+	SyncsubAppend *append = &attempt->write.append;
 
+	syncsub_append_init(append, command->stream_id);
+	append->decided = true;
 	attempt->history = (History){.rows = palloc(sizeof(Datum) * 16),
 								 .capacity = 16};
-	if (attempt->query == NULL)
+	if (command->stream_id)
 	{
-		syncsub_stream_lock(&attempt->stream, command->stream_id);
-		attempt->locks = (SyncsubHandover){
-			1, {SYNCSUB_LOCK_STREAM}, {attempt->stream.key}};
+		syncsub_append_lock_stream(&append->locks, command->stream_id);
+		append->expected_version = append->locks.stream.version;
 		read_stream(command, &attempt->history);
 		return;
 	}
 
-	line_up(attempt);
-	attempt->read_up_to = syncsub_dcb_read_matches(
+	syncsub_append_lock_queues(&append->locks, attempt->query,
+							   attempt->met_conflict);
+	append->fail_if_match = attempt->query;
+	append->after_position = syncsub_dcb_read_matches(
 		attempt->query, 0, PG_INT64_MAX, add_to_history, &attempt->history);
 	if (command->id)
-		syncsub_handover_lock(
-			&attempt->locks, SYNCSUB_LOCK_FIRST_ID,
-			syncsub_lock_key(syncsub_derive_id(command->id, 1)));
+		syncsub_append_lock_first_id(&append->locks,
+									 syncsub_derive_id(command->id, 1));
 }
 
 /* Looks for the command's nth event, whatever source the decider gave it. */
@@ -197,7 +149,7 @@ return_stored(const SyncsubCommand *command, SyncsubEvent *event)
 	do
 	{
 		command->sink(event, command->sink_arg);
-		syncsub_last_position_set(DatumGetInt64(event->values[EVENT_POSITION]));
+		syncsub_last_position_set(syncsub_event_position(event));
 	} while (find_event(command, ++n, event, &open_writer));
 }
 
@@ -221,46 +173,28 @@ derive_ids(const SyncsubCommand *command, SyncsubBatch *batch)
 }
 
 static void
-blame_decider(void *arg)
+add_decider_context(void *arg)
 {
 	errcontext("events returned by the decider");
 }
 
-/* Decides, and sets up the append on the condition that this implies. */
-static void
-decide(Attempt *attempt, SyncsubAppend *append)
+static SyncsubBatch
+decide(const SyncsubCommand *command, const History *history)
 {
-	const SyncsubCommand *command = attempt->command;
 	ErrorContextCallback context = {.previous = error_context_stack,
-									.callback = blame_decider};
-	const History *history = &attempt->history;
-	CommandId before = GetCurrentCommandId(false);
-	SyncsubBatch batch = {0};
-	Jsonb *events;
-
-	if (attempt->query == NULL)
-		syncsub_stream_check_snapshot(&attempt->stream);
-
-	events = syncsub_call_decider(
+									.callback = add_decider_context};
+	Jsonb *events = syncsub_call_decider(
 		command->decider, syncsub_row_array(history->rows, history->count),
 		command->command);
+	SyncsubBatch batch = {0};
+
 	error_context_stack = &context;
 	if (events)
 		batch = syncsub_parse_events(events);
 	if (command->id)
 		derive_ids(command, &batch);
 	error_context_stack = context.previous;
-
-	syncsub_append_init(append, command->stream_id, batch);
-	append->decision = &attempt->locks;
-	append->fail_if_match = attempt->query;
-	append->after_position = attempt->read_up_to;
-	if (command->stream_id)
-		append->expected_version = attempt->stream.version;
-
-	/* If the decider has written nothing, the stream ends where it did. */
-	if (command->stream_id && before == GetCurrentCommandId(false))
-		append->known_stream = &attempt->stream;
+	return batch;
 }
 
 /* Returns false if the command has to be tried again. */
@@ -268,42 +202,47 @@ static bool
 try_command(Attempt *attempt)
 {
 	const SyncsubCommand *command = attempt->command;
+	SyncsubWrite *write = &attempt->write;
+	SyncsubAppend *append = &write->append;
 	TransactionId open_writer = InvalidTransactionId;
 	SyncsubEvent stored;
-	SyncsubWrite write;
 
 	read_history(attempt);
 	if (command->id && find_event(command, 1, &stored, &open_writer))
 	{
-		if (!TransactionIdIsValid(open_writer))
-			return_stored(command, &stored);
-		syncsub_handover_release(&attempt->locks);
 		if (TransactionIdIsValid(open_writer))
-			syncsub_wait_for_transaction(open_writer);
-		return !TransactionIdIsValid(open_writer);
+		{
+			syncsub_append_unlock_and_wait(&append->locks, open_writer);
+			return false;
+		}
+		return_stored(command, &stored);
+		syncsub_append_unlock(&append->locks);
+		return true;
 	}
 
-	decide(attempt, &write.append);
-	if (write.append.batch.count == 0)
+	if (command->stream_id)
+		syncsub_stream_check_snapshot(&append->locks.stream);
+	syncsub_append_set_events(append, decide(command, &attempt->history));
+	if (append->batch.count == 0)
 	{
-		syncsub_handover_release(&attempt->locks);
+		syncsub_append_unlock(&append->locks);
 		syncsub_last_position_set(0);
 		return true;
 	}
 
-	write.route = SYNCSUB_ATOMIC;
-	write.side_effect = command->side_effect;
-	syncsub_write(&write);
-	attempt->met_conflict = write.append.outdated;
-	if (write.append.outdated)
+	write->route = SYNCSUB_ATOMIC;
+	write->side_effect = command->side_effect;
+	syncsub_write(write);
+	attempt->met_conflict = append->outdated;
+	if (append->outdated)
 		return false;
 
 	/* If the decider's own ids made this a retry, the stored events count. */
-	for (int i = 0; i < write.append.batch.count; i++)
+	for (int i = 0; i < append->batch.count; i++)
 	{
-		if (write.stored ||
-			syncsub_ids_fetch(&write.append.batch.events[i], &open_writer))
-			command->sink(&write.append.batch.events[i], command->sink_arg);
+		if (write->stored ||
+			syncsub_ids_fetch(&append->batch.events[i], &open_writer))
+			command->sink(&append->batch.events[i], command->sink_arg);
 	}
 	return true;
 }
@@ -313,11 +252,14 @@ syncsub_run_command(const SyncsubCommand *command)
 {
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "syncsub decision", ALLOCSET_DEFAULT_SIZES);
-	Attempt attempt = {.command = command};
+	Attempt attempt;
 	MemoryContext caller;
 
-	if (command->query)
-		attempt.query = syncsub_parse_query(command->query, "query");
+	attempt.command = command;
+	attempt.query = command->query ?
+						syncsub_parse_query(command->query, "query") :
+						NULL;
+	attempt.met_conflict = false;
 
 	syncsub_writers_lock_shared();
 	caller = MemoryContextSwitchTo(context);

@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "fmgr.h"
 #include "utils/memutils.h"
 
 #include "write/last_position.h"
@@ -81,11 +80,8 @@ syncsub_last_position_set(int64 position)
 	latest->position = position;
 }
 
-PG_FUNCTION_INFO_V1(syncsub_last_position);
-Datum
-syncsub_last_position(PG_FUNCTION_ARGS)
+int64
+syncsub_last_position_get(void)
 {
-	if (latest->position == 0)
-		PG_RETURN_NULL();
-	PG_RETURN_INT64(latest->position);
+	return latest->position;
 }

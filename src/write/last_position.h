@@ -10,5 +10,6 @@
 
 /* Zero stands for a call without events. */
 extern void syncsub_last_position_set(int64 position);
+extern int64 syncsub_last_position_get(void);
 
 #endif /* SYNCSUB_WRITE_LAST_POSITION_H */

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * write.c
- *	  The write path: append, router, deliver.
+ *	  The write path: append, route, deliver.
  *
  *-------------------------------------------------------------------------
  */
@@ -9,12 +9,12 @@
 
 #include "delivery/callback.h"
 #include "delivery/deliver.h"
-#include "write/last_position.h"
 #include "store/replica.h"
-#include "subscription/worker_start.h"
-#include "subscription/exclusive_lock.h"
-#include "write/write.h"
 #include "store/writers_lock.h"
+#include "subscription/exclusive_lock.h"
+#include "subscription/worker_start.h"
+#include "write/last_position.h"
+#include "write/write.h"
 
 static void
 run_side_effect(const SyncsubWrite *write, int call)
@@ -32,8 +32,9 @@ run_side_effect(const SyncsubWrite *write, int call)
  * to store.  They are picked once the call has its stream: any earlier, and a
  * writer that waited could deliver an event after one that a pause held back.
  *
- * A turn is never waited for with the stream's lock.  Waiting out the stream's
- * holder first leaves that one free to take the turn from a handler.
+  * An exclusive subscription's lock is never waited for with the stream's lock.
+ * But the stream's holder is waited for first, so that a handler in its
+ * transaction can still take the subscription's lock.
  */
 static SyncsubCache *
 begin_append(SyncsubWrite *write)
@@ -41,25 +42,24 @@ begin_append(SyncsubWrite *write)
 	while (syncsub_append_begin(&write->append))
 	{
 		SyncsubCache *cache = syncsub_cache();
-		List *turns = write->route == SYNCSUB_ATOMIC ?
-						  syncsub_exclusive_locks_needed(cache,
-														 &write->append.batch) :
-						  NIL;
+		List *exclusive = write->route == SYNCSUB_ATOMIC ?
+							  syncsub_exclusive_locks_needed(
+								  cache, &write->append.batch) :
+							  NIL;
 
-		if (turns == NIL)
+		if (exclusive == NIL)
 			return cache;
-		syncsub_append_unlock(&write->append);
-		syncsub_exclusive_lock_all(turns);
+		syncsub_append_suspend(&write->append);
+		syncsub_exclusive_lock_all(exclusive);
 	}
 	return NULL;
 }
 
 static void
-write_in_flight(void *arg)
+append_and_deliver(void *arg)
 {
 	SyncsubWrite *write = arg;
 	SyncsubAppend *append = &write->append;
-
 	SyncsubCache *cache;
 
 	syncsub_refuse_on_replica("writing");
@@ -76,12 +76,11 @@ write_in_flight(void *arg)
 		syncsub_last_position_set(append->position);
 		call = syncsub_queue_add_call(append->batch.count);
 		write->pending = syncsub_route(cache, &append->batch, write->route);
-		if (syncsub_cache()->background != NIL)
-			syncsub_worker_request();
+		syncsub_worker_request_if_needed();
 		if (write->route == SYNCSUB_ATOMIC)
 			syncsub_deliver_due();
 
-		/* Only now, so that what a trigger appends is delivered in its turn. */
+		/* Users' triggers fire last, so that what they append is delivered in order. */
 		syncsub_insert_close(&append->insert);
 		if (write->route == SYNCSUB_ATOMIC && OidIsValid(write->side_effect))
 			run_side_effect(write, call);
@@ -92,5 +91,5 @@ write_in_flight(void *arg)
 void
 syncsub_write(SyncsubWrite *write)
 {
-	syncsub_queue_run(write_in_flight, write);
+	syncsub_queue_run(append_and_deliver, write);
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * write.h
- *	  The write path: append, router, deliver.
+ *	  The write path: append, route, deliver.
  *
  * Every function that stores events is an entry point to this.
  *
@@ -24,7 +24,7 @@ typedef struct SyncsubWrite
 	List *pending;
 } SyncsubWrite;
 
-/* What it allocates, with all that it triggers, is in the current context. */
+/* All memory, with that of the writes which it triggers, is in the current context. */
 extern void syncsub_write(SyncsubWrite *write);
 
 #endif /* SYNCSUB_WRITE_WRITE_H */

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  *
- * guard.c
+ * ddl_guard.c
  *	  Checking what users add to the extension's tables.
  *
  * pg_dump leaves all such things out.  What would open the data or break the
@@ -10,11 +10,11 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_trigger.h"
-#include "commands/event_trigger.h"
 #include "commands/extension.h"
 #include "commands/trigger.h"
 #include "executor/spi.h"
@@ -23,6 +23,9 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+
+#include "pg/shape.h"
+#include "store/ddl_guard.h"
 
 #define VIEW_HINT "A dump would lose it. Use a security-barrier view instead."
 #define SUBSCRIPTION_HINT "Guard the rule with a required subscription instead."
@@ -103,7 +106,7 @@ classify(Node *statement)
 	}
 }
 
-/* The OID, if it is one of the extension's and this is not its own script. */
+/* Returns the OID if the table is ours, unless our own script is running. */
 static Oid
 find_our_table(const RangeVar *table)
 {
@@ -118,17 +121,18 @@ find_our_table(const RangeVar *table)
 }
 
 /*
- * ENABLE TRIGGER ALL, with which a restore may end, leaves a trigger deaf to
- * logical replication.  Ours have to hear it.
+ * A restore may end with ENABLE TRIGGER ALL, after which a trigger no longer
+ * fires for logical replication.  Ours must, so they are enabled ALWAYS again.
  */
 static void
 restore_triggers(const AlterTableStmt *statement)
 {
-	static const char *const names[] = {"syncsub_mirror",
-										"syncsub_mirror_truncate"};
+
 	bool enables = false;
 	ListCell *cell;
 	Oid relid;
+	Relation table;
+	List *commands = NIL;
 
 	foreach(cell, statement->cmds)
 	{
@@ -140,18 +144,26 @@ restore_triggers(const AlterTableStmt *statement)
 	relid = enables ? find_our_table(statement->relation) : InvalidOid;
 	if (!OidIsValid(relid))
 		return;
-	SPI_connect();
-	for (int i = 0; i < lengthof(names); i++)
+
+	table = relation_open(relid, AccessShareLock);
+	for (int i = 0; table->trigdesc && i < table->trigdesc->numtriggers; i++)
 	{
-		if (OidIsValid(get_trigger_oid(relid, names[i], true)))
-			SPI_execute(
+		const char *name = table->trigdesc->triggers[i].tgname;
+
+		if (syncsub_is_own_trigger(name))
+			commands = lappend(
+				commands,
 				psprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s",
 						 quote_qualified_identifier(
-							 get_namespace_name(get_rel_namespace(relid)),
-							 get_rel_name(relid)),
-						 names[i]),
-				false, 0);
+							 get_namespace_name(RelationGetNamespace(table)),
+							 RelationGetRelationName(table)),
+						 name));
 	}
+	relation_close(table, NoLock);
+
+	SPI_connect();
+	foreach(cell, commands)
+		SPI_execute(lfirst(cell), false, 0);
 	SPI_finish();
 }
 
@@ -177,18 +189,15 @@ check_addition(Addition addition)
 				"The table belongs to extension syncsub. Repeat this statement after a restore or an upgrade."));
 }
 
-PG_FUNCTION_INFO_V1(syncsub_guard);
-Datum
-syncsub_guard(PG_FUNCTION_ARGS)
+void
+syncsub_guard_before_ddl(Node *statement)
 {
-	const EventTriggerData *trigger = (EventTriggerData *) fcinfo->context;
+	check_addition(classify(statement));
+}
 
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("syncsub_guard() must be called as an event trigger"));
-	if (strcmp(trigger->event, "ddl_command_start") == 0)
-		check_addition(classify(trigger->parsetree));
-	else if (IsA(trigger->parsetree, AlterTableStmt))
-		restore_triggers((AlterTableStmt *) trigger->parsetree);
-	PG_RETURN_VOID();
+void
+syncsub_guard_after_ddl(Node *statement)
+{
+	if (IsA(statement, AlterTableStmt))
+		restore_triggers((AlterTableStmt *) statement);
 }

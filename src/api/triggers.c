@@ -1,0 +1,146 @@
+/*-------------------------------------------------------------------------
+ *
+ * triggers.c
+ *	  The trigger functions, which follow changes that are made through SQL.
+ *
+ * Restores, logical replication and erasure change the tables with ordinary
+ * statements.  Each trigger does one thing that such a change makes necessary.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "commands/event_trigger.h"
+#include "commands/trigger.h"
+#include "fmgr.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+
+#include "store/dcb_index.h"
+#include "store/ddl_guard.h"
+#include "store/external_rows.h"
+
+/* What a row trigger was fired for.  An INSERT has no old row, a DELETE no new one. */
+typedef struct RowChange
+{
+	SyncsubRel table;
+	Relation relation;
+	HeapTuple old;
+	HeapTuple new;
+} RowChange;
+
+static void
+require_protocol(FunctionCallInfo fcinfo, bool followed)
+{
+	if (!followed)
+		ereport(
+			ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+			errmsg(
+				"%s() must be called by the trigger that the extension created for it",
+				get_func_name(fcinfo->flinfo->fn_oid)));
+}
+
+/* Raises unless this is a BEFORE row trigger on one of the extension's tables. */
+static RowChange
+unpack_row_change(FunctionCallInfo fcinfo)
+{
+	const Oid *rels = syncsub_extension()->rels;
+	TriggerData *trigger = (TriggerData *) fcinfo->context;
+	RowChange change = {0};
+
+	require_protocol(fcinfo, CALLED_AS_TRIGGER(fcinfo) &&
+								 TRIGGER_FIRED_FOR_ROW(trigger->tg_event) &&
+								 TRIGGER_FIRED_BEFORE(trigger->tg_event));
+	change.relation = trigger->tg_relation;
+	while (change.table < SYNCSUB_NRELS &&
+		   rels[change.table] != RelationGetRelid(change.relation))
+		change.table++;
+	require_protocol(fcinfo, change.table < SYNCSUB_NRELS);
+	syncsub_require_shape(change.table);
+
+	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
+		change.new = trigger->tg_trigtuple;
+	else
+	{
+		change.old = trigger->tg_trigtuple;
+		change.new = trigger->tg_newtuple;
+	}
+	return change;
+}
+
+/* Returns what lets the statement go on with the row. */
+static Datum
+proceed(RowChange change)
+{
+	return PointerGetDatum(change.new ? change.new : change.old);
+}
+
+PG_FUNCTION_INFO_V1(syncsub_mirror);
+Datum
+syncsub_mirror(PG_FUNCTION_ARGS)
+{
+	RowChange change = unpack_row_change(fcinfo);
+
+	require_protocol(fcinfo, change.table == SYNCSUB_EVENTS);
+	syncsub_mirror_event(change.old, change.new);
+	return proceed(change);
+}
+
+PG_FUNCTION_INFO_V1(syncsub_mirror_truncate);
+Datum
+syncsub_mirror_truncate(PG_FUNCTION_ARGS)
+{
+	TriggerData *trigger = (TriggerData *) fcinfo->context;
+
+	require_protocol(fcinfo, CALLED_AS_TRIGGER(fcinfo) &&
+								 TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event) &&
+								 RelationGetRelid(trigger->tg_relation) ==
+									 syncsub_extension()->rels[SYNCSUB_EVENTS]);
+	syncsub_dcb_index_delete_all();
+	return PointerGetDatum(NULL);
+}
+
+PG_FUNCTION_INFO_V1(syncsub_skip);
+Datum
+syncsub_skip(PG_FUNCTION_ARGS)
+{
+	(void) unpack_row_change(fcinfo);
+	return PointerGetDatum(NULL);
+}
+
+PG_FUNCTION_INFO_V1(syncsub_advance);
+Datum
+syncsub_advance(PG_FUNCTION_ARGS)
+{
+	RowChange change = unpack_row_change(fcinfo);
+
+	if (change.new)
+		syncsub_advance_past_row(change.table, change.relation, change.new);
+	return proceed(change);
+}
+
+PG_FUNCTION_INFO_V1(syncsub_invalidate);
+Datum
+syncsub_invalidate(PG_FUNCTION_ARGS)
+{
+	RowChange change = unpack_row_change(fcinfo);
+
+	CacheInvalidateRelcache(change.relation);
+	return proceed(change);
+}
+
+PG_FUNCTION_INFO_V1(syncsub_guard);
+Datum
+syncsub_guard(PG_FUNCTION_ARGS)
+{
+	const EventTriggerData *trigger = (EventTriggerData *) fcinfo->context;
+
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("syncsub_guard() must be called as an event trigger"));
+	if (strcmp(trigger->event, "ddl_command_start") == 0)
+		syncsub_guard_before_ddl(trigger->parsetree);
+	else
+		syncsub_guard_after_ddl(trigger->parsetree);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,67 @@
+/*-------------------------------------------------------------------------
+ *
+ * datum.c
+ *	  Small operations on text and array values.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+
+#include "pg/compat.h"
+#include "pg/contract.h"
+#include "pg/datum.h"
+
+bool
+syncsub_text_equal(Datum a, Datum b)
+{
+	return DatumGetBool(DirectFunctionCall2Coll(texteq, C_COLLATION_OID, a, b));
+}
+
+bool
+syncsub_text_is(Datum value, const char *word)
+{
+	text *string = DatumGetTextPP(value);
+
+	return VARSIZE_ANY_EXHDR(string) == strlen(word) &&
+		   memcmp(VARDATA_ANY(string), word, strlen(word)) == 0;
+}
+
+void
+syncsub_check_name(Size bytes, const char *what)
+{
+	if (bytes == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must not be empty", what));
+	if (bytes > SYNCSUB_MAX_NAME_BYTES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("%s is too long", what),
+				errdetail("It has %zu bytes, and the limit is %d.", bytes,
+						  SYNCSUB_MAX_NAME_BYTES));
+}
+
+int
+syncsub_unpack_texts(Datum array, Datum **elements)
+{
+	int count;
+
+	deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false,
+					  TYPALIGN_INT, elements, NULL, &count);
+	return count;
+}
+
+const int64 *
+syncsub_unpack_positions(ArrayType *array, int *count)
+{
+	*count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+	return (const int64 *) ARR_DATA_PTR(array);
+}
+
+bool
+syncsub_has_elements(Datum array)
+{
+	return ARR_NDIM(DatumGetArrayTypeP(array)) > 0;
+}

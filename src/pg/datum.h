@@ -1,0 +1,29 @@
+/*-------------------------------------------------------------------------
+ *
+ * datum.h
+ *	  Small operations on text and array values.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_PG_DATUM_H
+#define SYNCSUB_PG_DATUM_H
+
+#include "utils/array.h"
+
+/* These compare text byte by byte. */
+extern bool syncsub_text_equal(Datum a, Datum b);
+extern bool syncsub_text_is(Datum value, const char *word);
+
+/* Raises unless a name of this many bytes is allowed. */
+extern void syncsub_check_name(Size bytes, const char *what);
+
+/* Unpacks a text[] without nulls, and returns the number of elements. */
+extern int syncsub_unpack_texts(Datum array, Datum **elements);
+
+/* Returns the elements of a bigint[] without nulls. */
+extern const int64 *syncsub_unpack_positions(ArrayType *array, int *count);
+
+/* Tells whether an array of any type is not empty. */
+extern bool syncsub_has_elements(Datum array);
+
+#endif /* SYNCSUB_PG_DATUM_H */

@@ -1,0 +1,59 @@
+/*-------------------------------------------------------------------------
+ *
+ * run.h
+ *	  One session's or worker's claim to feed a subscription, across transactions.
+ *
+ * A rebuild or catch-up that begins takes over from any other, by raising the number
+ * in the checkpoint's row.  Every step locks that row, and checks that its own run is
+ * still the one that counts.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_REPLAY_RUN_H
+#define SYNCSUB_REPLAY_RUN_H
+
+#include "replay/batch.h"
+#include "subscription/checkpoint.h"
+
+/* The worker never takes over, and gives way instead of waiting or raising. */
+#define SYNCSUB_WORKERS_RUN 0
+
+/* Start with zeroes but for the first three fields. */
+typedef struct SyncsubRun
+{
+	int64 subscription;
+	int64 number;	/* from syncsub_checkpoint_take_over() */
+	const char *id; /* for messages; the worker needs none */
+
+	const SyncsubHandler *handler; /* that the latest step found, if any */
+	SyncsubBatcher batcher;
+	SyncsubProgress progress;
+	TimestampTz started_at;
+	int64 done_at_start;
+} SyncsubRun;
+
+/* Tells whether a subscription's state lets this run feed it. */
+typedef bool (*SyncsubMayFeed)(const SyncsubRun *run,
+							   const SyncsubSubscription *subscription);
+
+/*
+ * Begins a step: locks and reads the checkpoint, and returns the subscription.  If
+ * the run may not go on, the worker gets NULL, and any other caller an error.
+ */
+extern SyncsubSubscription *syncsub_run_lock(SyncsubRun *run,
+											 SyncsubMayFeed may_feed,
+											 SyncsubCheckpoint *checkpoint);
+
+/*
+ * Looks the subscription up again in the same way.  Call it once the head is known,
+ * so that no event is delivered which was written after a pause.
+ */
+extern SyncsubSubscription *syncsub_run_recheck(SyncsubRun *run,
+												SyncsubMayFeed may_feed);
+
+/* Updates the progress.  The first call starts the clock. */
+extern void syncsub_run_measure(SyncsubRun *run, int64 done, int64 total);
+
+extern void syncsub_run_refuse_cancelled(const SyncsubRun *run);
+
+#endif /* SYNCSUB_REPLAY_RUN_H */

@@ -1,0 +1,45 @@
+/*-------------------------------------------------------------------------
+ *
+ * reader.c
+ *	  The one way by which stored events leave the store.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+
+#include "store/reader.h"
+
+/* Returns the event as its readers get it.  It is valid until the scan moves. */
+static HeapTuple
+read_event(SyncsubScan *scan)
+{
+	Assert(!TTS_EMPTY(scan->slot));
+	Assert(RelationGetDescr(scan->table)->natts == EVENT_NCOLUMNS);
+	return ExecFetchSlotHeapTuple(scan->slot, false, NULL);
+}
+
+void
+syncsub_reader_get_event(SyncsubScan *scan, SyncsubEvent *event)
+{
+	heap_deform_tuple(heap_copytuple(read_event(scan)),
+					  RelationGetDescr(scan->table), event->values,
+					  event->nulls);
+}
+
+SyncsubRow
+syncsub_reader_get_row(SyncsubScan *scan)
+{
+	TupleDesc desc = syncsub_pin_event_desc();
+	Datum row = heap_copy_tuple_as_datum(read_event(scan), desc);
+
+	ReleaseTupleDesc(desc);
+	return (SyncsubRow) DatumGetPointer(row);
+}
+
+void
+syncsub_reader_put_row(SyncsubScan *scan, Tuplestorestate *result)
+{
+	tuplestore_puttuple(result, read_event(scan));
+}

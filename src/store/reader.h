@@ -1,0 +1,27 @@
+/*-------------------------------------------------------------------------
+ *
+ * reader.h
+ *	  The one way by which stored events leave the store.
+ *
+ * Each function takes a scan that stands on a row of syncsub_events, and gives
+ * that event in the form that its caller needs.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_STORE_READER_H
+#define SYNCSUB_STORE_READER_H
+
+#include "utils/tuplestore.h"
+
+#include "store/table_scan.h"
+
+/* Copies the event.  Values that are stored out of line stay where they are. */
+extern void syncsub_reader_get_event(SyncsubScan *scan, SyncsubEvent *event);
+
+/* Copies the event as a value of type syncsub_event. */
+extern SyncsubRow syncsub_reader_get_row(SyncsubScan *scan);
+
+/* Adds the event to a function's result. */
+extern void syncsub_reader_put_row(SyncsubScan *scan, Tuplestorestate *result);
+
+#endif /* SYNCSUB_STORE_READER_H */

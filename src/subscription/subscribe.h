@@ -1,0 +1,17 @@
+/*-------------------------------------------------------------------------
+ *
+ * subscribe.h
+ *	  Declaring subscriptions.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_SUBSCRIPTION_SUBSCRIBE_H
+#define SYNCSUB_SUBSCRIPTION_SUBSCRIBE_H
+
+#include "subscription/subscription.h"
+
+/* Creates the subscription or, with "replace", changes the one that has its id. */
+extern void syncsub_subscription_declare(SyncsubSubscription *subscription,
+										 bool replace);
+
+#endif /* SYNCSUB_SUBSCRIPTION_SUBSCRIBE_H */

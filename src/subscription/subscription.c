@@ -1,0 +1,127 @@
+/*-------------------------------------------------------------------------
+ *
+ * subscription.c
+ *	  A subscription in memory, and which events it matches.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "pg/shape.h"
+#include "subscription/subscription.h"
+
+const char *const syncsub_state_names[] = {[SYNCSUB_RUNNING] = "running",
+										   [SYNCSUB_PAUSED] = "paused",
+										   [SYNCSUB_STOPPED] = "stopped",
+										   [SYNCSUB_REBUILDING] = "rebuilding"};
+
+SyncsubState
+syncsub_state_from_text(Datum name)
+{
+	for (int state = 0; state < lengthof(syncsub_state_names); state++)
+	{
+		if (syncsub_text_is(name, syncsub_state_names[state]))
+			return state;
+	}
+	elog(ERROR, "unrecognized subscription state \"%s\"",
+		 TextDatumGetCString(name));
+}
+
+/* Returns a column's value, or zero for a null. */
+static Datum
+get_value(TupleTableSlot *row, const char *column)
+{
+	bool isnull;
+	Datum value = slot_getattr(
+		row, syncsub_column_number(SYNCSUB_SUBSCRIPTIONS, column) + 1, &isnull);
+
+	return isnull ? 0 : value;
+}
+
+static char *
+get_string(TupleTableSlot *row, const char *column)
+{
+	Datum value = get_value(row, column);
+
+	return value ? TextDatumGetCString(value) : NULL;
+}
+
+static ArrayType *
+get_array(TupleTableSlot *row, const char *column)
+{
+	Datum value = get_value(row, column);
+
+	return value ? DatumGetArrayTypePCopy(value) : NULL;
+}
+
+SyncsubSubscription *
+syncsub_subscription_from_row(TupleTableSlot *row)
+{
+	SyncsubSubscription *s = palloc(sizeof(SyncsubSubscription));
+
+	*s = (SyncsubSubscription){
+		.id = get_string(row, "id"),
+		.number = DatumGetInt64(get_value(row, "number")),
+		.async = syncsub_text_is(get_value(row, "mode"), "async"),
+		.state = syncsub_state_from_text(get_value(row, "state")),
+		.replays = DatumGetBool(get_value(row, "replay")),
+		.handler.schema = get_string(row, "handler_schema"),
+		.handler.name = get_string(row, "handler_name"),
+		.handler.takes_array = DatumGetBool(get_value(row, "takes_array")),
+		.handler.search_path = get_string(row, "search_path"),
+		.type_array = get_array(row, "types"),
+		.filter_text = get_string(row, "filter"),
+		.predicate = get_string(row, "predicate"),
+		.skips = syncsub_text_is(get_value(row, "on_error"), "skip"),
+		.required = DatumGetBool(get_value(row, "required")),
+		.exclusive = DatumGetBool(get_value(row, "exclusive")),
+		.model = get_string(row, "model"),
+	};
+	if (s->type_array)
+		s->types = syncsub_names_from_array(PointerGetDatum(s->type_array));
+	return s;
+}
+
+SyncsubField *
+syncsub_subscription_definition(const SyncsubSubscription *subscription)
+{
+	const SyncsubSubscription *s = subscription;
+	const SyncsubField fields[] = {
+		{"handler_schema", param_string(s->handler.schema)},
+		{"handler_name", param_string(s->handler.name)},
+		{"takes_array", param_bool(s->handler.takes_array)},
+		{"search_path", param_string(s->handler.search_path)},
+		{"types", param_texts(s->type_array)},
+		{"filter", param_string(s->filter_text)},
+		{"predicate", param_string(s->predicate)},
+		{"on_error", param_string(s->skips ? "skip" : "rollback")},
+		{"required", param_bool(s->required)},
+		{"exclusive", param_bool(s->exclusive)},
+		{"model", param_string(s->model)},
+		{0},
+	};
+
+	return memcpy(palloc(sizeof(fields)), fields, sizeof(fields));
+}
+
+bool
+syncsub_subscription_takes_type(const SyncsubSubscription *subscription,
+								Datum type)
+{
+	return subscription->types.count == 0 ||
+		   syncsub_names_contain(&subscription->types, type);
+}
+
+bool
+syncsub_subscription_accepts(SyncsubSubscription *subscription,
+							 const SyncsubEvent *event)
+{
+	if (subscription->predicate == NULL)
+		return true;
+	if (subscription->filter == NULL)
+		subscription->filter = syncsub_filter_compile(
+			subscription->predicate, GetMemoryChunkContext(subscription));
+	return syncsub_filter_matches(subscription->filter, event);
+}

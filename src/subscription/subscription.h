@@ -1,0 +1,71 @@
+/*-------------------------------------------------------------------------
+ *
+ * subscription.h
+ *	  A subscription in memory, and which events it matches.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_SUBSCRIPTION_SUBSCRIPTION_H
+#define SYNCSUB_SUBSCRIPTION_SUBSCRIPTION_H
+
+#include "event/name_set.h"
+#include "pg/spi.h"
+#include "subscription/filter.h"
+#include "subscription/handler.h"
+
+typedef enum SyncsubState
+{
+	SYNCSUB_RUNNING,
+	SYNCSUB_PAUSED,
+	SYNCSUB_STOPPED,
+	SYNCSUB_REBUILDING
+} SyncsubState;
+
+extern const char *const syncsub_state_names[];
+extern SyncsubState syncsub_state_from_text(Datum name);
+
+typedef struct SyncsubSubscription
+{
+	char *id;
+	int64 number; /* unlike the id, never used again */
+	bool async;
+	SyncsubState state;
+	bool replays; /* it is the worker that rebuilds it */
+
+	/* The definition is the part that "replace" changes. */
+	SyncsubHandler handler;
+	ArrayType *type_array; /* as the user gave it; NULL means all */
+	char *filter_text;	   /* as the user gave it; NULL without a filter */
+	char *predicate;	   /* the filter with its constants fixed */
+	bool skips;
+	bool required;
+	bool exclusive;
+	char *model;
+
+	/* These are derived from the definition. */
+	SyncsubNames types;	   /* none means all */
+	SyncsubFilter *filter; /* compiled on first use */
+} SyncsubSubscription;
+
+/* A column of syncsub_subscriptions, with a value for it. */
+typedef struct SyncsubField
+{
+	const char *column;
+	SyncsubParam value;
+} SyncsubField;
+
+/* Makes a subscription from a row of syncsub_subscriptions. */
+extern SyncsubSubscription *syncsub_subscription_from_row(TupleTableSlot *row);
+
+/* Returns the columns that hold the definition, ending with a zeroed field. */
+extern SyncsubField *syncsub_subscription_definition(
+	const SyncsubSubscription *subscription);
+
+extern bool syncsub_subscription_takes_type(
+	const SyncsubSubscription *subscription, Datum type);
+
+/* Tells whether an event passes the filter.  Raises if the filter does. */
+extern bool syncsub_subscription_accepts(SyncsubSubscription *subscription,
+										 const SyncsubEvent *event);
+
+#endif /* SYNCSUB_SUBSCRIPTION_SUBSCRIPTION_H */
