@@ -4,15 +4,7 @@ CREATE EXTENSION syncsub;
 \pset format unaligned
 \pset tuples_only on
 \pset null NULL
-
--- Returns the command as its events.
-CREATE FUNCTION obey(history syncsub_event[], command jsonb) RETURNS jsonb LANGUAGE sql AS $$ SELECT command $$;
--- Records the types in its history.
-CREATE FUNCTION recall(history syncsub_event[], command jsonb) RETURNS jsonb LANGUAGE sql AS $$
-  SELECT command || jsonb_build_object('data', CASE WHEN history IS NOT NULL THEN ARRAY(SELECT type FROM unnest(history)) END)
-$$;
-CREATE FUNCTION refuse(history syncsub_event[], command jsonb) RETURNS jsonb LANGUAGE plpgsql
-  AS $$ BEGIN RAISE SQLSTATE 'U0001'; END $$;
+\i sql/fixtures/deciders.sql
 
 -- The history is the matching events in order, and the new ones have no stream.
 SELECT stream_id, stream_version, data FROM syncsub_dcb_decide('[{"tags": ["x"]}]', 'recall', '{"type": "C", "tags": ["x"]}');

@@ -4,15 +4,7 @@ CREATE EXTENSION syncsub;
 \pset format unaligned
 \pset tuples_only on
 \pset null NULL
-
--- Returns the command as its events.
-CREATE FUNCTION obey(history syncsub_event[], command jsonb) RETURNS jsonb LANGUAGE sql AS $$ SELECT command $$;
--- Records the types in its history.
-CREATE FUNCTION recall(history syncsub_event[], command jsonb) RETURNS jsonb LANGUAGE sql AS $$
-  SELECT command || jsonb_build_object('data', CASE WHEN history IS NOT NULL THEN ARRAY(SELECT type FROM unnest(history)) END)
-$$;
-CREATE FUNCTION refuse(history syncsub_event[], command jsonb) RETURNS jsonb LANGUAGE plpgsql
-  AS $$ BEGIN RAISE SQLSTATE 'U0001'; END $$;
+\i sql/fixtures/deciders.sql
 
 -- The history is empty for a new stream, and otherwise that stream's events in order.
 SELECT stream_version, data FROM syncsub_decide('s', 'recall', '{"type": "C"}');

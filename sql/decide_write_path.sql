@@ -4,9 +4,8 @@ CREATE EXTENSION syncsub;
 \pset format unaligned
 \pset tuples_only on
 \pset null NULL
+\i sql/fixtures/deciders.sql
 
--- Returns the command as its events.
-CREATE FUNCTION obey(history syncsub_event[], command jsonb) RETURNS jsonb LANGUAGE sql AS $$ SELECT command $$;
 CREATE TABLE calls (n serial, what text CHECK (what <> 'Bad'));
 CREATE FUNCTION handle(e syncsub_event) RETURNS void LANGUAGE sql AS 'INSERT INTO calls (what) VALUES (e.type)';
 CREATE FUNCTION effect(es syncsub_event[]) RETURNS void LANGUAGE sql

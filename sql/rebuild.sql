@@ -4,14 +4,7 @@ SET client_min_messages = warning;
 \set VERBOSITY sqlstate
 \pset format unaligned
 \pset tuples_only on
-CREATE TABLE seen (n serial, type text, replaying boolean);
-CREATE TABLE poison (type text);
-CREATE FUNCTION note(e syncsub_event) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-  INSERT INTO seen (type, replaying) VALUES (e.type, syncsub_replaying());
-  IF e.type IN (TABLE poison) THEN RAISE division_by_zero; END IF;
-END $$;
-CREATE VIEW handled AS SELECT array_agg(type ORDER BY n) FROM seen;
+\i sql/fixtures/note_handler.sql
 
 CREATE FUNCTION wipe() RETURNS void LANGUAGE sql AS 'DELETE FROM seen';
 SELECT syncsub_execute('s', '[{"type": "A"}, {"type": "B"}, {"type": "X"}]');

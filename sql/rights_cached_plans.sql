@@ -1,10 +1,6 @@
 -- A plan that one role has warmed lends nothing to the next.
 CREATE EXTENSION syncsub;
-CREATE ROLE regress_none;
-CREATE ROLE regress_reader;
-CREATE ROLE regress_writer;
-CREATE ROLE regress_admin;
-SELECT syncsub_grant(('regress_' || level)::regrole, level) FROM unnest('{reader,writer,admin}'::text[]) level;
+\i sql/fixtures/roles.sql
 CREATE TABLE effects (who name);
 GRANT INSERT ON effects TO regress_admin;
 CREATE FUNCTION effect(syncsub_event[]) RETURNS void LANGUAGE sql AS 'INSERT INTO effects VALUES (current_user)';

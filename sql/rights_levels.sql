@@ -1,10 +1,6 @@
 -- What each level may do with every object of the extension.
 CREATE EXTENSION syncsub;
-CREATE ROLE regress_none;
-CREATE ROLE regress_reader;
-CREATE ROLE regress_writer;
-CREATE ROLE regress_admin;
-SELECT syncsub_grant(('regress_' || level)::regrole, level) FROM unnest('{reader,writer,admin}'::text[]) level;
+\i sql/fixtures/roles.sql
 
 CREATE TEMP VIEW members AS
 SELECT o.type AS kind, coalesce(p.proname, c.relname) AS name, objid, coalesce(p.proacl, c.relacl) AS acl

@@ -1,16 +1,6 @@
 -- With on_error => 'skip', a failure undoes only that delivery, and is recorded.
 CREATE EXTENSION syncsub;
-CREATE TABLE work (n serial, handler text, type text);
-CREATE VIEW done AS SELECT handler, string_agg(type, ' ' ORDER BY n) AS types FROM work GROUP BY 1 ORDER BY 1;
-CREATE FUNCTION steady(e syncsub_event) RETURNS void LANGUAGE sql AS $$
-  INSERT INTO work VALUES (DEFAULT, 'steady', e.type) $$;
-CREATE FUNCTION fussy(e syncsub_event) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-  INSERT INTO work VALUES (DEFAULT, 'fussy', e.type);
-  IF e.type = 'Bad' THEN RAISE 'refused' USING ERRCODE = coalesce(e.data->>0, 'AB123'); END IF;
-END $$;
-CREATE VIEW missed AS SELECT subscription_id, type, reason, error
-FROM syncsub_missed LEFT JOIN syncsub_events USING (global_position) ORDER BY 1, global_position;
+\i sql/fixtures/steady_and_fussy_handlers.sql
 SELECT syncsub_subscribe('fussy', 'fussy', on_error => 'skip'), syncsub_subscribe('steady', 'steady');
 SELECT syncsub_execute('s', '[{"type": "e1"}, {"type": "Bad"}, {"type": "e3"}]');
 TABLE done;
