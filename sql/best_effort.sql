@@ -1,6 +1,7 @@
 -- A best-effort write commits first and runs its handlers afterwards.
 CREATE EXTENSION syncsub;
 \i sql/fixtures/steady_and_fussy_handlers.sql
+\i sql/fixtures/missed_view.sql
 SELECT syncsub_subscribe('fussy', 'fussy'), syncsub_subscribe('steady', 'steady');
 CALL syncsub_execute_best_effort('s', '{"type": "e1"}', 0);
 CALL syncsub_execute_best_effort('s', '[]');

@@ -1,9 +1,7 @@
 -- An import appends, calls no handler, and records what was missed.
 CREATE EXTENSION syncsub;
-CREATE FUNCTION say(e syncsub_event) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN RAISE NOTICE 'handled %', e.type; END $$;
-CREATE VIEW missed AS SELECT subscription_id, type, reason, error
-FROM syncsub_missed LEFT JOIN syncsub_events USING (global_position) ORDER BY 1, global_position;
+\i sql/fixtures/say_handler.sql
+\i sql/fixtures/missed_view.sql
 SELECT syncsub_subscribe('say', 'say', '{A}');
 SELECT syncsub_import('s', '[{"type": "A", "time": "2001-02-03T04:05:06Z"}, {"type": "B"}]', 0);
 SELECT time = '2001-02-03T04:05:06Z' AS kept FROM syncsub_read('s', 0, 1);

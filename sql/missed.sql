@@ -1,9 +1,7 @@
 -- Each event that a subscription would have received, and did not, is on record.
 CREATE EXTENSION syncsub;
-CREATE FUNCTION say(e syncsub_event) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN RAISE NOTICE 'handled %', e.type; END $$;
-CREATE VIEW missed AS SELECT subscription_id, type, reason, error
-FROM syncsub_missed LEFT JOIN syncsub_events USING (global_position) ORDER BY 1, global_position;
+\i sql/fixtures/say_handler.sql
+\i sql/fixtures/missed_view.sql
 SELECT syncsub_subscribe('a', 'say', '{A,B,C}', 'data::int > 0'), syncsub_pause('a');
 
 -- Only matching events are misses, and one whose filter raises.

@@ -1,7 +1,6 @@
 -- Stop, start and shutdown switch a model: a named group of subscriptions.
 CREATE EXTENSION syncsub;
-CREATE FUNCTION say(e syncsub_event) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN RAISE NOTICE 'handled %', e.type; END $$;
+\i sql/fixtures/say_handler.sql
 CREATE VIEW states AS SELECT string_agg(id || ':' || state, ' ' ORDER BY id) AS states FROM syncsub_status;
 SELECT syncsub_create_model('m'), syncsub_subscribe('other', 'say', '{Other}');
 SELECT syncsub_subscribe('a', 'say', model => 'm'), syncsub_subscribe('b', 'say', model => 'm'), syncsub_pause('b');

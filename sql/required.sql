@@ -1,7 +1,6 @@
 -- A write that would pass a required subscription by is refused.
 CREATE EXTENSION syncsub;
-CREATE FUNCTION say(e syncsub_event) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN RAISE NOTICE 'handled %', e.type; END $$;
+\i sql/fixtures/say_handler.sql
 SELECT syncsub_subscribe('rule', 'say', '{A}', 'data IS NULL', required => true);
 SELECT syncsub_execute('s', '{"type": "A"}');
 

@@ -1,7 +1,6 @@
 -- Sending stored events again returns what the first call did, and calls nothing.
 CREATE EXTENSION syncsub;
-CREATE FUNCTION say(e syncsub_event) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN RAISE NOTICE 'handled %', e.type; END $$;
+\i sql/fixtures/say_handler.sql
 SELECT syncsub_subscribe('say', 'say');
 \set a '{"type": "A", "id": "a", "data": {"x": 1, "y": 2}, "tags": ["t"]}'
 \set b '{"type": "B", "id": "b"}'

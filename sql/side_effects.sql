@@ -1,7 +1,6 @@
 -- A side effect belongs to one call: it runs once, after the handlers, if none failed.
 CREATE EXTENSION syncsub;
-CREATE FUNCTION say(e syncsub_event) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN RAISE NOTICE 'handled %', e.type; END $$;
+\i sql/fixtures/say_handler.sql
 CREATE FUNCTION effect(events syncsub_event[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   RAISE NOTICE 'effect of %, as the caller: %',

@@ -1,6 +1,7 @@
 -- With on_error => 'skip', a failure undoes only that delivery, and is recorded.
 CREATE EXTENSION syncsub;
 \i sql/fixtures/steady_and_fussy_handlers.sql
+\i sql/fixtures/missed_view.sql
 SELECT syncsub_subscribe('fussy', 'fussy', on_error => 'skip'), syncsub_subscribe('steady', 'steady');
 SELECT syncsub_execute('s', '[{"type": "e1"}, {"type": "Bad"}, {"type": "e3"}]');
 TABLE done;

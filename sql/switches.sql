@@ -1,7 +1,6 @@
 -- Pause, resume and cancel switch one subscription, and say whether anything changed.
 CREATE EXTENSION syncsub;
-CREATE FUNCTION say(e syncsub_event) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN RAISE NOTICE 'handled %', e.type; END $$;
+\i sql/fixtures/say_handler.sql
 SELECT syncsub_subscribe('a', 'say');
 
 -- A paused handler never sees the event, not even after resuming.

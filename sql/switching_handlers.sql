@@ -1,10 +1,8 @@
 -- A handler may switch subscriptions. The call under way has picked its
 -- recipients, so the change applies from the next call on.
 CREATE EXTENSION syncsub;
-CREATE FUNCTION say(e syncsub_event) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN RAISE NOTICE 'handled %', e.type; END $$;
-CREATE VIEW missed AS SELECT subscription_id, type, reason, error
-FROM syncsub_missed LEFT JOIN syncsub_events USING (global_position) ORDER BY 1, global_position;
+\i sql/fixtures/say_handler.sql
+\i sql/fixtures/missed_view.sql
 CREATE FUNCTION switch(e syncsub_event) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   RAISE NOTICE 'switch saw %', e.type;
