@@ -15,6 +15,11 @@ setup
 	CREATE FUNCTION note(e syncsub_event) RETURNS void LANGUAGE sql
 		AS $$ INSERT INTO seen VALUES (e.stream_id, e.stream_version, e.type) $$;
 	DO $$ BEGIN PERFORM syncsub_subscribe('notes', 'note'); END $$;
+	CREATE VIEW stored AS
+		SELECT stream_id, stream_version, type,
+			(SELECT count(*) FROM seen s
+			 WHERE (s.stream_id, s.stream_version, s.type) = (e.stream_id, e.stream_version, e.type)) AS handled
+		FROM syncsub_events e ORDER BY global_position;
 }
 
 teardown
@@ -29,7 +34,7 @@ session a
 step a_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step a_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step a_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step a_append { SELECT syncsub_execute('s', jsonb_build_object('type', 'A')); }
+step a_append { DO $$ BEGIN PERFORM syncsub_execute('s', jsonb_build_object('type', 'A')); END $$; }
 step a_commit { COMMIT; }
 step a_rollback { ROLLBACK; }
 
@@ -37,20 +42,14 @@ session b
 step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step b_snapshot { SELECT 1 AS snapshot; }
+step b_snapshot { DO $$ BEGIN PERFORM pg_current_snapshot(); END $$; }
 step b_append { SELECT attempt('s', jsonb_build_object('type', 'B')); }
 step b_commit { COMMIT; }
-step stored
-{
-	SELECT stream_id, stream_version, type,
-		(SELECT count(*) FROM seen s
-		 WHERE (s.stream_id, s.stream_version, s.type) = (e.stream_id, e.stream_version, e.type)) AS handled
-	FROM syncsub_events e ORDER BY global_position;
-}
+step stored { TABLE stored; }
 
 session c
 step c_begin { BEGIN; }
-step c_append { SELECT syncsub_execute('s', jsonb_build_object('type', 'C')); }
+step c_append { DO $$ BEGIN PERFORM syncsub_execute('s', jsonb_build_object('type', 'C')); END $$; }
 step c_commit { COMMIT; }
 
 # On a new stream, then on one that exists.

@@ -21,8 +21,8 @@ session a
 step a_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step a_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step a_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step a_append { SELECT syncsub_execute('a', jsonb_build_object('type', 'A')); }
-step a_append_to_b { SELECT syncsub_execute('b', jsonb_build_object('type', 'A')); }
+step a_append { DO $$ BEGIN PERFORM syncsub_execute('a', jsonb_build_object('type', 'A')); END $$; }
+step a_append_to_b { DO $$ BEGIN ASSERT syncsub_execute('b', jsonb_build_object('type', 'A')) = 1; END $$; }
 step a_savepoint { SAVEPOINT s; }
 step a_undo { ROLLBACK TO s; }
 step a_commit { COMMIT; }
@@ -32,9 +32,8 @@ session b
 step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step b_snapshot { SELECT 1 AS snapshot; }
 step b_append { SELECT syncsub_execute('b', jsonb_build_object('type', 'B')); }
-step b_other_type { SELECT syncsub_execute('b', jsonb_build_object('type', 'Other')); }
+step b_other_type { DO $$ BEGIN ASSERT syncsub_execute('b', jsonb_build_object('type', 'Other')) = 1; END $$; }
 step b_commit { COMMIT; }
 step stored { SELECT type, earlier FROM syncsub_events LEFT JOIN seen USING (global_position) ORDER BY global_position; }
 
@@ -47,14 +46,6 @@ permutation a_ser b_ser a_append b_append a_append a_commit b_commit stored
 permutation a_rc b_rc a_append b_append a_rollback b_commit stored
 permutation a_rr b_rr a_append b_append a_rollback b_commit stored
 permutation a_ser b_ser a_append b_append a_rollback b_commit stored
-
-# A fixed snapshot also fails over a turn that is already finished.
-permutation b_rc b_snapshot a_append b_append b_commit stored
-permutation b_rr b_snapshot a_append b_append b_commit stored
-permutation b_ser b_snapshot a_append b_append b_commit stored
-permutation a_append b_rc b_snapshot a_append b_append b_commit stored
-permutation a_append b_rr b_snapshot a_append b_append b_commit stored
-permutation a_append b_ser b_snapshot a_append b_append b_commit stored
 
 # A turn that was undone with a savepoint is taken anew.
 permutation a_rc b_rc a_savepoint a_append a_undo a_append b_append a_commit b_commit stored

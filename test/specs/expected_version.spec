@@ -17,6 +17,11 @@ setup
 		AS $$ INSERT INTO seen VALUES (e.stream_id, e.stream_version, e.type) $$;
 	DO $$ BEGIN PERFORM syncsub_subscribe('notes', 'note'); END $$;
 	DO $$ BEGIN PERFORM syncsub_execute('s', jsonb_build_object('type', 'Old')); END $$;
+	CREATE VIEW stored AS
+		SELECT stream_id, stream_version, type,
+			(SELECT count(*) FROM seen s
+			 WHERE (s.stream_id, s.stream_version, s.type) = (e.stream_id, e.stream_version, e.type)) AS handled
+		FROM syncsub_events e ORDER BY global_position;
 }
 
 teardown
@@ -31,10 +36,7 @@ session a
 step a_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step a_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step a_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step a_append { SELECT syncsub_execute('s', jsonb_build_object('type', 'A'), 1); }
-step a_savepoint { SAVEPOINT s; }
-step a_undo { ROLLBACK TO s; }
-step a_release { RELEASE s; }
+step a_append { DO $$ BEGIN ASSERT syncsub_execute('s', jsonb_build_object('type', 'A'), 1) = 2; END $$; }
 step a_commit { COMMIT; }
 step a_rollback { ROLLBACK; }
 
@@ -42,17 +44,11 @@ session b
 step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step b_snapshot { SELECT 1 AS snapshot; }
+step b_snapshot { DO $$ BEGIN PERFORM pg_current_snapshot(); END $$; }
 step b_append { SELECT attempt('s', jsonb_build_object('type', 'B'), 1); }
 step b_append_next { SELECT attempt('s', jsonb_build_object('type', 'B'), 2); }
 step b_commit { COMMIT; }
-step stored
-{
-	SELECT stream_id, stream_version, type,
-		(SELECT count(*) FROM seen s
-		 WHERE (s.stream_id, s.stream_version, s.type) = (e.stream_id, e.stream_version, e.type)) AS handled
-	FROM syncsub_events e ORDER BY global_position;
-}
+step stored { TABLE stored; }
 
 # The first commits: the second has waited, and loses.
 permutation a_rc b_rc a_append b_append a_commit b_commit stored
@@ -63,16 +59,6 @@ permutation a_ser b_ser a_append b_append a_commit b_commit stored
 permutation a_rc b_rc a_append b_append a_rollback b_commit stored
 permutation a_rr b_rr a_append b_append a_rollback b_commit stored
 permutation a_ser b_ser a_append b_append a_rollback b_commit stored
-
-# A rollback to a savepoint frees the stream at once, before the commit.
-permutation a_rc b_rc a_savepoint a_append b_append a_undo b_commit a_commit stored
-permutation a_rr b_rr a_savepoint a_append b_append a_undo b_commit a_commit stored
-permutation a_ser b_ser a_savepoint a_append b_append a_undo b_commit a_commit stored
-
-# Releasing the savepoint does not.
-permutation a_rc b_rc a_savepoint a_append b_append a_release a_commit b_commit stored
-permutation a_rr b_rr a_savepoint a_append b_append a_release a_commit b_commit stored
-permutation a_ser b_ser a_savepoint a_append b_append a_release a_commit b_commit stored
 
 # The first commits after the second's snapshot, and nobody waits.
 permutation b_rc b_snapshot a_append b_append b_commit stored

@@ -8,6 +8,11 @@ setup
 	CREATE FUNCTION note(e syncsub_event) RETURNS void LANGUAGE sql
 		AS $$ INSERT INTO seen VALUES (e.stream_id, e.stream_version, e.type) $$;
 	DO $$ BEGIN PERFORM syncsub_subscribe('notes', 'note'); END $$;
+	CREATE VIEW stored AS
+		SELECT stream_id, stream_version, type,
+			(SELECT count(*) FROM seen s
+			 WHERE (s.stream_id, s.stream_version, s.type) = (e.stream_id, e.stream_version, e.type)) AS handled
+		FROM syncsub_events e ORDER BY global_position;
 }
 
 teardown
@@ -21,7 +26,7 @@ session a
 step a_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step a_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step a_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step a_append { SELECT syncsub_execute('s', jsonb_build_object('type', 'A')); }
+step a_append { DO $$ BEGIN PERFORM syncsub_execute('s', jsonb_build_object('type', 'A')); END $$; }
 step a_savepoint { SAVEPOINT s; }
 step a_undo { ROLLBACK TO s; }
 step a_commit { COMMIT; }
@@ -33,13 +38,7 @@ step b_commit { COMMIT; }
 
 session c
 step c_append { SELECT syncsub_execute('s', jsonb_build_object('type', 'C')); }
-step stored
-{
-	SELECT stream_id, stream_version, type,
-		(SELECT count(*) FROM seen s
-		 WHERE (s.stream_id, s.stream_version, s.type) = (e.stream_id, e.stream_version, e.type)) AS handled
-	FROM syncsub_events e ORDER BY global_position;
-}
+step stored { TABLE stored; }
 
 # Two wait, and both come after all of the holder's events.
 permutation a_rc b_begin a_append b_append c_append a_append a_commit b_commit stored

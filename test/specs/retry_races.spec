@@ -11,6 +11,11 @@ setup
 		jsonb_build_object('type', 'One', 'id', '1'),
 		jsonb_build_object('type', 'Two', 'id', '2')) AS events;
 	DO $$ BEGIN PERFORM syncsub_subscribe('notes', 'note'); END $$;
+	CREATE VIEW stored AS
+		SELECT type,
+			(SELECT count(*) FROM seen s WHERE s.global_position = e.global_position) AS handled,
+			(SELECT string_agg(reason, ',') FROM syncsub_missed m WHERE m.global_position = e.global_position) AS missed
+		FROM syncsub_events e ORDER BY global_position;
 }
 
 teardown
@@ -24,9 +29,9 @@ session a
 step a_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step a_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step a_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step original { SELECT syncsub_execute('s', events, 0) FROM batch; }
-step original_import { SELECT syncsub_import(NULL, events) FROM batch; }
-step later { SELECT syncsub_execute('s', jsonb_build_object('type', 'Later')); }
+step original { DO $$ BEGIN ASSERT syncsub_execute('s', (TABLE batch), 0) = 2; END $$; }
+step original_import { DO $$ BEGIN ASSERT syncsub_import(NULL, (TABLE batch)) = 2; END $$; }
+step later { DO $$ BEGIN ASSERT syncsub_execute('s', jsonb_build_object('type', 'Later')) = 3; END $$; }
 step a_commit { COMMIT; }
 step a_rollback { ROLLBACK; }
 
@@ -34,18 +39,12 @@ session b
 step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step snapshot { SELECT 1 AS snapshot; }
+step snapshot { DO $$ BEGIN PERFORM pg_current_snapshot(); END $$; }
 step retry { SELECT syncsub_execute('s', events, 0) FROM batch; }
 step retry_import { SELECT syncsub_import(NULL, events) FROM batch; }
 step changed { SELECT syncsub_execute('s', jsonb_set(events, ARRAY['1', 'data'], '1')) FROM batch; }
 step b_commit { COMMIT; }
-step stored
-{
-	SELECT type,
-		(SELECT count(*) FROM seen s WHERE s.global_position = e.global_position) AS handled,
-		(SELECT string_agg(reason, ',') FROM syncsub_missed m WHERE m.global_position = e.global_position) AS missed
-	FROM syncsub_events e ORDER BY global_position;
-}
+step stored { TABLE stored; }
 
 # The original commits, having moved the stream on: the same answer, or 40001.
 permutation a_rc b_rc original retry later a_commit b_commit stored

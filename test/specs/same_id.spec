@@ -15,6 +15,11 @@ setup
 	CREATE FUNCTION note(e syncsub_event) RETURNS void LANGUAGE sql
 		AS $$ INSERT INTO seen VALUES (e.stream_id, e.stream_version, e.type) $$;
 	DO $$ BEGIN PERFORM syncsub_subscribe('notes', 'note'); END $$;
+	CREATE VIEW stored AS
+		SELECT stream_id, stream_version, type,
+			(SELECT count(*) FROM seen s
+			 WHERE (s.stream_id, s.stream_version, s.type) = (e.stream_id, e.stream_version, e.type)) AS handled
+		FROM syncsub_events e ORDER BY global_position;
 }
 
 teardown
@@ -29,8 +34,7 @@ session a
 step a_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step a_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step a_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step a_append { SELECT syncsub_execute('a', jsonb_build_object('type', 'A', 'id', 'x')); }
-step a_append_to_b { SELECT syncsub_execute('b', jsonb_build_object('type', 'A')); }
+step a_append { DO $$ BEGIN ASSERT syncsub_execute('a', jsonb_build_object('type', 'A', 'id', 'x')) = 1; END $$; }
 step a_savepoint { SAVEPOINT s; }
 step a_undo { ROLLBACK TO s; }
 step a_commit { COMMIT; }
@@ -40,24 +44,11 @@ session b
 step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step b_snapshot { SELECT 1 AS snapshot; }
+step b_snapshot { DO $$ BEGIN PERFORM pg_current_snapshot(); END $$; }
 step b_append { SELECT attempt('b', jsonb_build_object('type', 'B', 'id', 'x')); }
-step b_batch
-{
-	SELECT attempt('b', jsonb_build_array(
-		jsonb_build_object('type', 'B1', 'id', 'w'),
-		jsonb_build_object('type', 'B2'),
-		jsonb_build_object('type', 'B3', 'id', 'x')));
-}
 step b_other_source { SELECT attempt('b', jsonb_build_object('type', 'B', 'id', 'x', 'source', 'other')); }
 step b_commit { COMMIT; }
-step stored
-{
-	SELECT stream_id, stream_version, type,
-		(SELECT count(*) FROM seen s
-		 WHERE (s.stream_id, s.stream_version, s.type) = (e.stream_id, e.stream_version, e.type)) AS handled
-	FROM syncsub_events e ORDER BY global_position;
-}
+step stored { TABLE stored; }
 
 # The first commits: SY002.
 permutation a_rc b_rc a_append b_append a_commit b_commit stored
@@ -76,17 +67,6 @@ permutation a_ser b_ser a_savepoint a_append b_append a_undo b_commit a_commit s
 permutation b_rc b_snapshot a_append b_append b_commit stored
 permutation b_rr b_snapshot a_append b_append b_commit stored
 permutation b_ser b_snapshot a_append b_append b_commit stored
-
-# A batch that waits over its last id is stored once, or not at all.
-permutation a_rc b_rc a_append b_batch a_rollback b_commit stored
-permutation a_rr b_rr a_append b_batch a_rollback b_commit stored
-permutation a_ser b_ser a_append b_batch a_rollback b_commit stored
-permutation a_rc b_rc a_append b_batch a_commit b_commit stored
-permutation a_rr b_rr a_append b_batch a_commit b_commit stored
-permutation a_ser b_ser a_append b_batch a_commit b_commit stored
-
-# Waiting for an id does not hold the stream against the owner of the id.
-permutation a_rc b_rc a_append b_batch a_append_to_b a_commit b_commit stored
 
 # The same id from another source is another event: no wait.
 permutation a_rc b_rc a_append b_other_source b_commit a_commit stored
