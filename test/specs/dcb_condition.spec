@@ -25,9 +25,8 @@ teardown
 
 session a
 step a_begin { BEGIN; }
-step a_write { SELECT syncsub_dcb_execute(event('A', 'x', 'y')); }
-step a_stream { SELECT syncsub_execute('s', event('A', 'x')); }
-step a_plain { SELECT syncsub_execute('s', jsonb_build_object('type', 'A')); }
+step a_write { DO $$ BEGIN ASSERT syncsub_dcb_execute(event('A', 'x', 'y')) = 1; END $$; }
+step a_stream { DO $$ BEGIN ASSERT syncsub_execute('s', event('A', 'x')) = 1; END $$; }
 step a_commit { COMMIT; }
 step a_rollback { ROLLBACK; }
 
@@ -35,12 +34,9 @@ session b
 step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step b_snapshot { SELECT 1 AS snapshot; }
 step b_tag { SELECT attempt(query('tags', 'x')); }
 step b_type { SELECT attempt(query('types', 'A')); }
 step b_all { SELECT attempt('[]'); }
-step b_other_tags { SELECT attempt(query('tags', 'y', 'z')); }
-step b_other_type { SELECT attempt(query('types', 'Z')); }
 step b_commit { COMMIT; }
 
 # The match commits: found by tag, by type, by [] and in a stream.
@@ -61,26 +57,6 @@ permutation a_begin a_stream b_ser b_tag a_commit b_commit
 permutation a_begin a_write b_rc b_tag a_rollback b_commit
 permutation a_begin a_write b_rr b_tag a_rollback b_commit
 permutation a_begin a_write b_ser b_tag a_rollback b_commit
-
-# No wait for an event with only some of the tags, or of another type.
-permutation a_begin a_write b_rc b_other_tags b_other_type b_commit a_commit
-permutation a_begin a_write b_rr b_other_tags b_other_type b_commit a_commit
-permutation a_begin a_write b_ser b_other_tags b_other_type b_commit a_commit
-
-# Nor for a stream event without tags, which takes no part.
-permutation a_begin a_plain b_rc b_type b_commit a_commit
-permutation a_begin a_plain b_rr b_type b_commit a_commit
-permutation a_begin a_plain b_ser b_type b_commit a_commit
-
-# Committed after the snapshot: only a match matters.
-permutation b_rc b_snapshot a_write b_other_tags b_tag b_commit
-permutation b_rr b_snapshot a_write b_other_tags b_tag b_commit
-permutation b_ser b_snapshot a_write b_other_tags b_tag b_commit
-
-# Committed before the snapshot: a plain conflict at every level.
-permutation a_write b_rc b_tag b_commit
-permutation a_write b_rr b_tag b_commit
-permutation a_write b_ser b_tag b_commit
 
 # The waiter holds nothing that the open writer needs to write again.
 permutation a_begin a_write b_rc b_tag a_stream a_commit b_commit

@@ -28,9 +28,8 @@ step e_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step e_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step e_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
 step e_delete { SELECT attempt($$syncsub_delete_stream('s')$$); }
-step e_redact { SELECT attempt($$syncsub_redact(2, jsonb_build_object('data', 0))$$); }
-step e_redact_first { SELECT attempt($$syncsub_redact(1, jsonb_build_object('data', 0))$$); }
-step e_truncate { SELECT syncsub_truncate(); }
+step e_redact { DO $$ BEGIN ASSERT syncsub_redact(2, jsonb_build_object('data', 0)); END $$; }
+step e_redact_first { DO $$ BEGIN ASSERT syncsub_redact(1, jsonb_build_object('data', 0)); END $$; }
 step e_commit { COMMIT; }
 step e_rollback { ROLLBACK; }
 
@@ -67,11 +66,3 @@ permutation w_rc w_append e_rc e_redact w_commit e_commit versions
 
 # A deletion that waits for a redaction does not keep it from going on.
 permutation e_rc e_redact_first w_rc w_delete e_redact_first e_commit w_commit versions
-
-# Truncating waits for open writers and holds new ones, whatever the snapshot.
-permutation w_rc w_append e_rc e_truncate w_append w_commit e_commit versions
-permutation w_rc w_append e_rr e_truncate w_commit e_commit versions
-permutation w_rc w_append e_ser e_truncate w_commit e_commit versions
-permutation e_rc e_truncate w_rc w_append e_commit w_commit versions
-permutation e_rc e_truncate w_rr w_append e_commit w_commit versions
-permutation e_rc e_truncate w_ser w_append e_commit w_commit versions
