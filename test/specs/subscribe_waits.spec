@@ -7,6 +7,11 @@ setup
 	CREATE TABLE seen (stream_id text, stream_version bigint, type text);
 	CREATE FUNCTION note(e syncsub_event) RETURNS void LANGUAGE sql
 		AS $$ INSERT INTO seen VALUES (e.stream_id, e.stream_version, e.type) $$;
+	CREATE VIEW stored AS
+		SELECT stream_id, stream_version, type,
+			(SELECT count(*) FROM seen s
+			 WHERE (s.stream_id, s.stream_version, s.type) = (e.stream_id, e.stream_version, e.type)) AS handled
+		FROM syncsub_events e ORDER BY global_position;
 }
 
 teardown
@@ -20,14 +25,14 @@ session early
 step early_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step early_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step early_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step early_append { SELECT syncsub_execute('early', jsonb_build_object('type', 'E')); }
+step early_append { DO $$ BEGIN PERFORM syncsub_execute('early', jsonb_build_object('type', 'E')); END $$; }
 step early_savepoint { SAVEPOINT s; }
 step early_release { RELEASE s; }
 step early_commit { COMMIT; }
 
 session admin
 step admin_begin { BEGIN; }
-step subscribe { SELECT syncsub_subscribe('notes', 'note'); }
+step subscribe { DO $$ BEGIN PERFORM syncsub_subscribe('notes', 'note'); END $$; }
 step backfill { INSERT INTO seen SELECT stream_id, stream_version, type FROM syncsub_events; }
 step admin_commit { COMMIT; }
 step admin_rollback { ROLLBACK; }
@@ -36,16 +41,10 @@ session late
 step late_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step late_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step late_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step late_append { SELECT syncsub_execute('late', jsonb_build_object('type', 'L')); }
+step late_append { DO $$ BEGIN ASSERT syncsub_execute('late', jsonb_build_object('type', 'L')) = 1; END $$; }
 step late_read { SELECT count(*) FROM syncsub_read('early'); }
 step late_commit { COMMIT; }
-step stored
-{
-	SELECT stream_id, stream_version, type,
-		(SELECT count(*) FROM seen s
-		 WHERE (s.stream_id, s.stream_version, s.type) = (e.stream_id, e.stream_version, e.type)) AS handled
-	FROM syncsub_events e ORDER BY global_position;
-}
+step stored { TABLE stored; }
 
 # The open writer may go on writing; a new one queues behind the subscriber.
 permutation early_rc early_append admin_begin subscribe late_rc late_append early_append early_commit backfill admin_commit late_commit stored

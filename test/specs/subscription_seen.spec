@@ -7,6 +7,11 @@ setup
 	CREATE TABLE seen (stream_id text, stream_version bigint, type text);
 	CREATE FUNCTION note(e syncsub_event) RETURNS void LANGUAGE sql
 		AS $$ INSERT INTO seen VALUES (e.stream_id, e.stream_version, e.type) $$;
+	CREATE VIEW stored AS
+		SELECT stream_id, stream_version, type,
+			(SELECT count(*) FROM seen s
+			 WHERE (s.stream_id, s.stream_version, s.type) = (e.stream_id, e.stream_version, e.type)) AS handled
+		FROM syncsub_events e ORDER BY global_position;
 }
 
 teardown
@@ -20,21 +25,15 @@ session writer
 step writer_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step writer_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step writer_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step warm_up { SELECT syncsub_execute('s', jsonb_build_object('type', 'Before')); }
+step warm_up { DO $$ BEGIN ASSERT syncsub_execute('s', jsonb_build_object('type', 'Before')) = 1; END $$; }
 step snapshot { SELECT syncsub_stream_version('s'), count(*) FROM syncsub_subscriptions; }
-step append { SELECT syncsub_execute('s', jsonb_build_object('type', 'After')); }
+step append { DO $$ BEGIN PERFORM syncsub_execute('s', jsonb_build_object('type', 'After')); END $$; }
 step writer_commit { COMMIT; }
-step stored
-{
-	SELECT stream_id, stream_version, type,
-		(SELECT count(*) FROM seen s
-		 WHERE (s.stream_id, s.stream_version, s.type) = (e.stream_id, e.stream_version, e.type)) AS handled
-	FROM syncsub_events e ORDER BY global_position;
-}
+step stored { TABLE stored; }
 
 session admin
-step subscribe { SELECT syncsub_subscribe('notes', 'note'); }
-step narrow { SELECT syncsub_subscribe('notes', 'note', filter => 'stream_version > 2', replace => true); }
+step subscribe { DO $$ BEGIN PERFORM syncsub_subscribe('notes', 'note'); END $$; }
+step narrow { DO $$ BEGIN PERFORM syncsub_subscribe('notes', 'note', filter => 'stream_version > 2', replace => true); END $$; }
 
 # A warm backend.
 permutation warm_up subscribe writer_rc append writer_commit stored

@@ -8,6 +8,11 @@ setup
 	CREATE FUNCTION note(e syncsub_event) RETURNS void LANGUAGE sql
 		AS $$ INSERT INTO seen VALUES (e.global_position) $$;
 	DO $$ BEGIN PERFORM syncsub_subscribe('notes', 'note'); END $$;
+	CREATE VIEW stored AS
+		SELECT type,
+			(SELECT count(*) FROM seen s WHERE s.global_position = e.global_position) AS handled,
+			(SELECT string_agg(reason, ',') FROM syncsub_missed m WHERE m.global_position = e.global_position) AS missed
+		FROM syncsub_events e ORDER BY global_position;
 }
 
 teardown
@@ -21,27 +26,21 @@ session writer
 step writer_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step writer_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step writer_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step snapshot { SELECT 1 AS snapshot; }
-step first { SELECT syncsub_execute('s', jsonb_build_object('type', 'First')); }
-step second { SELECT syncsub_execute('s', jsonb_build_object('type', 'Second')); }
-step third { SELECT syncsub_execute('s', jsonb_build_object('type', 'Third')); }
+step snapshot { DO $$ BEGIN PERFORM pg_current_snapshot(); END $$; }
+step first { DO $$ BEGIN ASSERT syncsub_execute('s', jsonb_build_object('type', 'First')) = 1; END $$; }
+step second { DO $$ BEGIN ASSERT syncsub_execute('s', jsonb_build_object('type', 'Second')) = 2; END $$; }
+step third { DO $$ BEGIN ASSERT syncsub_execute('s', jsonb_build_object('type', 'Third')) = 3; END $$; }
 step writer_commit { COMMIT; }
-step stored
-{
-	SELECT type,
-		(SELECT count(*) FROM seen s WHERE s.global_position = e.global_position) AS handled,
-		(SELECT string_agg(reason, ',') FROM syncsub_missed m WHERE m.global_position = e.global_position) AS missed
-	FROM syncsub_events e ORDER BY global_position;
-}
+step stored { TABLE stored; }
 
 session admin
 step admin_begin { BEGIN; }
-step pause { SELECT syncsub_pause('notes'); }
-step resume { SELECT syncsub_resume('notes'); }
-step stop { SELECT syncsub_stop(); }
-step start { SELECT syncsub_start(); }
-step cancel { SELECT syncsub_cancel('notes'); }
-step shutdown { SELECT syncsub_shutdown(); }
+step pause { DO $$ BEGIN ASSERT syncsub_pause('notes'); END $$; }
+step resume { DO $$ BEGIN ASSERT syncsub_resume('notes'); END $$; }
+step stop { DO $$ BEGIN ASSERT syncsub_stop(); END $$; }
+step start { DO $$ BEGIN ASSERT syncsub_start(); END $$; }
+step cancel { DO $$ BEGIN ASSERT syncsub_cancel('notes'); END $$; }
+step shutdown { DO $$ BEGIN ASSERT syncsub_shutdown(); END $$; }
 step admin_commit { COMMIT; }
 step admin_rollback { ROLLBACK; }
 

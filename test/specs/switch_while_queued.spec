@@ -8,6 +8,11 @@ setup
 	CREATE FUNCTION note(e syncsub_event) RETURNS void LANGUAGE sql
 		AS $$ INSERT INTO seen VALUES (e.global_position) $$;
 	DO $$ BEGIN PERFORM syncsub_subscribe('notes', 'note'); END $$;
+	CREATE VIEW stored AS
+		SELECT type,
+			(SELECT count(*) FROM seen s WHERE s.global_position = e.global_position) AS handled,
+			(SELECT string_agg(reason, ',') FROM syncsub_missed m WHERE m.global_position = e.global_position) AS missed
+		FROM syncsub_events e ORDER BY global_position;
 }
 
 teardown
@@ -19,7 +24,7 @@ teardown
 
 session holder
 step holder_begin { BEGIN; }
-step hold { SELECT syncsub_execute('s', jsonb_build_object('type', 'Held')); }
+step hold { DO $$ BEGIN PERFORM syncsub_execute('s', jsonb_build_object('type', 'Held')); END $$; }
 step release { ROLLBACK; }
 step holder_commit { COMMIT; }
 
@@ -29,19 +34,13 @@ step writer_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step writer_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
 step queue { SELECT syncsub_execute('s', jsonb_build_object('type', 'Queued')); }
 step writer_commit { COMMIT; }
-step stored
-{
-	SELECT type,
-		(SELECT count(*) FROM seen s WHERE s.global_position = e.global_position) AS handled,
-		(SELECT string_agg(reason, ',') FROM syncsub_missed m WHERE m.global_position = e.global_position) AS missed
-	FROM syncsub_events e ORDER BY global_position;
-}
+step stored { TABLE stored; }
 
 session admin
-step pause { SELECT syncsub_pause('notes'); }
-step resume { SELECT syncsub_resume('notes'); }
-step cancel { SELECT syncsub_cancel('notes'); }
-step require { SELECT syncsub_subscribe('notes', 'note', required => true, replace => true); }
+step pause { DO $$ BEGIN ASSERT syncsub_pause('notes'); END $$; }
+step resume { DO $$ BEGIN ASSERT syncsub_resume('notes'); END $$; }
+step cancel { DO $$ BEGIN ASSERT syncsub_cancel('notes'); END $$; }
+step require { DO $$ BEGIN PERFORM syncsub_subscribe('notes', 'note', required => true, replace => true); END $$; }
 
 # Paused meanwhile: missed.
 permutation holder_begin hold writer_rc queue pause release writer_commit stored

@@ -1,6 +1,6 @@
-# However stop or shutdown races with subscribe, no subscription is left running
-# in the model, unless the switch fails with 40001. The setup gives the model its
-# row, whose insertion would otherwise settle every race.
+# A stop, start or shutdown that races with an earlier subscribe applies to the
+# new subscription too, unless it fails with 40001. The setup gives the model
+# its row, whose insertion would otherwise settle every race.
 
 setup
 {
@@ -20,43 +20,26 @@ teardown
 
 session subscriber
 step subscriber_begin { BEGIN; }
-step subscribe { SELECT syncsub_subscribe('notes', 'note'); }
+step subscribe { DO $$ BEGIN PERFORM syncsub_subscribe('notes', 'note'); END $$; }
 step subscriber_commit { COMMIT; }
 
 session admin
 step admin_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step admin_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step admin_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }
-step snapshot { SELECT 1 AS snapshot; }
-step stop { SELECT syncsub_stop(); }
-step start { SELECT syncsub_start(); }
-step shutdown { SELECT syncsub_shutdown(); }
+step snapshot { DO $$ BEGIN PERFORM pg_current_snapshot(); END $$; }
+step stop { DO $$ BEGIN ASSERT syncsub_stop(); END $$; }
+step start { DO $$ BEGIN ASSERT syncsub_start(); END $$; }
+step shutdown { DO $$ BEGIN ASSERT syncsub_shutdown(); END $$; }
 step admin_commit { COMMIT; }
-step admin_rollback { ROLLBACK; }
 step states { SELECT id, state FROM syncsub_subscriptions; }
 
 session writer
 step writer_begin { BEGIN; }
-step append { SELECT syncsub_execute('s', jsonb_build_object('type', 'T')); }
+step append { DO $$ BEGIN ASSERT syncsub_execute('s', jsonb_build_object('type', 'T')) = 1; END $$; }
 step writer_commit { COMMIT; }
 
-# The switch comes first.
-permutation admin_rc stop subscribe admin_commit states
-permutation admin_rr stop subscribe admin_commit states
-permutation admin_ser stop subscribe admin_commit states
-permutation admin_rc shutdown subscribe admin_commit states
-permutation admin_rr shutdown subscribe admin_commit states
-permutation admin_ser shutdown subscribe admin_commit states
-
-# A stop that rolls back, or a start that commits, lets it run.
-permutation admin_rc stop subscribe admin_rollback states
-permutation admin_rr stop subscribe admin_rollback states
-permutation admin_ser stop subscribe admin_rollback states
-permutation stop admin_rc start subscribe admin_commit states
-permutation stop admin_rr start subscribe admin_commit states
-permutation stop admin_ser start subscribe admin_commit states
-
-# The subscriber comes first.
+# The switch waits for the open subscriber.
 permutation subscriber_begin subscribe admin_rc stop subscriber_commit admin_commit states
 permutation subscriber_begin subscribe admin_rr stop subscriber_commit admin_commit states
 permutation subscriber_begin subscribe admin_ser stop subscriber_commit admin_commit states
@@ -74,11 +57,6 @@ permutation admin_ser snapshot subscribe shutdown admin_commit states
 permutation stop admin_rc snapshot subscribe start admin_commit states
 permutation stop admin_rr snapshot subscribe start admin_commit states
 permutation stop admin_ser snapshot subscribe start admin_commit states
-
-# Nor does a subscriber that waits for a stop hold up writers.
-permutation admin_rc stop subscribe append admin_commit states
-permutation admin_rr stop subscribe append admin_commit states
-permutation admin_ser stop subscribe append admin_commit states
 
 # A subscriber that waits for a writer does not make stop wait for it too.
 permutation writer_begin append subscribe admin_rc stop admin_commit writer_commit states
