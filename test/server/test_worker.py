@@ -242,3 +242,29 @@ def test_a_deferred_trigger_runs_as_the_handlers_owner(conn, mode):
                  " replay => true)", [mode])
     assert wait(conn)
     assert column(conn, "TABLE ran_as") == [owner]
+
+
+def test_the_back_off_outlasts_other_changes_and_the_worker(db, conn):
+    conn.execute(HANDLER + """
+        CREATE SEQUENCE calls;
+        CREATE FUNCTION fail(e syncsub_event) RETURNS void LANGUAGE sql
+            AS $$ SELECT nextval('calls') / 0 $$;
+        SELECT syncsub_subscribe('failing', 'fail', mode => 'async');
+        SELECT syncsub_subscribe('other', 'note');
+    """)
+    write(conn, "a")
+    wait_until(lambda: problem(conn, "failing") is not None)
+    started = time.monotonic()
+    for round in range(40):
+        conn.execute("SELECT syncsub_pause('other'), syncsub_resume('other')")
+        if round % 10 == 0:
+            conn.execute("""
+                SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+                WHERE backend_type = 'syncsub worker'
+                  AND datname = current_database()""")
+        time.sleep(0.02)
+
+    # Six attempts take 3.1 seconds, and each later one takes three more.
+    allowed = 6 + (time.monotonic() - started) / 3
+    assert column(conn, "SELECT last_value FROM calls")[0] <= allowed
+    assert db.cluster.log().count('"failing" failed, and will be') == 1
