@@ -4,6 +4,7 @@
 #   need_packages NAME...     install those Debian packages that are missing
 #   need_pgbouncer            the same for PgBouncer, leaving no service running
 #   conda_postgres VAR MAJOR  point VAR, unless set, at a new pg_config
+#   assert_postgres MAJOR     point PG_CONFIG at a build with assertions
 #   install_private           build, and install into a copy of PostgreSQL
 #   start_server [SETTING]... start a throwaway server, e.g. fsync=off
 #
@@ -127,6 +128,73 @@ conda_postgres() {
 	say "installing PostgreSQL $2 from conda-forge"
 	quietly micromamba create --yes --prefix "$WORK/pg$2" --override-channels --channel conda-forge "postgresql=$2"
 	export "$1=$WORK/pg$2/bin/pg_config"
+}
+
+# What is kept from one run to the next. Not under $HOME, which may be closed to
+# the server's user.
+CACHE=/var/tmp/syncsub-$EUID
+
+# Others can write to /var/tmp, and we run the programs that we find here.
+need_cache() {
+	mkdir -p "$CACHE"
+	[[ -O $CACHE && ! -L $CACHE ]] || die "$CACHE is not a directory of yours"
+}
+
+# source_apt PROGRAM [ARGUMENT]...: run apt-get or apt-cache on our own lists.
+source_apt() {
+	"$1" -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts="$WORK/sources" \
+		-o Dir::State::Lists="$CACHE/apt/lists" -o Dir::Cache="$CACHE/apt" "${@:2}"
+}
+
+# List the source packages of the machine's archives, and leave its own lists alone.
+update_source_lists() {
+	local file list parts
+	eval "$(apt-config shell list Dir::Etc::SourceList/f parts Dir::Etc::SourceParts/d)"
+	mkdir -p "$WORK/sources" "$CACHE/apt/lists/partial"
+	for file in "$list" "$parts"*.list "$parts"*.sources; do
+		[[ ! -f $file ]] || sed -E 's/^\s*deb\s/deb-src /; s/^Types:.*/Types: deb-src/' "$file" >"$WORK/sources/${file##*/}"
+	done
+	quietly source_apt apt-get update
+}
+
+# build_with_assertions PACKAGE=VERSION PREFIX: PREFIX appears whole or not at all.
+#
+# It is the upstream archive, without Debian's patches, and has only the optional
+# parts that the tests use. -O1 compiles much faster than -O2.
+build_with_assertions() (
+	need_packages make gcc libc6-dev perl bzip2 bison flex pkg-config libicu-dev liblz4-dev zlib1g-dev
+	unset COPT # meant for syncsub
+	mkdir "$WORK/upstream"
+	cd "$WORK/upstream"
+	quietly source_apt apt-get source --download-only --only-source "$1"
+	tar --extract --strip-components=1 --no-same-owner --file ./*.orig.tar.bz2
+	quietly ./configure --prefix="$2" --enable-cassert --with-icu --with-lz4 --without-readline CC="$CC" CFLAGS='-O1 -g1'
+	quietly make -j"$(nproc)"
+	rm -rf "$2.partial"
+	for directory in . contrib/amcheck contrib/test_decoding; do
+		quietly make -C "$directory" install DESTDIR="$2.partial"
+	done
+	mv -T "$2.partial$2" "$2"
+	rm -r "$2.partial"
+)
+
+# assert_postgres MAJOR: build it, once for each version and each way of building.
+assert_postgres() {
+	local package=postgresql-$1 lock version prefix
+	need_packages apt
+	need_cache
+	exec {lock}>"$CACHE/lock"
+	flock "$lock"
+	update_source_lists
+	version=$(source_apt apt-cache showsrc --only-source "$package" | sed -n 's/^Version: //p' | sort -V | tail -n 1)
+	[[ -n $version ]] || die "apt finds no source of $package"
+	prefix=$CACHE/postgresql-$version-$(declare -f build_with_assertions | sha256sum | cut -c 1-8)
+	if [[ ! -d $prefix ]]; then
+		say "building PostgreSQL $version with assertions into $prefix, which takes some minutes"
+		build_with_assertions "$package=$version" "$prefix"
+	fi
+	exec {lock}>&-
+	export PG_CONFIG=$prefix/bin/pg_config
 }
 
 # Settle PG_CONFIG: the caller's, else the one on the PATH, else Debian's default.
