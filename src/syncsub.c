@@ -3,18 +3,23 @@
  * syncsub.c
  *	  Loading the library.
  *
- * The other modules are in a folder for each layer.  A file includes headers from
- * its own folder and from those below it in this list, which scripts/lint reads.
+ * The other modules are in a folder for each layer.  A file includes headers
+ * from its own folder and from those below it in this list, which scripts/lint
+ * reads.
  *
  *     api/           every function that SQL can call
  *     worker/        the background processes
  *     write/         whole operations on events: write, decide, erase
  *     replay/        feeding stored events to a subscription, in batches
- *     delivery/      who gets which event, in what order; the calls
+ *     delivery/      which handler gets which event, in what order
  *     subscription/  the subscriptions' tables, cache, handlers and filters
  *     store/         the tables of events: versions, positions, the head
  *     event/         events and queries in memory, and their JSON
  *     pg/            wrappers for PostgreSQL; finding and checking our objects
+ *
+ * A stream's version is checked in store/append.c, the head is computed in
+ * store/head.c, and delivery/deliver.c calls handlers through
+ * subscription/handler.c.
  *
  *-------------------------------------------------------------------------
  */

@@ -30,6 +30,7 @@ DECLARE
     message message_store.messages;
     reached bigint;
     goal bigint;
+    drawn bigint;
     copied bigint := 0;
     detail text;
     hint text;
@@ -49,6 +50,7 @@ BEGIN
     -- ended, no message can still appear below the highest one.
     LOCK message_store.messages IN SHARE MODE;
     SELECT coalesce(max(global_position), 0) INTO goal FROM message_store.messages;
+    drawn := pg_sequence_last_value(pg_get_serial_sequence('message_store.messages', 'global_position'));
     COMMIT;
 
     LOOP
@@ -59,6 +61,8 @@ BEGIN
                 WHERE global_position > reached AND global_position <= goal
                 ORDER BY global_position LIMIT batch_size
             LOOP
+                -- Messages quote each other's global positions, so none may get a lower one.
+                PERFORM syncsub_skip_positions(message.global_position - 1);
                 -- Message DB counts from 0, so a position is the version before the message.
                 PERFORM syncsub_import(
                     message.stream_name,
@@ -82,6 +86,7 @@ BEGIN
         COMMIT;
         RAISE INFO 'at position % of %', message.global_position, goal;
     END LOOP;
+    PERFORM syncsub_skip_positions(greatest(goal, drawn));
     RAISE INFO 'done; messages copied by this run: %', copied;
 END
 $$;

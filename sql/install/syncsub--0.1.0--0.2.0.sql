@@ -3,15 +3,52 @@
 -- This must leave the same objects as syncsub.sql creates. Users' views and
 -- functions may depend on any released object, so those are only ever altered.
 
--- Wait for batches and writers, in the order in which those take their locks.
-LOCK syncsub_progress, syncsub_writers, syncsub_subscriptions, syncsub_events;
+-- This function is dropped again at the end. Creating it also shows whether this
+-- session has the new library.
+DO $$
+BEGIN
+    CREATE FUNCTION syncsub_run_outside_script(sql text) RETURNS void
+        AS 'MODULE_PATHNAME' LANGUAGE c;
+EXCEPTION WHEN undefined_function THEN
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = 'this session has the old library of syncsub loaded',
+        HINT = 'Run the update in a new session. If syncsub is in shared_preload_libraries, restart the server first.';
+END
+$$;
+
+-- Transactions use these relations in any order. So to deadlock with none of them,
+-- wait for one lock at a time while holding no other.
+DO $$
+DECLARE
+    names CONSTANT text[] := '{syncsub_writers, syncsub_events, syncsub_keys, syncsub_subscriptions, syncsub_misses,
+                               syncsub_progress}';
+    busy text := names[1];
+    waiting boolean;
+BEGIN
+    LOOP
+        BEGIN
+            waiting := true;
+            EXECUTE 'LOCK ' || busy;
+            waiting := false;
+            FOREACH busy IN ARRAY names LOOP
+                EXECUTE 'LOCK ' || busy || ' NOWAIT';
+            END LOOP;
+            EXIT;
+        EXCEPTION WHEN lock_not_available THEN
+            IF waiting THEN
+                RAISE;  -- The caller's lock_timeout has run out.
+            END IF;
+        END;
+    END LOOP;
+END
+$$;
 
 -- The library would run these triggers on a schema that is half updated.
-DROP TRIGGER syncsub_mirror ON syncsub_events;
-DROP TRIGGER syncsub_mirror ON syncsub_keys;
-DROP TRIGGER syncsub_mirror ON syncsub_subscriptions;
-DROP TRIGGER syncsub_mirror ON syncsub_progress;
-DROP TRIGGER syncsub_mirror_truncate ON syncsub_events;
+DROP TRIGGER IF EXISTS syncsub_mirror ON syncsub_events;
+DROP TRIGGER IF EXISTS syncsub_mirror ON syncsub_keys;
+DROP TRIGGER IF EXISTS syncsub_mirror ON syncsub_subscriptions;
+DROP TRIGGER IF EXISTS syncsub_mirror ON syncsub_progress;
+DROP TRIGGER IF EXISTS syncsub_mirror_truncate ON syncsub_events;
 
 --
 -- Tables
@@ -23,38 +60,178 @@ ALTER INDEX syncsub_keys_pkey RENAME TO syncsub_keys_by_key;
 
 ALTER TABLE syncsub_progress
     ADD attempts bigint NOT NULL DEFAULT 0,
-    ADD retry_at timestamptz;
+    ADD retry_at timestamptz,
+    ADD seen_up_to bigint;
+COMMENT ON COLUMN syncsub_progress.seen_up_to IS 'how far an asynchronous subscription had got before its rebuild';
+UPDATE syncsub_progress SET seen_up_to = (SELECT last_value - (NOT is_called)::integer FROM syncsub_positions);
+
+ALTER TABLE syncsub_misses ADD repeated boolean NOT NULL DEFAULT false;
+COMMENT ON COLUMN syncsub_misses.repeated IS 'the handler has had the event before, and failed on it in a replay';
+
+ALTER TABLE syncsub_subscriptions
+    ADD settings text[] NOT NULL DEFAULT ARRAY[
+        'TimeZone=' || current_setting('TimeZone'),
+        'DateStyle=' || current_setting('DateStyle'),
+        'IntervalStyle=' || current_setting('IntervalStyle'),
+        'extra_float_digits=' || current_setting('extra_float_digits'),
+        'bytea_output=' || current_setting('bytea_output'),
+        'default_text_search_config=' || current_setting('default_text_search_config')];
+COMMENT ON COLUMN syncsub_subscriptions.settings IS 'what the handler runs under, from the session that subscribed';
+
+DO $$
+DECLARE
+    report record;
+BEGIN
+    FOR report IN SELECT settings, pg_catalog.array_agg(id ORDER BY id) AS ids FROM syncsub_subscriptions GROUP BY settings LOOP
+        RAISE WARNING 'handlers now always run under the settings of this session'
+            USING DETAIL = pg_catalog.format('Subscriptions %s have %s.', VARIADIC ARRAY[report.ids::text, report.settings::text]),
+                  HINT = 'To choose another value, give the handler a SET clause.';
+    END LOOP;
+END
+$$;
+
+CREATE TABLE syncsub_untagged (
+    type            text COLLATE "C",
+    global_position bigint,
+    PRIMARY KEY (type, global_position)
+);
+COMMENT ON TABLE syncsub_untagged IS 'internal: the types that may have stream events without tags';
+COMMENT ON INDEX syncsub_untagged_pkey IS 'internal: untagged types by name';
+
+CREATE TABLE syncsub_commands (
+    first_position bigint PRIMARY KEY,
+    last_position  bigint NOT NULL,
+    fingerprint    bytea NOT NULL
+);
+COMMENT ON TABLE syncsub_commands IS 'internal: a hash of each command that had a command_id, with its events';
+COMMENT ON INDEX syncsub_commands_pkey IS 'internal: commands by their first event';
+
+INSERT INTO syncsub_untagged
+SELECT type COLLATE "C", min(global_position) FROM syncsub_events WHERE stream_id IS NOT NULL AND tags = '{}' GROUP BY 1;
+
+--
+-- Reports and functions
+--
+
+-- On a new timeline, positions jump to the start of a later block of 2^32. Each
+-- row is the part of a block that has been used.
+CREATE VIEW syncsub_position_ranges AS
+WITH RECURSIVE drawn (last) AS (SELECT last_value - (NOT is_called)::integer FROM syncsub_positions),
+blocks (after) AS (
+    SELECT 0::bigint
+    UNION ALL
+    SELECT least(last, (SELECT min(global_position) FROM syncsub_events WHERE global_position >= after + 4294967296)) >> 32 << 32
+    FROM blocks, drawn WHERE last - after >= 4294967296)
+SELECT after,
+       CASE WHEN last - after < 4294967296 THEN last
+            ELSE greatest(after, (SELECT max(global_position) FROM syncsub_events WHERE global_position < after + 4294967296))
+       END AS last
+FROM blocks, drawn;
+COMMENT ON VIEW syncsub_position_ranges IS 'internal: the positions that have been drawn, without the jumps';
+
+-- The numbers are those of src/pg/lock.h.
+CREATE VIEW syncsub_locks AS
+WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted),
+ours AS (
+    SELECT kind, classid::bigint << 32 | objid::bigint AS key, pid, virtualtransaction
+    FROM locks JOIN (VALUES (21254, 'feed'), (21255, 'erasure'), (21256, 'replay'), (21260, 'restore'),
+                            (21261, 'batch'), (21262, 'since')) AS kinds (number, kind) ON objsubid = number
+    WHERE locktype = 'userlock' AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))
+SELECT kind, key,
+       coalesce('process ' || pid::text,
+                (SELECT 'prepared transaction "' || gid || '"' FROM locks l JOIN pg_prepared_xacts ON transaction = l.transactionid
+                 WHERE l.pid IS NULL AND l.virtualtransaction = ours.virtualtransaction LIMIT 1),
+                'a prepared transaction') AS holder,
+       (SELECT timestamptz '2000-01-01Z' + min(key)::float8 * interval '1 microsecond' FROM ours since
+        WHERE since.kind = 'since' AND since.virtualtransaction = ours.virtualtransaction) AS since
+FROM ours WHERE kind <> 'since';
+COMMENT ON VIEW syncsub_locks IS 'internal: who has the locks that can hold up delivery';
+
+-- Roles that come from a dump have only its grants, so this can call no new function.
+CREATE OR REPLACE VIEW syncsub_status AS
+WITH store AS MATERIALIZED (SELECT syncsub_is_origin() AS is_origin, clock_timestamp() - interval '2 seconds' AS long_ago),
+ranges AS MATERIALIZED (SELECT * FROM syncsub_position_ranges),
+locks AS MATERIALIZED (SELECT * FROM syncsub_locks)
+SELECT s.id, s.state, m.missed,
+       CASE WHEN is_origin THEN behind.lag END AS lag,
+       coalesce(
+           syncsub_check_handler(s.handler_schema, s.handler_name, s.takes_array),
+           (SELECT CASE kind WHEN 'restore' THEN 'a restore is still loading the database, in ' || holder
+                             WHEN 'batch' THEN 'the handler has been running for over 2 seconds, in ' || holder
+                             WHEN 'erasure' THEN 'delivery is held back by an uncommitted erasure, in ' || holder
+                             ELSE 'delivery is held back by an uncommitted catch-up or rebuild, in ' || holder END
+            FROM locks
+            WHERE kind = 'restore'
+               OR kind IN ('batch', 'replay') AND key = s.number AND since < long_ago
+               OR kind = 'erasure' AND is_fed AND oldest.recorded_at IS NOT NULL AND since < long_ago
+            ORDER BY kind LIMIT 1),
+           p.problem,
+           (SELECT 'delivery is held back by ' || holder || ', which has written events and not finished'
+            FROM (SELECT * FROM locks WHERE kind = 'feed' ORDER BY key LIMIT 1) writer
+            WHERE is_origin AND is_fed AND long_ago > (
+                SELECT recorded_at FROM syncsub_events WHERE global_position > greatest(writer.key, got.position)
+                ORDER BY global_position LIMIT 1)),
+           CASE WHEN NOT is_origin THEN
+                    CASE WHEN is_fed AND oldest.recorded_at < long_ago AND NOT pg_is_in_recovery()
+                         THEN 'nothing is delivered here until the logical subscription to the events is dropped' END
+                WHEN s.state = 'rebuilding' AND NOT s.replay THEN
+                    CASE WHEN NOT syncsub_is_attended(s.number)
+                         THEN 'the rebuild was interrupted; syncsub_catch_up() continues it' END
+                WHEN s.state IN ('paused', 'stopped') AND p.total IS NOT NULL AND m.missed > 0 THEN
+                    CASE WHEN NOT syncsub_is_attended(s.number)
+                         THEN 'a catch-up was interrupted; syncsub_catch_up() continues it' END
+                WHEN s.replay OR s.state = 'running' AND oldest.recorded_at IS NOT NULL THEN
+                    CASE WHEN NOT syncsub_is_attended(NULL)
+                         THEN 'no background worker is running; the next write or syncsub_wait() starts one if a slot is free' END
+           END) AS problem,
+       CASE WHEN s.state <> 'running' THEN p.done END AS done,
+       CASE WHEN s.state <> 'running' THEN p.total END AS total,
+       CASE WHEN s.state <> 'running' THEN p.rate END AS rate,
+       greatest(clock_timestamp() - oldest.recorded_at, interval '0') AS lag_time
+FROM store, syncsub_subscriptions s
+LEFT JOIN syncsub_progress p ON p.subscription = s.number,
+LATERAL (SELECT count(*) AS missed FROM syncsub_misses WHERE subscription = s.number AND reason <> 'forgotten') m,
+LATERAL (SELECT CASE WHEN s.mode = 'async' OR s.state = 'rebuilding' THEN p.checkpoint
+                     WHEN s.state <> 'running' THEN
+                         (SELECT min(global_position) - 1 FROM syncsub_misses WHERE subscription = s.number AND reason <> 'forgotten')
+                END AS position,
+                s.state = 'rebuilding' OR s.mode = 'async' AND s.state = 'running' OR syncsub_is_attended(s.number) AS is_fed
+         OFFSET 0) got,
+LATERAL (SELECT coalesce(sum(last - greatest(after, got.position)), 0)::bigint AS lag FROM ranges WHERE last > got.position) behind
+LEFT JOIN LATERAL (SELECT recorded_at FROM syncsub_events WHERE global_position > got.position
+                   ORDER BY global_position LIMIT 1) oldest ON true;
+
+CREATE FUNCTION syncsub_skip_positions(up_to bigint) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_skip_positions(bigint)
+    IS 'internal: makes new positions begin above those of a store that is being migrated';
+
+COMMENT ON FUNCTION syncsub_is_origin()
+    IS 'internal: false on a standby, and while there is a logical subscription to the events';
+COMMENT ON FUNCTION syncsub_replaying() IS 'is this delivery not the first of its event, or is the event imported?';
 
 --
 -- Changes to the tables that are made through SQL
 --
 
-COMMENT ON FUNCTION syncsub_mirror IS 'internal: keeps syncsub_keys in step with a row of syncsub_events';
+COMMENT ON FUNCTION syncsub_mirror() IS 'internal: keeps syncsub_keys in step with a row of syncsub_events';
 
--- The first new function shows whether this session has the new library.
-DO $$
-BEGIN
-    CREATE FUNCTION syncsub_mirror_truncate() RETURNS trigger
-        AS 'MODULE_PATHNAME' LANGUAGE c;
-EXCEPTION WHEN undefined_function THEN
-    RAISE object_not_in_prerequisite_state USING
-        MESSAGE = 'this session has the old library of syncsub loaded',
-        HINT = 'Run the update in a new session. If syncsub is in shared_preload_libraries, restart the server first.';
-END
-$$;
-COMMENT ON FUNCTION syncsub_mirror_truncate IS 'internal: empties syncsub_keys when the events are truncated';
+CREATE FUNCTION syncsub_mirror_truncate() RETURNS trigger
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_mirror_truncate() IS 'internal: empties syncsub_keys when the events are truncated';
 
 CREATE FUNCTION syncsub_skip() RETURNS trigger
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_skip IS 'internal: ignores a change to a row that is derived from events';
+COMMENT ON FUNCTION syncsub_skip() IS 'internal: ignores a change to a row that is derived from events';
 
 CREATE FUNCTION syncsub_advance() RETURNS trigger
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_advance IS 'internal: moves a sequence on to the position or number in a row';
+COMMENT ON FUNCTION syncsub_advance()
+    IS 'internal: moves a sequence on to a row, and holds readers back until it is loaded';
 
 CREATE FUNCTION syncsub_invalidate() RETURNS trigger
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_invalidate IS 'internal: makes every session read the table again';
+COMMENT ON FUNCTION syncsub_invalidate() IS 'internal: makes every session read the table again';
 
 -- Each trigger is named for its function, and fires for logical replication too.
 DO $$
@@ -68,7 +245,8 @@ BEGIN
         ('syncsub_invalidate',      'syncsub_subscriptions', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW'),
         ('syncsub_mirror',          'syncsub_events',        'BEFORE INSERT OR UPDATE OR DELETE', 'ROW'),
         ('syncsub_mirror_truncate', 'syncsub_events',        'AFTER TRUNCATE',                    'STATEMENT'),
-        ('syncsub_skip',            'syncsub_keys',          'BEFORE INSERT OR UPDATE OR DELETE', 'ROW')
+        ('syncsub_skip',            'syncsub_keys',          'BEFORE INSERT OR UPDATE OR DELETE', 'ROW'),
+        ('syncsub_skip',            'syncsub_untagged',      'BEFORE INSERT OR UPDATE OR DELETE', 'ROW')
     ) AS triggers (name, on_table, fired, for_each) LOOP
         EXECUTE pg_catalog.format(
             'CREATE TRIGGER %1$I %3$s ON %2$I FOR EACH %4$s EXECUTE FUNCTION %1$I();
@@ -83,7 +261,126 @@ $$;
 -- Dumps and rights
 --
 
--- Only new objects may be named here. PostgreSQL takes the privileges that an
--- object has after a GRANT or REVOKE in this script for its initial ones, and
--- leaves those out of dumps.
-REVOKE ALL ON FUNCTION syncsub_mirror_truncate, syncsub_skip, syncsub_advance, syncsub_invalidate FROM PUBLIC;
+CREATE OR REPLACE FUNCTION syncsub_grant(role regrole, level text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    monitor CONSTANT text[] := '{check_handler, is_attended, is_origin}';
+    reader CONSTANT text[] := monitor || '{read, stream_version, read_all, head, dcb_read, wait, replaying, to_cloudevent,
+                                           id_is_generated}';
+    writer CONSTANT text[] := reader || '{execute, execute_best_effort, last_position,
+                                          decide, dcb_decide, dcb_execute, dcb_execute_best_effort}';
+    admin CONSTANT text[] := writer || '{import, skip_positions, subscribe, pause, resume, cancel, stop, start, shutdown,
+                                         create_model, forget_missed, catch_up, rebuild, redact, delete_stream}';
+    callable text[] := CASE lower(level) WHEN 'monitor' THEN monitor WHEN 'reader' THEN reader
+                                         WHEN 'writer' THEN writer WHEN 'admin' THEN admin END;
+    extension pg_extension := (SELECT e FROM pg_extension e WHERE extname = 'syncsub');
+    schema regnamespace := extension.extnamespace;
+    object text;
+BEGIN
+    IF callable IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'level must be "monitor", "reader", "writer" or "admin"';
+    END IF;
+    EXECUTE format('SELECT %s.syncsub_revoke($1)', schema) USING role;
+
+    IF NOT has_schema_privilege(role, schema, 'USAGE') THEN
+        EXECUTE format('GRANT USAGE ON SCHEMA %s TO %s', schema, role);
+    END IF;
+    EXECUTE format('GRANT SELECT ON %s.syncsub_status TO %s', schema, role);
+    FOR object IN
+        SELECT p.oid::regprocedure FROM pg_proc p JOIN pg_depend d ON d.classid = p.tableoid AND d.objid = p.oid
+        WHERE d.refclassid = 'pg_extension'::regclass AND d.refobjid = extension.oid AND d.deptype = 'e'
+          AND substr(p.proname, length('syncsub_') + 1) = ANY (callable)
+    LOOP
+        EXECUTE format('GRANT EXECUTE ON ROUTINE %s TO %s', object, role);
+    END LOOP;
+
+    -- A reader may select from all that is dumped.
+    IF callable <> monitor THEN
+        EXECUTE format('GRANT USAGE ON TYPE %s.syncsub_event TO %s', schema, role);
+        EXECUTE format('GRANT SELECT ON %1$s.syncsub_models, %1$s.syncsub_missed, %3$s TO %2$s',
+                       schema, role, array_to_string(extension.extconfig::regclass[], ', '));
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION syncsub_grant(regrole, text)
+    IS 'makes a role a monitor, reader, writer or admin, in place of any level that it had';
+
+SELECT pg_catalog.pg_extension_config_dump('syncsub_commands', ''),
+       pg_catalog.pg_extension_config_dump('syncsub_untagged', 'WHERE false');
+
+-- The new objects get the owner of the old ones, and nobody else has a right to them,
+-- whatever the default privileges. Old objects must be left alone: PostgreSQL would
+-- take the privileges that they have after a REVOKE here for their initial ones.
+DO $$
+DECLARE
+    path CONSTANT text := pg_catalog.current_setting('search_path');
+    tables_owner CONSTANT regrole := (SELECT relowner FROM pg_catalog.pg_class WHERE oid = 'syncsub_events'::regclass::oid);
+    new CONSTANT oid[] := '{syncsub_untagged, syncsub_commands, syncsub_position_ranges, syncsub_locks}'::regclass[];
+    new_functions CONSTANT oid[] := '{syncsub_mirror_truncate(), syncsub_skip(), syncsub_advance(), syncsub_invalidate(),
+                                      syncsub_skip_positions(bigint)}'::regprocedure[];
+    member record;
+    grantee text;
+BEGIN
+    SET LOCAL search_path = pg_catalog, pg_temp;
+    FOR member IN
+        SELECT d.classid, d.objid, o.type, o.identity,
+               CASE d.classid WHEN 'pg_class'::regclass THEN 'TABLE' WHEN 'pg_proc'::regclass THEN 'ROUTINE' ELSE 'TYPE' END AS kind
+        FROM pg_depend d JOIN pg_extension e ON e.oid = d.refobjid, pg_identify_object(d.classid, d.objid, 0) o
+        WHERE d.refclassid = 'pg_extension'::regclass AND d.deptype = 'e' AND e.extname = 'syncsub'
+          AND d.objid = ANY (CASE d.classid WHEN 'pg_class'::regclass THEN new WHEN 'pg_proc'::regclass THEN new_functions END)
+    LOOP
+        EXECUTE format('ALTER %s %s OWNER TO %s', member.kind, member.identity, tables_owner);
+        FOR grantee IN
+            SELECT 'PUBLIC'
+            UNION
+            SELECT acl.grantee::regrole::text
+            FROM (SELECT tableoid, oid, relowner, relacl FROM pg_class
+                  UNION ALL SELECT tableoid, oid, proowner, proacl FROM pg_proc
+                  UNION ALL SELECT tableoid, oid, typowner, typacl FROM pg_type) AS object (classid, objid, owner, privileges),
+                 aclexplode(privileges) AS acl
+            WHERE (classid, objid) = (member.classid, member.objid) AND acl.grantee NOT IN (0, owner)
+        LOOP
+            EXECUTE format('REVOKE ALL ON %s %s FROM %s', member.kind, member.identity, grantee);
+        END LOOP;
+    END LOOP;
+    PERFORM set_config('search_path', path, true);
+END
+$$;
+
+-- A level is stored nowhere. So each new privilege goes to the roles that have been
+-- granted all of the old ones that it belongs with.
+DO $$
+DECLARE
+    schema CONSTANT text := pg_catalog.quote_ident(pg_catalog.current_schema());
+    addition record;
+    grantee text;
+BEGIN
+    FOR addition IN SELECT * FROM (VALUES
+        ('{syncsub_events, syncsub_subscriptions, syncsub_models, syncsub_missed, syncsub_status}'::name[],
+         'SELECT ON syncsub_keys, syncsub_untagged, syncsub_commands, syncsub_positions, syncsub_writers,
+             syncsub_subscription_numbers, syncsub_model_states, syncsub_misses, syncsub_progress, syncsub_turns,
+             syncsub_cancelled'),
+        ('{syncsub_import}', 'EXECUTE ON FUNCTION syncsub_skip_positions')
+    ) AS additions (old, new) LOOP
+        FOR grantee IN
+            SELECT CASE WHEN acl.grantee = 0::oid THEN 'PUBLIC' ELSE acl.grantee::regrole::text END
+            FROM (SELECT relname, relnamespace, relowner, relacl FROM pg_catalog.pg_class
+                  UNION ALL
+                  SELECT proname, pronamespace, proowner, proacl FROM pg_catalog.pg_proc) AS object (name, namespace, owner, privileges),
+                 pg_catalog.aclexplode(privileges) AS acl
+            WHERE name = ANY (addition.old) AND namespace = schema::regnamespace::oid
+              AND acl.grantee <> owner AND acl.privilege_type IN ('SELECT', 'EXECUTE')
+            GROUP BY acl.grantee
+            HAVING pg_catalog.count(DISTINCT name) = pg_catalog.cardinality(addition.old)
+        LOOP
+            PERFORM syncsub_run_outside_script('GRANT ' || addition.new || ' TO ' || grantee);
+        END LOOP;
+    END LOOP;
+END
+$$;
+
+DROP FUNCTION syncsub_run_outside_script(text);
+
+-- The worker has been unable to serve the old version. A wait starts it again.
+SELECT syncsub_wait(id, timeout => '0') FROM syncsub_subscriptions
+WHERE (mode = 'async' OR replay) AND syncsub_is_origin();

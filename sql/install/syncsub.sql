@@ -50,7 +50,8 @@ COMMENT ON INDEX syncsub_events_stream IS 'events in stream order';
 
 CREATE FUNCTION syncsub_id_is_generated(id text, global_position bigint, recorded_at timestamptz) RETURNS boolean
     AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION syncsub_id_is_generated IS 'internal: does the id carry this position and time?';
+COMMENT ON FUNCTION syncsub_id_is_generated(text, bigint, timestamptz)
+    IS 'internal: does the id carry this position and time?';
 
 CREATE UNIQUE INDEX syncsub_events_id ON syncsub_events (id text_pattern_ops, source text_pattern_ops)
     WHERE NOT syncsub_id_is_generated(id, global_position, recorded_at);
@@ -63,6 +64,22 @@ CREATE TABLE syncsub_keys (
 );
 COMMENT ON TABLE syncsub_keys IS 'internal: the types and tags of the events that take part in boundaries';
 COMMENT ON INDEX syncsub_keys_by_key IS 'internal: the events of each type and tag, in position order';
+
+CREATE TABLE syncsub_untagged (
+    type            text COLLATE "C",
+    global_position bigint,
+    PRIMARY KEY (type, global_position)
+);
+COMMENT ON TABLE syncsub_untagged IS 'internal: the types that may have stream events without tags';
+COMMENT ON INDEX syncsub_untagged_pkey IS 'internal: untagged types by name';
+
+CREATE TABLE syncsub_commands (
+    first_position bigint PRIMARY KEY,
+    last_position  bigint NOT NULL,
+    fingerprint    bytea NOT NULL
+);
+COMMENT ON TABLE syncsub_commands IS 'internal: a hash of each command that had a command_id, with its events';
+COMMENT ON INDEX syncsub_commands_pkey IS 'internal: commands by their first event';
 
 CREATE SEQUENCE syncsub_positions;
 COMMENT ON SEQUENCE syncsub_positions IS 'internal: the source of global positions';
@@ -94,7 +111,14 @@ CREATE TABLE syncsub_subscriptions (
     state          text NOT NULL CHECK (state IN ('running', 'paused', 'stopped', 'rebuilding')),
     mode           text NOT NULL CHECK (mode IN ('sync', 'async')),
     replay         boolean NOT NULL,
-    number         bigint NOT NULL UNIQUE DEFAULT nextval('syncsub_subscription_numbers')
+    number         bigint NOT NULL UNIQUE DEFAULT nextval('syncsub_subscription_numbers'),
+    settings       text[] NOT NULL DEFAULT ARRAY[
+        'TimeZone=' || current_setting('TimeZone'),
+        'DateStyle=' || current_setting('DateStyle'),
+        'IntervalStyle=' || current_setting('IntervalStyle'),
+        'extra_float_digits=' || current_setting('extra_float_digits'),
+        'bytea_output=' || current_setting('bytea_output'),
+        'default_text_search_config=' || current_setting('default_text_search_config')]
 );
 COMMENT ON TABLE syncsub_subscriptions IS 'the definition and state of each subscription';
 COMMENT ON INDEX syncsub_subscriptions_pkey IS 'subscriptions by id';
@@ -102,6 +126,7 @@ COMMENT ON INDEX syncsub_subscriptions_number_key IS 'subscriptions by number';
 COMMENT ON COLUMN syncsub_subscriptions.predicate IS 'the filter, with its constants fixed';
 COMMENT ON COLUMN syncsub_subscriptions.replay IS 'true while the background worker is feeding it all history';
 COMMENT ON COLUMN syncsub_subscriptions.number IS 'unlike the id, never used again';
+COMMENT ON COLUMN syncsub_subscriptions.settings IS 'what the handler runs under, from the session that subscribed';
 
 CREATE TABLE syncsub_model_states (
     model text COLLATE "C" PRIMARY KEY,
@@ -115,10 +140,12 @@ CREATE TABLE syncsub_misses (
     global_position bigint,
     reason          text NOT NULL,
     error           text,
+    repeated        boolean NOT NULL DEFAULT false,
     PRIMARY KEY (subscription, global_position)
 );
 COMMENT ON TABLE syncsub_misses IS 'internal: the rows of syncsub_missed, by subscription number';
 COMMENT ON INDEX syncsub_misses_pkey IS 'internal: the misses of each subscription, in position order';
+COMMENT ON COLUMN syncsub_misses.repeated IS 'the handler has had the event before, and failed on it in a replay';
 
 CREATE TABLE syncsub_progress (
     subscription bigint PRIMARY KEY,
@@ -131,10 +158,12 @@ CREATE TABLE syncsub_progress (
     rate         bigint,
     problem      text,
     attempts     bigint NOT NULL DEFAULT 0,
-    retry_at     timestamptz
+    retry_at     timestamptz,
+    seen_up_to   bigint
 );
 COMMENT ON TABLE syncsub_progress IS 'internal: how far the worker, a rebuild or a catch-up has got';
 COMMENT ON INDEX syncsub_progress_pkey IS 'internal: progress by subscription number';
+COMMENT ON COLUMN syncsub_progress.seen_up_to IS 'how far an asynchronous subscription had got before its rebuild';
 
 CREATE TABLE syncsub_turns (
     subscription bigint PRIMARY KEY,
@@ -165,46 +194,109 @@ COMMENT ON VIEW syncsub_missed IS 'each event that a subscription would have rec
 
 CREATE FUNCTION syncsub_check_handler(handler_schema text, handler_name text, takes_array boolean) RETURNS text
     AS 'MODULE_PATHNAME' LANGUAGE c STABLE;
-COMMENT ON FUNCTION syncsub_check_handler IS 'internal: why a handler cannot be called, if so';
+COMMENT ON FUNCTION syncsub_check_handler(text, text, boolean) IS 'internal: why a handler cannot be called, if so';
 
 CREATE FUNCTION syncsub_is_attended(subscription bigint) RETURNS boolean
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_is_attended IS 'internal: is a session rebuilding it, or for NULL, is the worker running?';
+COMMENT ON FUNCTION syncsub_is_attended(bigint)
+    IS 'internal: is a session rebuilding it, or for NULL, is the worker running?';
 
 CREATE FUNCTION syncsub_head() RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_head IS 'no event will ever appear at or below this position';
+COMMENT ON FUNCTION syncsub_head() IS 'no event will ever appear at or below this position';
 
 CREATE FUNCTION syncsub_is_origin() RETURNS boolean
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_is_origin IS 'internal: false on a standby, and while logical replication brings in the events';
+COMMENT ON FUNCTION syncsub_is_origin()
+    IS 'internal: false on a standby, and while there is a logical subscription to the events';
 
+-- On a new timeline, positions jump to the start of a later block of 2^32. Each
+-- row is the part of a block that has been used.
+CREATE VIEW syncsub_position_ranges AS
+WITH RECURSIVE drawn (last) AS (SELECT last_value - (NOT is_called)::integer FROM syncsub_positions),
+blocks (after) AS (
+    SELECT 0::bigint
+    UNION ALL
+    SELECT least(last, (SELECT min(global_position) FROM syncsub_events WHERE global_position >= after + 4294967296)) >> 32 << 32
+    FROM blocks, drawn WHERE last - after >= 4294967296)
+SELECT after,
+       CASE WHEN last - after < 4294967296 THEN last
+            ELSE greatest(after, (SELECT max(global_position) FROM syncsub_events WHERE global_position < after + 4294967296))
+       END AS last
+FROM blocks, drawn;
+COMMENT ON VIEW syncsub_position_ranges IS 'internal: the positions that have been drawn, without the jumps';
+
+-- The numbers are those of src/pg/lock.h.
+CREATE VIEW syncsub_locks AS
+WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted),
+ours AS (
+    SELECT kind, classid::bigint << 32 | objid::bigint AS key, pid, virtualtransaction
+    FROM locks JOIN (VALUES (21254, 'feed'), (21255, 'erasure'), (21256, 'replay'), (21260, 'restore'),
+                            (21261, 'batch'), (21262, 'since')) AS kinds (number, kind) ON objsubid = number
+    WHERE locktype = 'userlock' AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))
+SELECT kind, key,
+       coalesce('process ' || pid::text,
+                (SELECT 'prepared transaction "' || gid || '"' FROM locks l JOIN pg_prepared_xacts ON transaction = l.transactionid
+                 WHERE l.pid IS NULL AND l.virtualtransaction = ours.virtualtransaction LIMIT 1),
+                'a prepared transaction') AS holder,
+       (SELECT timestamptz '2000-01-01Z' + min(key)::float8 * interval '1 microsecond' FROM ours since
+        WHERE since.kind = 'since' AND since.virtualtransaction = ours.virtualtransaction) AS since
+FROM ours WHERE kind <> 'since';
+COMMENT ON VIEW syncsub_locks IS 'internal: who has the locks that can hold up delivery';
+
+-- Roles that come from a dump have only its grants, so this can call no new function.
 CREATE VIEW syncsub_status AS
-WITH store AS MATERIALIZED (SELECT CASE WHEN syncsub_is_origin() THEN syncsub_head() END AS head)
+WITH store AS MATERIALIZED (SELECT syncsub_is_origin() AS is_origin, clock_timestamp() - interval '2 seconds' AS long_ago),
+ranges AS MATERIALIZED (SELECT * FROM syncsub_position_ranges),
+locks AS MATERIALIZED (SELECT * FROM syncsub_locks)
 SELECT s.id, s.state, m.missed,
-       head - least(head, got.position) AS lag,
+       CASE WHEN is_origin THEN behind.lag END AS lag,
        coalesce(
            syncsub_check_handler(s.handler_schema, s.handler_name, s.takes_array),
+           (SELECT CASE kind WHEN 'restore' THEN 'a restore is still loading the database, in ' || holder
+                             WHEN 'batch' THEN 'the handler has been running for over 2 seconds, in ' || holder
+                             WHEN 'erasure' THEN 'delivery is held back by an uncommitted erasure, in ' || holder
+                             ELSE 'delivery is held back by an uncommitted catch-up or rebuild, in ' || holder END
+            FROM locks
+            WHERE kind = 'restore'
+               OR kind IN ('batch', 'replay') AND key = s.number AND since < long_ago
+               OR kind = 'erasure' AND is_fed AND oldest.recorded_at IS NOT NULL AND since < long_ago
+            ORDER BY kind LIMIT 1),
            p.problem,
-           CASE WHEN head IS NULL THEN NULL
+           (SELECT 'delivery is held back by ' || holder || ', which has written events and not finished'
+            FROM (SELECT * FROM locks WHERE kind = 'feed' ORDER BY key LIMIT 1) writer
+            WHERE is_origin AND is_fed AND long_ago > (
+                SELECT recorded_at FROM syncsub_events WHERE global_position > greatest(writer.key, got.position)
+                ORDER BY global_position LIMIT 1)),
+           CASE WHEN NOT is_origin THEN
+                    CASE WHEN is_fed AND oldest.recorded_at < long_ago AND NOT pg_is_in_recovery()
+                         THEN 'nothing is delivered here until the logical subscription to the events is dropped' END
                 WHEN s.state = 'rebuilding' AND NOT s.replay THEN
                     CASE WHEN NOT syncsub_is_attended(s.number)
                          THEN 'the rebuild was interrupted; syncsub_catch_up() continues it' END
                 WHEN s.state IN ('paused', 'stopped') AND p.total IS NOT NULL AND m.missed > 0 THEN
                     CASE WHEN NOT syncsub_is_attended(s.number)
                          THEN 'a catch-up was interrupted; syncsub_catch_up() continues it' END
-                WHEN s.replay OR s.state = 'running' AND got.position < head THEN
+                WHEN s.replay OR s.state = 'running' AND oldest.recorded_at IS NOT NULL THEN
                     CASE WHEN NOT syncsub_is_attended(NULL)
                          THEN 'no background worker is running; the next write or syncsub_wait() starts one if a slot is free' END
            END) AS problem,
-       run.done, run.total, run.rate
+       CASE WHEN s.state <> 'running' THEN p.done END AS done,
+       CASE WHEN s.state <> 'running' THEN p.total END AS total,
+       CASE WHEN s.state <> 'running' THEN p.rate END AS rate,
+       greatest(clock_timestamp() - oldest.recorded_at, interval '0') AS lag_time
 FROM store, syncsub_subscriptions s
-LEFT JOIN syncsub_progress run ON run.subscription = s.number AND s.state <> 'running'
 LEFT JOIN syncsub_progress p ON p.subscription = s.number,
-LATERAL (SELECT count(*) AS missed, min(global_position) AS first_missed
-         FROM syncsub_misses WHERE subscription = s.number AND reason <> 'forgotten') m,
+LATERAL (SELECT count(*) AS missed FROM syncsub_misses WHERE subscription = s.number AND reason <> 'forgotten') m,
 LATERAL (SELECT CASE WHEN s.mode = 'async' OR s.state = 'rebuilding' THEN p.checkpoint
-                     WHEN s.state <> 'running' THEN m.first_missed - 1 END AS position) got;
+                     WHEN s.state <> 'running' THEN
+                         (SELECT min(global_position) - 1 FROM syncsub_misses WHERE subscription = s.number AND reason <> 'forgotten')
+                END AS position,
+                s.state = 'rebuilding' OR s.mode = 'async' AND s.state = 'running' OR syncsub_is_attended(s.number) AS is_fed
+         OFFSET 0) got,
+LATERAL (SELECT coalesce(sum(last - greatest(after, got.position)), 0)::bigint AS lag FROM ranges WHERE last > got.position) behind
+LEFT JOIN LATERAL (SELECT recorded_at FROM syncsub_events WHERE global_position > got.position
+                   ORDER BY global_position LIMIT 1) oldest ON true;
 COMMENT ON VIEW syncsub_status IS 'the health of each subscription';
 
 --
@@ -214,20 +306,28 @@ COMMENT ON VIEW syncsub_status IS 'the health of each subscription';
 CREATE FUNCTION syncsub_execute(
     stream_id text, events jsonb, expected_version bigint = NULL, side_effect regproc = NULL) RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_execute IS 'appends events to a stream and runs their subscriptions';
+COMMENT ON FUNCTION syncsub_execute(text, jsonb, bigint, regproc)
+    IS 'appends events to a stream and runs their subscriptions';
 
 CREATE PROCEDURE syncsub_execute_best_effort(
     stream_id text, events jsonb, expected_version bigint = NULL, side_effect regproc = NULL, INOUT version bigint = NULL)
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON PROCEDURE syncsub_execute_best_effort IS 'appends events, commits, and then runs their subscriptions';
+COMMENT ON PROCEDURE syncsub_execute_best_effort(text, jsonb, bigint, regproc, bigint)
+    IS 'appends events, commits, and then runs their subscriptions';
 
 CREATE FUNCTION syncsub_import(stream_id text, events jsonb, expected_version bigint = NULL) RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_import IS 'appends events and calls no handler';
+COMMENT ON FUNCTION syncsub_import(text, jsonb, bigint) IS 'appends events and calls no handler';
+
+CREATE FUNCTION syncsub_skip_positions(up_to bigint) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_skip_positions(bigint)
+    IS 'internal: makes new positions begin above those of a store that is being migrated';
 
 CREATE FUNCTION syncsub_last_position() RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_last_position IS 'the position of the last event given to this transaction''s latest call';
+COMMENT ON FUNCTION syncsub_last_position()
+    IS 'the position of the last event given to this transaction''s latest call';
 
 --
 -- Reading
@@ -235,20 +335,21 @@ COMMENT ON FUNCTION syncsub_last_position IS 'the position of the last event giv
 
 CREATE FUNCTION syncsub_read(stream_id text, after_version bigint = 0, max_count bigint = NULL) RETURNS SETOF syncsub_event
     AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 100;
-COMMENT ON FUNCTION syncsub_read IS 'the events of a stream, in order';
+COMMENT ON FUNCTION syncsub_read(text, bigint, bigint) IS 'the events of a stream, in order';
 
 CREATE FUNCTION syncsub_stream_version(stream_id text) RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE;
-COMMENT ON FUNCTION syncsub_stream_version IS 'the version of a stream; 0 if it does not exist';
+COMMENT ON FUNCTION syncsub_stream_version(text) IS 'the version of a stream; 0 if it does not exist';
 
 CREATE FUNCTION syncsub_read_all(
     after_position bigint = 0, max_count bigint = 1000, types text[] = NULL, timeout interval = '0') RETURNS SETOF syncsub_event
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_read_all IS 'the feed: all events in position order, never skipping one';
+COMMENT ON FUNCTION syncsub_read_all(bigint, bigint, text[], interval)
+    IS 'the feed: all events in position order, never skipping one';
 
 CREATE FUNCTION syncsub_to_cloudevent(event syncsub_event) RETURNS jsonb
     AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE;
-COMMENT ON FUNCTION syncsub_to_cloudevent IS 'an event in the JSON format of CloudEvents 1.0';
+COMMENT ON FUNCTION syncsub_to_cloudevent(syncsub_event) IS 'an event in the JSON format of CloudEvents 1.0';
 
 --
 -- Deciding, and consistency across streams
@@ -258,27 +359,31 @@ CREATE FUNCTION syncsub_decide(
     stream_id text, decider regproc, command jsonb, command_id text = NULL, after_version bigint = 0,
     side_effect regproc = NULL) RETURNS SETOF syncsub_event
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 1;
-COMMENT ON FUNCTION syncsub_decide IS 'reads a stream, has a decider turn a command into events, and executes them';
+COMMENT ON FUNCTION syncsub_decide(text, regproc, jsonb, text, bigint, regproc)
+    IS 'reads a stream, has a decider turn a command into events, and executes them';
 
 CREATE FUNCTION syncsub_dcb_decide(
     query jsonb, decider regproc, command jsonb, command_id text = NULL, side_effect regproc = NULL) RETURNS SETOF syncsub_event
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 1;
-COMMENT ON FUNCTION syncsub_dcb_decide IS 'reads a boundary, has a decider turn a command into events, and executes them';
+COMMENT ON FUNCTION syncsub_dcb_decide(jsonb, regproc, jsonb, text, regproc)
+    IS 'reads a boundary, has a decider turn a command into events, and executes them';
 
 CREATE FUNCTION syncsub_dcb_read(query jsonb, after_position bigint = 0, max_count bigint = NULL) RETURNS SETOF syncsub_event
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 100;
-COMMENT ON FUNCTION syncsub_dcb_read IS 'the events that match a query, in position order';
+COMMENT ON FUNCTION syncsub_dcb_read(jsonb, bigint, bigint) IS 'the events that match a query, in position order';
 
 CREATE FUNCTION syncsub_dcb_execute(
     events jsonb, fail_if_match jsonb = NULL, after_position bigint = 0, side_effect regproc = NULL) RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_dcb_execute IS 'appends events without a stream, unless a later event matches a query';
+COMMENT ON FUNCTION syncsub_dcb_execute(jsonb, jsonb, bigint, regproc)
+    IS 'appends events without a stream, unless a later event matches a query';
 
 CREATE PROCEDURE syncsub_dcb_execute_best_effort(
     events jsonb, fail_if_match jsonb = NULL, after_position bigint = 0, side_effect regproc = NULL,
     INOUT global_position bigint = NULL)
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON PROCEDURE syncsub_dcb_execute_best_effort IS 'appends as syncsub_dcb_execute does, commits, and then runs the subscriptions';
+COMMENT ON PROCEDURE syncsub_dcb_execute_best_effort(jsonb, jsonb, bigint, regproc, bigint)
+    IS 'appends as syncsub_dcb_execute does, commits, and then runs the subscriptions';
 
 --
 -- Subscribing
@@ -289,7 +394,8 @@ CREATE FUNCTION syncsub_subscribe(
     on_error text = 'rollback', required boolean = false, exclusive boolean = false,
     replay boolean = false, model text = 'default', replace boolean = false) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_subscribe IS 'declares a handler for matching events';
+COMMENT ON FUNCTION syncsub_subscribe(text, regproc, text[], text, text, text, boolean, boolean, boolean, text, boolean)
+    IS 'declares a handler for matching events';
 
 --
 -- Life cycle
@@ -297,51 +403,54 @@ COMMENT ON FUNCTION syncsub_subscribe IS 'declares a handler for matching events
 
 CREATE FUNCTION syncsub_pause(id text) RETURNS boolean
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_pause IS 'pauses a subscription';
+COMMENT ON FUNCTION syncsub_pause(text) IS 'pauses a subscription';
 
 CREATE FUNCTION syncsub_resume(id text) RETURNS boolean
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_resume IS 'runs a paused or stopped subscription, and replays nothing';
+COMMENT ON FUNCTION syncsub_resume(text) IS 'runs a paused or stopped subscription, and replays nothing';
 
 CREATE FUNCTION syncsub_cancel(id text) RETURNS boolean
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_cancel IS 'removes a subscription';
+COMMENT ON FUNCTION syncsub_cancel(text) IS 'removes a subscription';
 
 CREATE FUNCTION syncsub_stop(model text = 'default') RETURNS boolean
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_stop IS 'stops the running subscriptions of a model';
+COMMENT ON FUNCTION syncsub_stop(text) IS 'stops the running subscriptions of a model';
 
 CREATE FUNCTION syncsub_start(model text = 'default') RETURNS boolean
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_start IS 'runs the stopped subscriptions of a model';
+COMMENT ON FUNCTION syncsub_start(text) IS 'runs the stopped subscriptions of a model';
 
 CREATE FUNCTION syncsub_shutdown(model text = 'default') RETURNS boolean
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_shutdown IS 'cancels the subscriptions of a model, and closes it';
+COMMENT ON FUNCTION syncsub_shutdown(text) IS 'cancels the subscriptions of a model, and closes it';
 
 CREATE FUNCTION syncsub_create_model(model text) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_create_model IS 'makes an empty model';
+COMMENT ON FUNCTION syncsub_create_model(text) IS 'makes an empty model';
 
 CREATE FUNCTION syncsub_forget_missed(id text, positions bigint[] = NULL) RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_forget_missed IS 'drops the record of missed events';
+COMMENT ON FUNCTION syncsub_forget_missed(text, bigint[]) IS 'drops the record of missed events';
 
 CREATE PROCEDURE syncsub_catch_up(id text, out_of_order boolean = false)
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON PROCEDURE syncsub_catch_up IS 'delivers the events that a subscription missed, and leaves it running';
+COMMENT ON PROCEDURE syncsub_catch_up(text, boolean)
+    IS 'delivers the events that a subscription missed, and leaves it running';
 
 CREATE PROCEDURE syncsub_rebuild(id text, reset regproc)
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON PROCEDURE syncsub_rebuild IS 'resets a projection and replays all history into it, while writers go on';
+COMMENT ON PROCEDURE syncsub_rebuild(text, regproc)
+    IS 'resets a projection and replays all history into it, while writers go on';
 
 CREATE FUNCTION syncsub_replaying() RETURNS boolean
     AS 'MODULE_PATHNAME' LANGUAGE c STABLE;
-COMMENT ON FUNCTION syncsub_replaying IS 'is this handler being fed by a catch-up or a rebuild?';
+COMMENT ON FUNCTION syncsub_replaying() IS 'is this delivery not the first of its event, or is the event imported?';
 
 CREATE FUNCTION syncsub_wait(id text, global_position bigint = NULL, timeout interval = '5s') RETURNS boolean
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_wait IS 'waits until a subscription is running and has got to a position';
+COMMENT ON FUNCTION syncsub_wait(text, bigint, interval)
+    IS 'waits until a subscription is running and has got to a position';
 
 --
 -- Erasure
@@ -349,15 +458,16 @@ COMMENT ON FUNCTION syncsub_wait IS 'waits until a subscription is running and h
 
 CREATE FUNCTION syncsub_redact(global_position bigint, changes jsonb) RETURNS boolean
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_redact IS 'replaces or removes the data, metadata, subject or tags of an event';
+COMMENT ON FUNCTION syncsub_redact(bigint, jsonb)
+    IS 'replaces or removes the data, metadata, subject or tags of an event';
 
 CREATE FUNCTION syncsub_delete_stream(stream_id text) RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_delete_stream IS 'removes all events of a stream';
+COMMENT ON FUNCTION syncsub_delete_stream(text) IS 'removes all events of a stream';
 
 CREATE FUNCTION syncsub_truncate() RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_truncate IS 'for test suites: removes all events, and keeps the subscriptions';
+COMMENT ON FUNCTION syncsub_truncate() IS 'for test suites: removes all events, and keeps the subscriptions';
 
 --
 -- Changes to the tables that are made through SQL
@@ -365,23 +475,24 @@ COMMENT ON FUNCTION syncsub_truncate IS 'for test suites: removes all events, an
 
 CREATE FUNCTION syncsub_mirror() RETURNS trigger
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_mirror IS 'internal: keeps syncsub_keys in step with a row of syncsub_events';
+COMMENT ON FUNCTION syncsub_mirror() IS 'internal: keeps syncsub_keys in step with a row of syncsub_events';
 
 CREATE FUNCTION syncsub_mirror_truncate() RETURNS trigger
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_mirror_truncate IS 'internal: empties syncsub_keys when the events are truncated';
+COMMENT ON FUNCTION syncsub_mirror_truncate() IS 'internal: empties syncsub_keys when the events are truncated';
 
 CREATE FUNCTION syncsub_skip() RETURNS trigger
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_skip IS 'internal: ignores a change to a row that is derived from events';
+COMMENT ON FUNCTION syncsub_skip() IS 'internal: ignores a change to a row that is derived from events';
 
 CREATE FUNCTION syncsub_advance() RETURNS trigger
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_advance IS 'internal: moves a sequence on to the position or number in a row';
+COMMENT ON FUNCTION syncsub_advance()
+    IS 'internal: moves a sequence on to a row, and holds readers back until it is loaded';
 
 CREATE FUNCTION syncsub_invalidate() RETURNS trigger
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_invalidate IS 'internal: makes every session read the table again';
+COMMENT ON FUNCTION syncsub_invalidate() IS 'internal: makes every session read the table again';
 
 -- Each trigger is named for its function, and fires for logical replication too.
 DO $$
@@ -395,7 +506,8 @@ BEGIN
         ('syncsub_invalidate',      'syncsub_subscriptions', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW'),
         ('syncsub_mirror',          'syncsub_events',        'BEFORE INSERT OR UPDATE OR DELETE', 'ROW'),
         ('syncsub_mirror_truncate', 'syncsub_events',        'AFTER TRUNCATE',                    'STATEMENT'),
-        ('syncsub_skip',            'syncsub_keys',          'BEFORE INSERT OR UPDATE OR DELETE', 'ROW')
+        ('syncsub_skip',            'syncsub_keys',          'BEFORE INSERT OR UPDATE OR DELETE', 'ROW'),
+        ('syncsub_skip',            'syncsub_untagged',      'BEFORE INSERT OR UPDATE OR DELETE', 'ROW')
     ) AS triggers (name, on_table, fired, for_each) LOOP
         EXECUTE pg_catalog.format(
             'CREATE TRIGGER %1$I %3$s ON %2$I FOR EACH %4$s EXECUTE FUNCTION %1$I();
@@ -408,7 +520,7 @@ $$;
 
 CREATE FUNCTION syncsub_guard() RETURNS event_trigger
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_guard IS 'internal: checks what users add to the extension''s tables';
+COMMENT ON FUNCTION syncsub_guard() IS 'internal: checks what users add to the extension''s tables';
 
 CREATE EVENT TRIGGER syncsub_guard ON ddl_command_start
     WHEN tag IN ('ALTER TABLE', 'CREATE INDEX', 'CREATE POLICY', 'CREATE RULE', 'CREATE TRIGGER')
@@ -462,65 +574,90 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION syncsub_revoke IS 'takes away what syncsub_grant gave';
+COMMENT ON FUNCTION syncsub_revoke(regrole) IS 'takes away what syncsub_grant gave';
 
 CREATE FUNCTION syncsub_grant(role regrole, level text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    readable CONSTANT text[] := '{events, subscriptions, models, missed, status}';
-    reader CONSTANT text[] := '{read, stream_version, read_all, head, dcb_read, wait, replaying, to_cloudevent,
-                                check_handler, is_attended, is_origin, id_is_generated}';
+    monitor CONSTANT text[] := '{check_handler, is_attended, is_origin}';
+    reader CONSTANT text[] := monitor || '{read, stream_version, read_all, head, dcb_read, wait, replaying, to_cloudevent,
+                                           id_is_generated}';
     writer CONSTANT text[] := reader || '{execute, execute_best_effort, last_position,
                                           decide, dcb_decide, dcb_execute, dcb_execute_best_effort}';
-    admin CONSTANT text[] := writer || '{import, subscribe, pause, resume, cancel, stop, start, shutdown,
+    admin CONSTANT text[] := writer || '{import, skip_positions, subscribe, pause, resume, cancel, stop, start, shutdown,
                                          create_model, forget_missed, catch_up, rebuild, redact, delete_stream}';
-    callable text[] := CASE lower(level) WHEN 'reader' THEN reader WHEN 'writer' THEN writer WHEN 'admin' THEN admin END;
-    schema regnamespace := (SELECT extnamespace FROM pg_extension WHERE extname = 'syncsub');
+    callable text[] := CASE lower(level) WHEN 'monitor' THEN monitor WHEN 'reader' THEN reader
+                                         WHEN 'writer' THEN writer WHEN 'admin' THEN admin END;
+    extension pg_extension := (SELECT e FROM pg_extension e WHERE extname = 'syncsub');
+    schema regnamespace := extension.extnamespace;
     object text;
 BEGIN
     IF callable IS NULL THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'level must be "reader", "writer" or "admin"';
+        RAISE invalid_parameter_value USING MESSAGE = 'level must be "monitor", "reader", "writer" or "admin"';
     END IF;
     EXECUTE format('SELECT %s.syncsub_revoke($1)', schema) USING role;
 
     IF NOT has_schema_privilege(role, schema, 'USAGE') THEN
         EXECUTE format('GRANT USAGE ON SCHEMA %s TO %s', schema, role);
     END IF;
-    EXECUTE format('GRANT USAGE ON TYPE %s.syncsub_event TO %s', schema, role);
-    FOREACH object IN ARRAY readable LOOP
-        EXECUTE format('GRANT SELECT ON %s.syncsub_%s TO %s', schema, object, role);
+    EXECUTE format('GRANT SELECT ON %s.syncsub_status TO %s', schema, role);
+    FOR object IN
+        SELECT p.oid::regprocedure FROM pg_proc p JOIN pg_depend d ON d.classid = p.tableoid AND d.objid = p.oid
+        WHERE d.refclassid = 'pg_extension'::regclass AND d.refobjid = extension.oid AND d.deptype = 'e'
+          AND substr(p.proname, length('syncsub_') + 1) = ANY (callable)
+    LOOP
+        EXECUTE format('GRANT EXECUTE ON ROUTINE %s TO %s', object, role);
     END LOOP;
-    FOREACH object IN ARRAY callable LOOP
-        EXECUTE format('GRANT EXECUTE ON ROUTINE %s.syncsub_%s TO %s', schema, object, role);
-    END LOOP;
+
+    -- A reader may select from all that is dumped.
+    IF callable <> monitor THEN
+        EXECUTE format('GRANT USAGE ON TYPE %s.syncsub_event TO %s', schema, role);
+        EXECUTE format('GRANT SELECT ON %1$s.syncsub_models, %1$s.syncsub_missed, %3$s TO %2$s',
+                       schema, role, array_to_string(extension.extconfig::regclass[], ', '));
+    END IF;
 END
 $$;
-COMMENT ON FUNCTION syncsub_grant IS 'makes a role a reader, writer or admin, in place of any level that it had';
+COMMENT ON FUNCTION syncsub_grant(regrole, text)
+    IS 'makes a role a monitor, reader, writer or admin, in place of any level that it had';
 
 --
--- Dumps and rights: all of the above is dumped, and PUBLIC gets none of it.
+-- Dumps and rights: all of the above is dumped, and only its owner has any right
+-- to it, whatever the default privileges.
 --
+
+-- A restore derives these rows again.
+SELECT pg_catalog.pg_extension_config_dump('syncsub_untagged', 'WHERE false');
+
+-- From here on, no name can mean something that a user has put in the schema.
+SET LOCAL search_path = pg_catalog, pg_temp;
 
 DO $$
 DECLARE
     member record;
+    grantee text;
 BEGIN
     FOR member IN
-        SELECT d.objid, o.type, o.identity
-        FROM pg_catalog.pg_depend d
-        JOIN pg_catalog.pg_extension e ON e.oid = d.refobjid
-        CROSS JOIN pg_catalog.pg_identify_object(d.classid, d.objid, 0) o
-        WHERE d.deptype = 'e' AND e.extname = 'syncsub' AND d.refclassid = 'pg_catalog.pg_extension'::regclass::oid
+        SELECT d.classid, d.objid, o.type, o.identity,
+               CASE d.classid WHEN 'pg_class'::regclass THEN 'TABLE' WHEN 'pg_proc'::regclass THEN 'ROUTINE' ELSE 'TYPE' END AS kind
+        FROM pg_depend d JOIN pg_extension e ON e.oid = d.refobjid, pg_identify_object(d.classid, d.objid, 0) o
+        WHERE d.refclassid = 'pg_extension'::regclass AND d.deptype = 'e' AND e.extname = 'syncsub'
+          AND (o.type IN ('table', 'view', 'sequence', 'function', 'procedure') OR o.name = 'syncsub_event')
     LOOP
-        IF member.type IN ('table', 'sequence') THEN
-            PERFORM pg_catalog.pg_extension_config_dump(member.objid, '');
+        IF member.type IN ('table', 'sequence') AND member.identity NOT LIKE '%.syncsub_untagged' THEN
+            PERFORM pg_extension_config_dump(member.objid, '');
         END IF;
-        IF member.type IN ('table', 'sequence', 'view') THEN
-            EXECUTE 'REVOKE ALL ON ' || member.identity || ' FROM PUBLIC';
-        ELSIF member.type IN ('function', 'procedure') THEN
-            EXECUTE 'REVOKE ALL ON ROUTINE ' || member.identity || ' FROM PUBLIC';
-        END IF;
+        FOR grantee IN
+            SELECT 'PUBLIC'
+            UNION
+            SELECT acl.grantee::regrole::text
+            FROM (SELECT tableoid, oid, relowner, relacl FROM pg_class
+                  UNION ALL SELECT tableoid, oid, proowner, proacl FROM pg_proc
+                  UNION ALL SELECT tableoid, oid, typowner, typacl FROM pg_type) AS object (classid, objid, owner, privileges),
+                 aclexplode(privileges) AS acl
+            WHERE (classid, objid) = (member.classid, member.objid) AND acl.grantee NOT IN (0, owner)
+        LOOP
+            EXECUTE format('REVOKE ALL ON %s %s FROM %s', member.kind, member.identity, grantee);
+        END LOOP;
     END LOOP;
 END
 $$;
-REVOKE ALL ON TYPE syncsub_event FROM PUBLIC;

@@ -9,12 +9,13 @@
 
 #include "access/detoast.h"
 #include "access/xact.h"
-#include "nodes/execnodes.h"
+#include "funcapi.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "api/arguments.h"
 #include "pg/compat.h"
+#include "pg/extension.h"
 
 /* This is far enough to be never, and near enough not to overflow. */
 #define MAX_SECONDS 1e10
@@ -117,6 +118,18 @@ syncsub_call_may_commit(FunctionCallInfo fcinfo)
 	return fcinfo->context && IsA(fcinfo->context, CallContext) &&
 		   !castNode(CallContext, fcinfo->context)->atomic &&
 		   !IsSubTransaction();
+}
+
+Tuplestorestate *
+syncsub_begin_events_result(FunctionCallInfo fcinfo)
+{
+	InitMaterializedSRF(fcinfo, 0);
+
+	/*
+	 * The result has the type's columns, and gets rows that have the table's.
+	 */
+	syncsub_require_shape(SYNCSUB_EVENT_TYPE);
+	return ((ReturnSetInfo *) fcinfo->resultinfo)->setResult;
 }
 
 void

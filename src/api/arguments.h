@@ -13,13 +13,16 @@
 
 #include "datatype/timestamp.h"
 #include "fmgr.h"
+#include "utils/tuplestore.h"
 
 #include "event/event.h"
 
 /* Raises if the argument is NULL. */
 extern Datum syncsub_arg(FunctionCallInfo fcinfo, int n, const char *name);
 
-/* These return a stream id or the like, which is not NULL, empty or too long. */
+/*
+ * These return a stream id or the like, which is not NULL, empty or too long.
+ */
 extern text *syncsub_arg_name(FunctionCallInfo fcinfo, int n, const char *name);
 extern char *syncsub_arg_string(FunctionCallInfo fcinfo, int n,
 								const char *name);
@@ -43,7 +46,10 @@ extern TimestampTz syncsub_arg_deadline(FunctionCallInfo fcinfo, int n,
 /* Tells whether a procedure was called from a place where it may commit. */
 extern bool syncsub_call_may_commit(FunctionCallInfo fcinfo);
 
-/* Adds an event to the materialized result of the function being called. */
+/* Sets up the result of a function that returns SETOF syncsub_event. */
+extern Tuplestorestate *syncsub_begin_events_result(FunctionCallInfo fcinfo);
+
+/* Adds an event to that result. */
 extern void syncsub_return_event(SyncsubEvent *event, void *fcinfo);
 
 #endif /* SYNCSUB_API_ARGUMENTS_H */

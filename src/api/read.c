@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "funcapi.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -21,13 +20,6 @@
 #include "store/replica.h"
 #include "store/stream.h"
 
-static Tuplestorestate *
-begin_result(FunctionCallInfo fcinfo)
-{
-	InitMaterializedSRF(fcinfo, 0);
-	return ((ReturnSetInfo *) fcinfo->resultinfo)->setResult;
-}
-
 PG_FUNCTION_INFO_V1(syncsub_read);
 Datum
 syncsub_read(PG_FUNCTION_ARGS)
@@ -38,7 +30,7 @@ syncsub_read(PG_FUNCTION_ARGS)
 
 	syncsub_require_reader();
 	syncsub_stream_read(stream_id, after_version, max_count,
-						begin_result(fcinfo));
+						syncsub_begin_events_result(fcinfo));
 	return (Datum) 0;
 }
 
@@ -62,7 +54,8 @@ syncsub_read_all(PG_FUNCTION_ARGS)
 	TimestampTz deadline = syncsub_arg_deadline(fcinfo, 3, "timeout");
 
 	syncsub_require_reader();
-	syncsub_feed_read(after, max_count, types, deadline, begin_result(fcinfo));
+	syncsub_feed_read(after, max_count, types, deadline,
+					  syncsub_begin_events_result(fcinfo));
 	return (Datum) 0;
 }
 
@@ -70,7 +63,7 @@ PG_FUNCTION_INFO_V1(syncsub_head);
 Datum
 syncsub_head(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(syncsub_head_compute());
+	PG_RETURN_INT64(syncsub_head_for_statement());
 }
 
 PG_FUNCTION_INFO_V1(syncsub_dcb_read);
@@ -84,7 +77,8 @@ syncsub_dcb_read(PG_FUNCTION_ARGS)
 
 	syncsub_require_reader();
 	syncsub_refuse_on_replica("syncsub_dcb_read()");
-	InitMaterializedSRF(fcinfo, 0);
+	syncsub_position_check_after(after);
+	syncsub_begin_events_result(fcinfo);
 	syncsub_dcb_read_matches(query, after, max_count, syncsub_return_event,
 							 fcinfo);
 
@@ -102,8 +96,8 @@ syncsub_to_cloudevent(PG_FUNCTION_ARGS)
 }
 
 /*
- * This is the predicate of an index.  It checks no version, so that VACUUM and
- * REINDEX work while an update of the extension is due.
+ * This is the predicate of an index.  It skips the extension's version check,
+ * so that VACUUM and REINDEX work while an update of the extension is due.
  */
 PG_FUNCTION_INFO_V1(syncsub_id_is_generated);
 Datum

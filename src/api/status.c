@@ -31,10 +31,8 @@ PG_FUNCTION_INFO_V1(syncsub_replaying);
 Datum
 syncsub_replaying(PG_FUNCTION_ARGS)
 {
-	SyncsubDeliveryKind kind = syncsub_queue_running_kind();
-
-	(void) syncsub_extension(); /* checks the version */
-	PG_RETURN_BOOL(kind == SYNCSUB_CATCH_UP || kind == SYNCSUB_REBUILD);
+	(void) syncsub_extension(); /* checks the extension's version */
+	PG_RETURN_BOOL(syncsub_queue_is_repeating());
 }
 
 /*
@@ -46,7 +44,7 @@ PG_FUNCTION_INFO_V1(syncsub_is_attended);
 Datum
 syncsub_is_attended(PG_FUNCTION_ARGS)
 {
-	(void) syncsub_extension(); /* checks the version */
+	(void) syncsub_extension(); /* checks the extension's version */
 	PG_RETURN_BOOL(PG_ARGISNULL(0) ?
 					   syncsub_worker_is_running() :
 					   syncsub_procedure_is_running(PG_GETARG_INT64(0)));

@@ -46,7 +46,7 @@ syncsub_subscribe(PG_FUNCTION_ARGS)
 	s.skips = syncsub_arg_choice(fcinfo, 5, "on_error", "rollback", "skip");
 	s.required = DatumGetBool(syncsub_arg(fcinfo, 6, "required"));
 	s.exclusive = DatumGetBool(syncsub_arg(fcinfo, 7, "exclusive"));
-	s.replays = DatumGetBool(syncsub_arg(fcinfo, 8, "replay"));
+	s.rebuilt_by_worker = DatumGetBool(syncsub_arg(fcinfo, 8, "replay"));
 	s.model = syncsub_arg_string(fcinfo, 9, "model");
 	syncsub_subscription_declare(
 		&s, DatumGetBool(syncsub_arg(fcinfo, 10, "replace")));

@@ -20,13 +20,16 @@
 #include "store/ddl_guard.h"
 #include "store/external_rows.h"
 
-/* What a row trigger was fired for.  An INSERT has no old row, a DELETE no new one. */
+/*
+ * What a row trigger was fired for.  An INSERT has no old row, a DELETE no new
+ * one.
+ */
 typedef struct RowChange
 {
 	SyncsubRel table;
 	Relation relation;
-	HeapTuple old;
-	HeapTuple new;
+	HeapTuple old_row;
+	HeapTuple new_row;
 } RowChange;
 
 static void
@@ -40,7 +43,9 @@ require_protocol(FunctionCallInfo fcinfo, bool followed)
 				get_func_name(fcinfo->flinfo->fn_oid)));
 }
 
-/* Raises unless this is a BEFORE row trigger on one of the extension's tables. */
+/*
+ * Raises unless this is a BEFORE row trigger on one of the extension's tables.
+ */
 static RowChange
 unpack_row_change(FunctionCallInfo fcinfo)
 {
@@ -59,11 +64,11 @@ unpack_row_change(FunctionCallInfo fcinfo)
 	syncsub_require_shape(change.table);
 
 	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
-		change.new = trigger->tg_trigtuple;
+		change.new_row = trigger->tg_trigtuple;
 	else
 	{
-		change.old = trigger->tg_trigtuple;
-		change.new = trigger->tg_newtuple;
+		change.old_row = trigger->tg_trigtuple;
+		change.new_row = trigger->tg_newtuple;
 	}
 	return change;
 }
@@ -72,7 +77,7 @@ unpack_row_change(FunctionCallInfo fcinfo)
 static Datum
 proceed(RowChange change)
 {
-	return PointerGetDatum(change.new ? change.new : change.old);
+	return PointerGetDatum(change.new_row ? change.new_row : change.old_row);
 }
 
 PG_FUNCTION_INFO_V1(syncsub_mirror);
@@ -82,7 +87,7 @@ syncsub_mirror(PG_FUNCTION_ARGS)
 	RowChange change = unpack_row_change(fcinfo);
 
 	require_protocol(fcinfo, change.table == SYNCSUB_EVENTS);
-	syncsub_mirror_event(change.old, change.new);
+	syncsub_mirror_event(change.old_row, change.new_row);
 	return proceed(change);
 }
 
@@ -114,8 +119,12 @@ syncsub_advance(PG_FUNCTION_ARGS)
 {
 	RowChange change = unpack_row_change(fcinfo);
 
-	if (change.new)
-		syncsub_advance_past_row(change.table, change.relation, change.new);
+	/* The head must be held back before the sequence moves. */
+	if (change.new_row && change.old_row == NULL)
+		syncsub_hold_back_for_row(change.table, change.relation,
+								  change.new_row);
+	if (change.new_row)
+		syncsub_advance_past_row(change.table, change.relation, change.new_row);
 	return proceed(change);
 }
 

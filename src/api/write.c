@@ -15,16 +15,21 @@
 #include "api/arguments.h"
 #include "delivery/callback.h"
 #include "event/parse.h"
+#include "pg/contract.h"
+#include "store/position.h"
+#include "store/replica.h"
 #include "write/best_effort.h"
 #include "write/decide.h"
 #include "write/last_position.h"
 
-/* This is enough for a batch of ordinary events, which then needs no malloc(). */
+/*
+ * This is enough for a batch of ordinary events, which then needs no malloc().
+ */
 #define KEPT_BYTES ((Size) 120 * 1024)
 
 /*
- * An earlier call's memory context is kept for the next.  While in use it is a child
- * of the caller's, so an error frees it.
+ * An earlier call's memory context is kept for the next.  While in use it is a
+ * child of the caller's, so an error frees it.
  */
 static MemoryContext spare_context = NULL;
 
@@ -140,7 +145,7 @@ unpack_command(FunctionCallInfo fcinfo)
 	command.command = DatumGetJsonbP(syncsub_arg(fcinfo, 2, "command"));
 	command.id = PG_ARGISNULL(3) ? NULL :
 								   syncsub_arg_name(fcinfo, 3, "command_id");
-	InitMaterializedSRF(fcinfo, 0);
+	syncsub_begin_events_result(fcinfo);
 	return command;
 }
 
@@ -261,8 +266,28 @@ syncsub_last_position(PG_FUNCTION_ARGS)
 {
 	int64 position = syncsub_last_position_get();
 
-	(void) syncsub_extension(); /* checks the version */
+	(void) syncsub_extension(); /* checks the extension's version */
 	if (position == 0)
 		PG_RETURN_NULL();
 	PG_RETURN_INT64(position);
+}
+
+/*
+ * This serves tools/migrate-message-db.sql, which keeps the old store's
+ * positions.
+ */
+PG_FUNCTION_INFO_V1(syncsub_skip_positions);
+Datum
+syncsub_skip_positions(PG_FUNCTION_ARGS)
+{
+	int64 up_to = syncsub_arg_count(fcinfo, 0, "up_to", 0);
+
+	PreventCommandIfReadOnly("syncsub_skip_positions()");
+	syncsub_refuse_on_replica("writing");
+	if (up_to > SYNCSUB_MAX_SKIPPED_POSITION)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("up_to must not be above %lld",
+					   (long long) SYNCSUB_MAX_SKIPPED_POSITION));
+	syncsub_sequence_reach(SYNCSUB_POSITIONS, up_to);
+	PG_RETURN_VOID();
 }

@@ -20,28 +20,31 @@ typedef struct Attempt
 	const SyncsubDelivery *delivery;
 	const char *problem; /* why the handler cannot be called, if so */
 
-	/* An error's context names "count" of these rows, starting with row "at". */
+	/*
+	 * An error's context names "count" of these rows, starting with row "at".
+	 */
 	TupleDesc desc;
 	const Datum *rows;
 	int at;
 	int count;
 } Attempt;
 
-typedef struct Stored
+static SyncsubEvent
+current_event(const Attempt *attempt)
 {
-	SyncsubSubscription *subscription;
-	const SyncsubBatch *batch;
-	SyncsubDeliveryKind kind;
-} Stored;
+	SyncsubEvent event;
+
+	syncsub_deform_row(&event,
+					   (SyncsubRow) DatumGetPointer(attempt->rows[attempt->at]),
+					   attempt->desc);
+	return event;
+}
 
 static char *
 describe_events(const Attempt *attempt)
 {
-	SyncsubEvent first;
+	SyncsubEvent first = current_event(attempt);
 
-	syncsub_deform_row(&first,
-					   (SyncsubRow) DatumGetPointer(attempt->rows[attempt->at]),
-					   attempt->desc);
 	if (attempt->count == 1)
 		return syncsub_describe_event(&first);
 	return psprintf("%d events, from %s", attempt->count,
@@ -99,13 +102,17 @@ call_handler(Attempt *attempt, Datum *rows, int count)
 				   attempt->problem),
 			errhint(
 				"Restore the handler, name another with syncsub_subscribe(..., replace => true), or end the subscription with syncsub_cancel()."));
+	syncsub_subscription_check_snapshot(subscription);
 	if (!handler->takes_array && count == 1)
 	{
 		syncsub_handler_call(handler, rows[0]);
 		return;
 	}
 
-	/* "at" ends one past the last row, so an error after that call names this one. */
+	/*
+	 * After the last call "at" is one past the end.  Let an error then name the
+	 * last row.
+	 */
 	rows[count] = rows[count - 1];
 	array = syncsub_row_array(rows, count);
 	if (handler->takes_array)
@@ -140,7 +147,10 @@ is_worker(void)
 		   strcmp(MyBgworkerEntry->bgw_library_name, "syncsub") == 0;
 }
 
-/* The worker sets a lock timeout itself, so there that error is no fault of the event. */
+/*
+ * The worker sets a lock timeout itself, so there that error is no fault of the
+ * event.
+ */
 bool
 syncsub_asks_for_retry(const ErrorData *error)
 {
@@ -163,7 +173,7 @@ skip(const Attempt *attempt, const ErrorData *error)
 			errhint("The gap is recorded in syncsub_missed."));
 	pfree(events);
 
-	misses.open = false;
+	syncsub_misses_begin(&misses, delivery->repeated);
 	for (int i = 0; i < delivery->count; i++)
 	{
 		SyncsubEvent event;
@@ -177,7 +187,10 @@ skip(const Attempt *attempt, const ErrorData *error)
 	syncsub_queue_note_failure();
 }
 
-/* Each failure leaks memory, and one call may have a million, hence the context. */
+/*
+ * Each failure leaks memory, and one call may have a million, hence the
+ * context.
+ */
 static void
 attempt_or_skip(Attempt *attempt)
 {
@@ -189,8 +202,11 @@ attempt_or_skip(Attempt *attempt)
 	if (error &&
 		(syncsub_queue_error_is_foreign() || syncsub_asks_for_retry(error)))
 		ReThrowError(error);
-	/* Stored events are grouped only for speed, so skip just the bad ones. */
-	if (error && attempt->delivery->kind != SYNCSUB_LIVE &&
+	/*
+	 * An event handler gets many at once only for speed, so skip just the bad
+	 * ones.
+	 */
+	if (error && !attempt->delivery->subscription->handler.takes_array &&
 		attempt->delivery->count > 1)
 		syncsub_queue_split();
 	else if (error)
@@ -199,55 +215,105 @@ attempt_or_skip(Attempt *attempt)
 	MemoryContextDelete(context);
 }
 
-void
-syncsub_deliver_due(void)
+static void
+deliver(Attempt *attempt, SyncsubSavedRole *writer)
+{
+	SyncsubSubscription *subscription = attempt->delivery->subscription;
+
+	/*
+	 * The role stays set after the delivery, which saves switching for each
+	 * event.
+	 */
+	if (attempt->problem == NULL)
+		syncsub_handler_enter(&subscription->handler, writer);
+
+	/* A best-effort call reports failures itself. */
+	if (subscription->skips && attempt->problem == NULL &&
+		attempt->delivery->kind != SYNCSUB_AFTER_COMMIT)
+		attempt_or_skip(attempt);
+	else
+		make_attempt(attempt);
+}
+
+static void
+deliver_and_note_failure(Attempt *attempt, SyncsubSavedRole *writer,
+						 int64 *failed_at)
+{
+	PG_TRY();
+	{
+		deliver(attempt, writer);
+	}
+	PG_CATCH();
+	{
+		SyncsubEvent event = current_event(attempt);
+
+		*failed_at = syncsub_event_position(&event);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+}
+
+static void
+empty_queue(int64 *failed_at)
 {
 	SyncsubSavedRole writer = {0};
 	SyncsubDelivery delivery;
 
 	while (syncsub_queue_take(&delivery))
 	{
-		SyncsubSubscription *subscription = delivery.subscription;
-		Attempt attempt = {&delivery,
-						   syncsub_handler_problem(&subscription->handler)};
+		Attempt attempt = {.delivery = &delivery, .rows = delivery.rows};
 
+		attempt.problem = syncsub_handler_problem(
+			&delivery.subscription->handler);
 		attempt.desc = syncsub_pin_event_desc();
-
-		/* The role stays set after the delivery, which saves switching for each event. */
-		if (attempt.problem == NULL)
-			syncsub_role_switch(&writer, subscription->handler.owner,
-								subscription->handler.search_path);
-
-		/* A best-effort call reports failures itself. */
-		if (subscription->skips && attempt.problem == NULL &&
-			delivery.kind != SYNCSUB_AFTER_COMMIT)
-			attempt_or_skip(&attempt);
+		if (failed_at && delivery.kind != SYNCSUB_LIVE)
+			deliver_and_note_failure(&attempt, &writer, failed_at);
 		else
-			make_attempt(&attempt);
+			deliver(&attempt, &writer);
 		ReleaseTupleDesc(attempt.desc);
 		syncsub_queue_finish(&delivery);
 	}
 	syncsub_role_restore(&writer);
 }
 
+void
+syncsub_deliver_due(void)
+{
+	empty_queue(NULL);
+}
+
+/* Only the events of one call can be delivered together. */
+static bool
+begins_call(const SyncsubStored *stored, int i)
+{
+	const SyncsubEvent *events = stored->batch.events;
+
+	if (i == 0 ||
+		(stored->repeated && stored->repeated[i] != stored->repeated[i - 1]))
+		return true;
+	return stored->subscription->handler.takes_array &&
+		   !syncsub_same_write(&events[i - 1], &events[i]);
+}
+
 static void
 deliver_stored(void *arg)
 {
-	const Stored *stored = arg;
+	const SyncsubStored *stored = arg;
 
-	syncsub_queue_add_call(0);
-	for (int i = 0; i < stored->batch->count; i++)
+	for (int i = 0; i < stored->batch.count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		syncsub_queue_add_event(&stored->batch->events[i], stored->kind);
+		if (begins_call(stored, i))
+			syncsub_queue_add_call(0);
+		syncsub_queue_add_event(&stored->batch.events[i], stored->kind,
+								stored->repeated && stored->repeated[i]);
 		syncsub_queue_add_recipient(stored->subscription);
 	}
-	syncsub_deliver_due();
+	empty_queue(stored->failed_at);
 }
 
 void
-syncsub_deliver_stored(SyncsubSubscription *subscription,
-					   const SyncsubBatch *batch, SyncsubDeliveryKind kind)
+syncsub_deliver_stored(const SyncsubStored *stored)
 {
-	syncsub_queue_run(deliver_stored, &(Stored){subscription, batch, kind});
+	syncsub_queue_run(deliver_stored, unconstify(SyncsubStored *, stored));
 }

@@ -14,14 +14,33 @@
 extern void syncsub_deliver_due(void);
 
 /*
- * Delivers events that were stored earlier to one subscription, in a queue of
- * their own.  They are of its types and in position order.
+ * Events that were stored earlier, of a subscription's types and in position
+ * order.
  */
-extern void syncsub_deliver_stored(SyncsubSubscription *subscription,
-								   const SyncsubBatch *batch,
-								   SyncsubDeliveryKind kind);
+typedef struct SyncsubStored
+{
+	SyncsubSubscription *subscription;
+	SyncsubBatch batch;
+	SyncsubDeliveryKind kind;
+	const bool *repeated; /* for each event; NULL if all are first deliveries */
 
-/* Tells whether an error is about the transaction.  Such errors are never skipped. */
+	/*
+	 * If the handler or filter raises, this gets the event's position.  May be
+	 * NULL.
+	 */
+	int64 *failed_at;
+} SyncsubStored;
+
+/*
+ * Delivers them in a queue of their own.  An array handler is called for each
+ * write.
+ */
+extern void syncsub_deliver_stored(const SyncsubStored *stored);
+
+/*
+ * Tells whether an error is about the transaction.  Such errors are never
+ * skipped.
+ */
 extern bool syncsub_asks_for_retry(const ErrorData *error);
 
 #endif /* SYNCSUB_DELIVERY_DELIVER_H */

@@ -4,8 +4,9 @@
  *	  The queue of deliveries: which subscription is to get which event next.
  *
  * Each recipient has a list of its events in position order, and a cursor.  The
- * recipients that have an event waiting, and whose handler is not running, are in a
- * heap.  It is ordered by call, and within a call by syncsub_delivery_order().
+ * recipients that have an event waiting, and whose handler is not running, are
+ * in a heap.  It is ordered by call, and within a call by
+ * syncsub_delivery_order().
  *
  * Every call, nested or not, adds its events and then empties the heap.  So a
  * nested call serves the outer call's remaining events before its own, no
@@ -14,9 +15,9 @@
  *
  * A handler can catch an error, which undoes whatever happened in its
  * subtransaction.  Events, deliveries and failures therefore record the
- * subtransaction in which they came about.  Subtransaction ids only rise, so an abort
- * undoes just those with its own id or a higher one, and these are always at the
- * end of their lists.
+ * subtransaction in which they came about.  Subtransaction ids only rise, so an
+ * abort undoes just those with its own id or a higher one, and these are always
+ * at the end of their lists.
  *
  *-------------------------------------------------------------------------
  */
@@ -44,6 +45,7 @@ typedef struct Event
 	int depth;
 	int call;
 	SyncsubDeliveryKind kind;
+	bool repeated;
 	SubTransactionId subxact;
 } Event;
 
@@ -79,7 +81,9 @@ typedef struct Recipient
 	struct Recipient *outer; /* the next one down the stack */
 } Recipient;
 
-/* An element of the hash table that finds a recipient by subscription number. */
+/*
+ * An element of the hash table that finds a recipient by subscription number.
+ */
 typedef struct RecipientRef
 {
 	int64 number;
@@ -120,7 +124,10 @@ int syncsub_max_depth = 32;
 
 static Queue *queue = NULL;
 
-/* Returns the current subtransaction, and notes that the queue has changed in it. */
+/*
+ * Returns the current subtransaction, and notes that the queue has changed in
+ * it.
+ */
 static SubTransactionId
 note_subxact(void)
 {
@@ -280,12 +287,20 @@ syncsub_queue_is_active(void)
 	return queue != NULL;
 }
 
-SyncsubDeliveryKind
-syncsub_queue_running_kind(void)
+bool
+syncsub_queue_is_repeating(void)
 {
-	return queue && queue->running ?
-			   queue->events[running_entry()->event].kind :
-			   SYNCSUB_LIVE;
+	return queue && queue->running &&
+		   queue->events[running_entry()->event].repeated;
+}
+
+/* A handler may append nothing for such an event, which it has had before. */
+static bool
+is_repeated_by_rebuild(const Entry *entry)
+{
+	const Event *event = &queue->events[entry->event];
+
+	return event->repeated && event->kind == SYNCSUB_REBUILD;
 }
 
 /*
@@ -331,7 +346,7 @@ syncsub_queue_check_append(int count)
 						  SYNCSUB_MAX_EVENTS));
 
 	entry = running_entry();
-	if (syncsub_queue_running_kind() == SYNCSUB_REBUILD)
+	if (entry && is_repeated_by_rebuild(entry))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg(
@@ -356,7 +371,8 @@ syncsub_queue_add_call(int count)
 }
 
 void
-syncsub_queue_add_event(SyncsubEvent *event, SyncsubDeliveryKind kind)
+syncsub_queue_add_event(SyncsubEvent *event, SyncsubDeliveryKind kind,
+						bool repeated)
 {
 	const Entry *cause = running_entry();
 	MemoryContext caller = MemoryContextSwitchTo(queue->context);
@@ -364,6 +380,7 @@ syncsub_queue_add_event(SyncsubEvent *event, SyncsubDeliveryKind kind)
 				   .cause = NO_EVENT,
 				   .call = queue->calls,
 				   .kind = kind,
+				   .repeated = repeated,
 				   .subxact = note_subxact()};
 
 	MemoryContextSwitchTo(caller);
@@ -430,7 +447,7 @@ syncsub_queue_take(SyncsubDelivery *delivery)
 	first = &recipient->entries[recipient->next];
 	grouped = recipient->next >= recipient->singly_until &&
 			  (first->subscription->handler.takes_array ||
-			   queue->events[first->event].kind == SYNCSUB_REBUILD);
+			   is_repeated_by_rebuild(first));
 	while (grouped && recipient->next + count < recipient->count &&
 		   queue->events[first[count].event].call ==
 			   queue->events[first->event].call)
@@ -440,6 +457,7 @@ syncsub_queue_take(SyncsubDelivery *delivery)
 	delivery->rows = palloc(sizeof(Datum) * count);
 	delivery->count = count;
 	delivery->kind = queue->events[first->event].kind;
+	delivery->repeated = queue->events[first->event].repeated;
 	for (int i = 0; i < count; i++)
 	{
 		delivery->rows[i] = PointerGetDatum(queue->events[first[i].event].row);

@@ -24,8 +24,9 @@ typedef enum SyncsubDeliveryKind
 } SyncsubDeliveryKind;
 
 /*
- * A delivery is one event, or for an array handler the events of one call.  In a
- * rebuild nothing can come between events, so there any handler gets many at once.
+ * A delivery is one event, or for an array handler the events of one call.
+ * Nothing can come between the events that a rebuild repeats, so any handler
+ * gets many of those at once.
  */
 typedef struct SyncsubDelivery
 {
@@ -33,24 +34,27 @@ typedef struct SyncsubDelivery
 	Datum *rows;
 	int count;
 	SyncsubDeliveryKind kind;
+	bool repeated; /* is it not the first delivery of these events? */
 } SyncsubDelivery;
 
 extern int syncsub_max_depth;
 
 /*
- * Compares two deliveries of one call, given their events' places in it.  They go
- * event by event and by subscription id, and array handlers come last.
+ * Compares two deliveries of one call, given their events' places in it.  They
+ * go event by event and by subscription id, and array handlers come last.
  */
 extern int syncsub_delivery_order(const SyncsubSubscription *a, int a_event,
 								  const SyncsubSubscription *b, int b_event);
 
-/* Runs the function with the current queue, or with a new one if there is none. */
+/*
+ * Runs the function with the current queue, or with a new one if there is none.
+ */
 extern void syncsub_queue_run(void (*function)(void *), void *arg);
 
 extern bool syncsub_queue_is_active(void);
 
-/* Returns the kind of the running delivery, or SYNCSUB_LIVE if there is none. */
-extern SyncsubDeliveryKind syncsub_queue_running_kind(void);
+/* Tells whether a delivery is running, and is a repeated one. */
+extern bool syncsub_queue_is_repeating(void);
 
 /* Raises unless so many more events may be appended from here. */
 extern void syncsub_queue_check_append(int count);
@@ -60,22 +64,22 @@ extern int syncsub_queue_add_call(int count);
 
 /* Adds a copy of an event to the latest call. */
 extern void syncsub_queue_add_event(SyncsubEvent *event,
-									SyncsubDeliveryKind kind);
+									SyncsubDeliveryKind kind, bool repeated);
 
 /* Queues the latest event for a subscription. */
 extern void syncsub_queue_add_recipient(SyncsubSubscription *subscription);
 
 /*
- * Takes the first delivery whose handler is not being called already, if there is
- * one.  That delivery is then "running" until it is finished.
+ * Takes the first delivery whose handler is not being called already, if there
+ * is one.  That delivery is then "running" until it is finished.
  */
 extern bool syncsub_queue_take(SyncsubDelivery *delivery);
 extern void syncsub_queue_finish(SyncsubDelivery *delivery);
 
 /*
- * Call this just after the running delivery's subtransaction has been rolled back.
- * It tells whether the error came from another handler, on an event that this
- * delivery did not cause.
+ * Call this just after the running delivery's subtransaction has been rolled
+ * back.  It tells whether the error came from another handler, on an event that
+ * this delivery did not cause.
  */
 extern bool syncsub_queue_error_is_foreign(void);
 

@@ -85,7 +85,7 @@ route_to(Router *router, List *subscriptions)
 		}
 		if (!router->queued)
 			syncsub_queue_add_event(&router->batch->events[router->event],
-									SYNCSUB_LIVE);
+									SYNCSUB_LIVE, false);
 		router->queued = true;
 		syncsub_queue_add_recipient(subscription);
 	}
@@ -103,7 +103,7 @@ syncsub_route(const SyncsubCache *cache, const SyncsubBatch *batch,
 	router.batch = batch;
 	router.route = route;
 	router.pending = NIL;
-	router.misses.open = false;
+	syncsub_misses_begin(&router.misses, false);
 	for (router.event = 0; router.event < batch->count; router.event++)
 	{
 		CHECK_FOR_INTERRUPTS();

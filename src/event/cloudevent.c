@@ -12,7 +12,6 @@
 
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
@@ -97,7 +96,9 @@ is_integer(const JsonbValue *value)
 	return *end == '\0' && number >= PG_INT32_MIN && number <= PG_INT32_MAX;
 }
 
-/* Returns NULL for a legal attribute, and otherwise what it would have to be. */
+/*
+ * Returns NULL for a legal attribute, and otherwise what it would have to be.
+ */
 static const char *
 find_fault(const JsonbValue *name, const JsonbValue *value)
 {
@@ -149,6 +150,21 @@ syncsub_cloudevent_keep(SyncsubPlace place, JsonbValue *name, JsonbValue *value,
 	add_pair(metadata, *name, *value);
 }
 
+Datum
+syncsub_cloudevent_binary_data(Datum metadata)
+{
+	Jsonb *object = DatumGetJsonbP(metadata);
+	JsonbValue value;
+
+	if (!JB_ROOT_IS_OBJECT(object) ||
+		!getKeyJsonValueFromContainer(&object->root, "data_base64",
+									  strlen("data_base64"), &value) ||
+		value.type != jbvString)
+		return 0;
+	return PointerGetDatum(
+		cstring_to_text_with_len(value.val.string.val, value.val.string.len));
+}
+
 static void
 add_member(JsonbParseState **object, const char *name, JsonbValue value)
 {
@@ -165,13 +181,12 @@ static JsonbValue
 as_uri_reference(Datum source)
 {
 	JsonbValue given = json_text(source);
-	char *chars = TextDatumGetCString(source);
+	const char *chars = TextDatumGetCString(source);
 	StringInfoData encoded;
 
 	if (matches(&given, WHOLE(URI_REFERENCE)))
 		return given;
-	if (GetDatabaseEncoding() != PG_SQL_ASCII)
-		chars = pg_server_to_any(chars, given.val.string.len, PG_UTF8);
+	chars = syncsub_to_utf8(chars, given.val.string.len);
 
 	initStringInfo(&encoded);
 	for (; *chars; chars++)

@@ -22,4 +22,10 @@ extern void syncsub_cloudevent_keep(SyncsubPlace place, JsonbValue *name,
 /* Returns an event as a CloudEvent. */
 extern Jsonb *syncsub_cloudevent_from_row(SyncsubRow row);
 
+/*
+ * Returns the "data_base64" in an event's metadata as text, or 0 if there is
+ * none.
+ */
+extern Datum syncsub_cloudevent_binary_data(Datum metadata);
+
 #endif /* SYNCSUB_EVENT_CLOUDEVENT_H */

@@ -10,6 +10,7 @@
 #include "access/htup_details.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/timestamp.h"
 #include "utils/typcache.h"
 
 #include "event/event.h"
@@ -22,7 +23,9 @@ syncsub_pin_event_desc(void)
 	TupleDesc desc = lookup_rowtype_tupdesc(syncsub_extension()->event_type,
 											-1);
 
-	/* The check comes second, because the look-up can bring in a change. */
+	/*
+	 * The look-up can accept invalidations, so the shape is checked after it.
+	 */
 	syncsub_require_shape(SYNCSUB_EVENT_TYPE);
 	return desc;
 }
@@ -77,4 +80,19 @@ syncsub_describe_event(const SyncsubEvent *event)
 		"event \"%s\" at position %lld (stream \"%s\", version %lld)", type,
 		position, TextDatumGetCString(event->values[EVENT_STREAM]),
 		(long long) DatumGetInt64(event->values[EVENT_VERSION]));
+}
+
+/*
+ * No two appends to one stream are recorded in the same microsecond, and
+ * store/position.c sees to it that no two without a stream are.
+ */
+bool
+syncsub_same_write(const SyncsubEvent *a, const SyncsubEvent *b)
+{
+	if (DatumGetTimestampTz(a->values[EVENT_RECORDED_AT]) !=
+		DatumGetTimestampTz(b->values[EVENT_RECORDED_AT]))
+		return false;
+	if (a->nulls[EVENT_STREAM] || b->nulls[EVENT_STREAM])
+		return a->nulls[EVENT_STREAM] == b->nulls[EVENT_STREAM];
+	return syncsub_text_equal(a->values[EVENT_STREAM], b->values[EVENT_STREAM]);
 }

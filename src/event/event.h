@@ -80,4 +80,7 @@ extern Datum syncsub_row_array(Datum *rows, int count);
 /* Names an event for a message, by its type, position, stream and version. */
 extern char *syncsub_describe_event(const SyncsubEvent *event);
 
+/* Tells whether two stored events were appended by the same call. */
+extern bool syncsub_same_write(const SyncsubEvent *a, const SyncsubEvent *b);
+
 #endif /* SYNCSUB_EVENT_EVENT_H */

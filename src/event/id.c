@@ -14,13 +14,13 @@
 
 #include "common/pg_prng.h"
 #include "fmgr.h"
-#include "mb/pg_wchar.h"
 #include "port/pg_bswap.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "event/id.h"
 #include "pg/compat.h"
+#include "pg/datum.h"
 
 #define ID_LENGTH 36
 #define RANDOM_BITS 34
@@ -115,9 +115,7 @@ text *
 syncsub_derive_id(const text *command_id, int n)
 {
 	char *given = psprintf("%d:%s", n, text_to_cstring(command_id));
-	char *name = GetDatabaseEncoding() == PG_SQL_ASCII ?
-					 given :
-					 pg_server_to_any(given, (int) strlen(given), PG_UTF8);
+	const char *name = syncsub_to_utf8(given, (int) strlen(given));
 	bytea *hash = DatumGetByteaPP(
 		DirectFunctionCall1(sha256_bytea, CStringGetTextDatum(name)));
 	IdBits bits;

@@ -24,4 +24,7 @@
 
 #define SYNCSUB_MAX_QUERY_ITEMS 1000
 
+/* This leaves positions enough, and keeps them exact in a JSON number. */
+#define SYNCSUB_MAX_SKIPPED_POSITION (INT64CONST(1) << 52)
+
 #endif /* SYNCSUB_PG_CONTRACT_H */

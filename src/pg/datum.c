@@ -9,6 +9,7 @@
 
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
 #include "pg/compat.h"
@@ -64,4 +65,12 @@ bool
 syncsub_has_elements(Datum array)
 {
 	return ARR_NDIM(DatumGetArrayTypeP(array)) > 0;
+}
+
+const char *
+syncsub_to_utf8(const char *chars, int length)
+{
+	if (GetDatabaseEncoding() == PG_SQL_ASCII)
+		return chars;
+	return pg_server_to_any(chars, length, PG_UTF8);
 }

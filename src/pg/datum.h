@@ -26,4 +26,10 @@ extern const int64 *syncsub_unpack_positions(ArrayType *array, int *count);
 /* Tells whether an array of any type is not empty. */
 extern bool syncsub_has_elements(Datum array);
 
+/*
+ * Converts a string to UTF-8, or returns it as it is, perhaps unterminated, if
+ * it needs no conversion.  In SQL_ASCII the bytes are taken as they are.
+ */
+extern const char *syncsub_to_utf8(const char *chars, int length);
+
 #endif /* SYNCSUB_PG_DATUM_H */

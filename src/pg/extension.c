@@ -5,9 +5,9 @@
  *
  * The library serves one version of the schema, SYNCSUB_VERSION, which the
  * Makefile takes from the control file.  The version is checked whenever the
- * objects are looked up, and they are looked up again after any of them changes.
- * An update script must therefore alter one of the relations, so that sessions
- * which have the older library loaded notice the update.
+ * objects are looked up, and they are looked up again after any of them
+ * changes.  An update script must therefore alter one of the relations, so that
+ * sessions which have the older library loaded notice the update.
  *
  *-------------------------------------------------------------------------
  */
@@ -52,8 +52,36 @@ require_object(Oid oid, const char *name)
 	return oid;
 }
 
+/* Returns the installed version and its schema, or NULL if there is none. */
+static char *
+find_extension(Oid *schema)
+{
+	Relation rel = table_open(ExtensionRelationId, AccessShareLock);
+	char *version = NULL;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	bool isnull;
+
+	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber,
+				F_NAMEEQ, CStringGetDatum("syncsub"));
+	scan = systable_beginscan(rel, ExtensionNameIndexId, true, NULL, 1, &key);
+	tuple = systable_getnext(scan);
+	*schema = InvalidOid;
+	if (HeapTupleIsValid(tuple))
+	{
+		version = TextDatumGetCString(
+			heap_getattr(tuple, Anum_pg_extension_extversion,
+						 RelationGetDescr(rel), &isnull));
+		*schema = ((Form_pg_extension) GETSTRUCT(tuple))->extnamespace;
+	}
+	systable_endscan(scan);
+	table_close(rel, AccessShareLock);
+	return version;
+}
+
 static void
-check_version(const char *installed)
+check_extension_version(const char *installed)
 {
 	if (strcmp(installed, SYNCSUB_VERSION) != 0)
 		ereport(
@@ -65,40 +93,24 @@ check_version(const char *installed)
 				"Run ALTER EXTENSION syncsub UPDATE in a new session. If that has been done, reconnect."));
 }
 
-/* Returns the extension's schema, after checking its version. */
-static Oid
-find_extension(void)
+bool
+syncsub_extension_is_current(void)
 {
-	Relation rel = table_open(ExtensionRelationId, AccessShareLock);
-	Oid schema = InvalidOid;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-	bool isnull;
+	Oid schema;
+	const char *version = find_extension(&schema);
 
-	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber,
-				F_NAMEEQ, CStringGetDatum("syncsub"));
-	scan = systable_beginscan(rel, ExtensionNameIndexId, true, NULL, 1, &key);
-	tuple = systable_getnext(scan);
-	if (HeapTupleIsValid(tuple))
-	{
-		check_version(TextDatumGetCString(
-			heap_getattr(tuple, Anum_pg_extension_extversion,
-						 RelationGetDescr(rel), &isnull)));
-		schema = ((Form_pg_extension) GETSTRUCT(tuple))->extnamespace;
-	}
-	systable_endscan(scan);
-	table_close(rel, AccessShareLock);
-	return require_object(schema, "syncsub");
+	return version && strcmp(version, SYNCSUB_VERSION) == 0;
 }
 
 static void
 load_objects(void)
 {
+	const char *version = find_extension(&objects.schema);
 	const char *schema_name;
 	HeapTuple tuple;
 
-	objects.schema = find_extension();
+	require_object(objects.schema, "syncsub");
+	check_extension_version(version);
 	for (SyncsubRel rel = 0; rel < SYNCSUB_NRELS; rel++)
 		objects.rels[rel] = require_object(
 			get_relname_relid(syncsub_rel_name(rel), objects.schema),

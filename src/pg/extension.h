@@ -28,6 +28,12 @@ typedef struct SyncsubExtension
  */
 extern const SyncsubExtension *syncsub_extension(void);
 
+/*
+ * Tells whether the extension is installed, in the version that this library
+ * serves.
+ */
+extern bool syncsub_extension_is_current(void);
+
 /* Locks a relation by name, so that a concurrent DROP cannot leave it stale. */
 extern Oid syncsub_lock_relation(SyncsubRel rel, LOCKMODE mode);
 
@@ -41,7 +47,9 @@ extern bool syncsub_lock_extension(void);
 /* Locks and opens a relation, and raises unless it has its shape. */
 extern Relation syncsub_open(SyncsubRel rel, LOCKMODE mode);
 
-/* Raises unless a relation has its shape.  It is locked only for a first check. */
+/*
+ * Raises unless a relation has its shape.  It is locked only for a first check.
+ */
 extern void syncsub_require_shape(SyncsubRel rel);
 
 /* Tells whether a role may read events. */

@@ -4,12 +4,13 @@
  *	  The heavyweight locks that syncsub takes, and their order.
  *
  * A write takes the writers' lock, exclusive subscriptions' locks by id, a
- * decider's queues, the stream or the first id, the DCB locks, the feed lock and
- * positions, in that order.  Each protocol is explained in the module that owns it.
+ * decider's queues, the stream or the first id, the DCB locks, the head lock
+ * and positions, in that order.  Each protocol is explained in the module that
+ * owns it.
  *
- * A "short" lock is released within the call that took it.  Locks that stand for
- * no relation show in pg_locks as "userlock", with the kind in objsubid, so they
- * cannot collide with users' advisory locks.
+ * A "short" lock is released within the call that took it.  Locks that stand
+ * for no relation show in pg_locks as "userlock", with the kind in objsubid, so
+ * they cannot collide with users' advisory locks.
  *
  *-------------------------------------------------------------------------
  */
@@ -18,6 +19,7 @@
 
 #include "storage/lock.h"
 
+/* The view syncsub_locks knows these numbers, so add new kinds at the end. */
 typedef enum SyncsubLockKind
 {
 	SYNCSUB_LOCK_STREAM = 0x5301, /* store/stream.c */
@@ -25,12 +27,15 @@ typedef enum SyncsubLockKind
 	SYNCSUB_LOCK_FIRST_ID,		  /* store/append_lock.c */
 	SYNCSUB_LOCK_DECIDER_QUEUE,	  /* store/append_lock.c */
 	SYNCSUB_LOCK_DCB,			  /* store/dcb_lock.c */
-	SYNCSUB_LOCK_FEED,			  /* store/head.c */
+	SYNCSUB_LOCK_HEAD,			  /* store/head.c */
 	SYNCSUB_LOCK_ERASURE,		  /* write/erase.c */
 	SYNCSUB_LOCK_REPLAY,		  /* replay/procedure.c */
 	SYNCSUB_LOCK_WORKER,		  /* subscription/worker_start.c */
 	SYNCSUB_LOCK_WORKER_REQUEST,  /* subscription/worker_start.c */
-	SYNCSUB_LOCK_WORKER_LAUNCH	  /* subscription/worker_start.c */
+	SYNCSUB_LOCK_WORKER_LAUNCH,	  /* subscription/worker_start.c */
+	SYNCSUB_LOCK_RESTORE,		  /* store/restore.c */
+	SYNCSUB_LOCK_BATCH,			  /* replay/batch.c */
+	SYNCSUB_LOCK_SINCE /* its key is the time at which its holder took another */
 } SyncsubLockKind;
 
 extern LOCKTAG syncsub_lock_tag(SyncsubLockKind kind, uint64 key);

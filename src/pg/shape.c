@@ -4,8 +4,8 @@
  *	  The exact shape that each of the extension's relations must have.
  *
  * This is the library's one description of the schema, and it must agree with
- * sql/install/syncsub.sql.  What users may add, such as indexes of their own and
- * storage parameters, is no part of a shape.
+ * sql/install/syncsub.sql.  What users may add, such as indexes of their own
+ * and storage parameters, is no part of a shape.
  *
  *-------------------------------------------------------------------------
  */
@@ -92,15 +92,14 @@ static const Column subscription_columns[] = {
 	{"mode", TEXTOID, NOT_NULL},
 	{"replay", BOOLOID, NOT_NULL},
 	{"number", INT8OID, NOT_NULL},
+	{"settings", TEXTARRAYOID, NOT_NULL},
 	{0},
 };
 
 static const Column miss_columns[] = {
-	{"subscription", INT8OID, NOT_NULL},
-	{"global_position", INT8OID, NOT_NULL},
-	{"reason", TEXTOID, NOT_NULL},
-	{"error", TEXTOID},
-	{0},
+	{"subscription", INT8OID, NOT_NULL}, {"global_position", INT8OID, NOT_NULL},
+	{"reason", TEXTOID, NOT_NULL},		 {"error", TEXTOID},
+	{"repeated", BOOLOID, NOT_NULL},	 {0},
 };
 
 static const Column progress_columns[] = {
@@ -115,6 +114,7 @@ static const Column progress_columns[] = {
 	{"problem", TEXTOID},
 	{"attempts", INT8OID, NOT_NULL},
 	{"retry_at", TIMESTAMPTZOID},
+	{"seen_up_to", INT8OID},
 	{0},
 };
 
@@ -141,6 +141,22 @@ static const Shape shapes[SYNCSUB_NRELS] = {
 		{"syncsub_keys_by_key", RELKIND_INDEX,
 		 KEYS({"key", TEXT_BTREE_FAM_OID},
 			  {"global_position", INTEGER_BTREE_FAM_OID})},
+	[SYNCSUB_UNTAGGED] =
+		{"syncsub_untagged", RELKIND_RELATION,
+		 COLUMNS({"type", TEXTOID, NOT_NULL, .c_collation = true},
+				 {"global_position", INT8OID, NOT_NULL})},
+	[SYNCSUB_UNTAGGED_BY_TYPE] =
+		{"syncsub_untagged_pkey", RELKIND_INDEX,
+		 KEYS({"type", TEXT_BTREE_FAM_OID},
+			  {"global_position", INTEGER_BTREE_FAM_OID})},
+	[SYNCSUB_COMMANDS] =
+		{"syncsub_commands", RELKIND_RELATION,
+		 COLUMNS({"first_position", INT8OID, NOT_NULL},
+				 {"last_position", INT8OID, NOT_NULL},
+				 {"fingerprint", BYTEAOID, NOT_NULL})},
+	[SYNCSUB_COMMANDS_BY_POSITION] =
+		{"syncsub_commands_pkey", RELKIND_INDEX,
+		 KEYS({"first_position", INTEGER_BTREE_FAM_OID})},
 	[SYNCSUB_POSITIONS] =
 		{"syncsub_positions", RELKIND_SEQUENCE},
 	[SYNCSUB_WRITERS] =
@@ -212,7 +228,9 @@ collation_of(const Column *column)
 								 get_typcollation(column->type);
 }
 
-/* This function and the next ones return what differs, or NULL if nothing does. */
+/*
+ * This function and the next ones return what differs, or NULL if nothing does.
+ */
 static const char *
 compare_columns(const Shape *shape, TupleDesc desc)
 {
@@ -259,7 +277,9 @@ is_events_column(Node *node, const char *name)
 			   syncsub_column_number(SYNCSUB_EVENTS, name) + 1;
 }
 
-/* The index on ids, and no other, leaves out the rows whose id was generated. */
+/*
+ * The index on ids, and no other, leaves out the rows whose id was generated.
+ */
 static bool
 has_its_predicate(SyncsubRel rel, Relation index)
 {

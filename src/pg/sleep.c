@@ -3,8 +3,9 @@
  * sleep.c
  *	  Sleeping between polls.
  *
- * Waiters poll, because waking them would take shared memory, and so preloading,
- * and every commit would pay for it.  A poll costs a few microseconds.
+ * Waiters poll, because waking them would take shared memory, and so
+ * preloading, and every commit would pay for it.  A poll costs a few
+ * microseconds.
  *
  *-------------------------------------------------------------------------
  */

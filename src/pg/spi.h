@@ -30,9 +30,9 @@ typedef struct SyncsubResult
 } SyncsubResult;
 
 /*
- * syncsub_sql(text, parameter...) runs one statement as the owner of the tables.
- * In the text, "@." stands for the extension's schema.  The statement is kept
- * under the text's address, so the text must never be freed or changed.
+ * syncsub_sql(text, parameter...) runs one statement as the owner of the
+ * tables.  In the text, "@." stands for the extension's schema.  The statement
+ * is kept under the text's address, so the text must never be freed or changed.
  */
 #define syncsub_sql(...) SYNCSUB_SQL_WITH(__VA_ARGS__, {0})
 #define SYNCSUB_SQL_WITH(sql, ...)                                             \
@@ -60,7 +60,7 @@ param_time(TimestampTz value)
 	return (SyncsubParam){TimestampTzGetDatum(value), TIMESTAMPTZOID};
 }
 
-/* For the remaining types, a null pointer is a null value. */
+/* For the remaining types, a null pointer gives SQL NULL. */
 static inline SyncsubParam
 param_text(const text *value)
 {

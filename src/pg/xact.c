@@ -1,13 +1,18 @@
 /*-------------------------------------------------------------------------
  *
  * xact.c
- *	  Catching errors, and committing from within a procedure.
+ *	  Catching errors, committing from within a procedure, and making commits
+ *	  durable.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
+#include "access/xlog_internal.h"
+#include "access/xloginsert.h"
+#include "catalog/pg_control.h"
 #include "executor/spi.h"
 #include "tcop/pquery.h"
 #include "utils/resowner.h"
@@ -117,4 +122,34 @@ syncsub_try_commit(void (*function)(void *), void *arg, int next_isolation)
 	}
 	begin_at(error ? XACT_READ_COMMITTED : next_isolation);
 	return unless_canceled(error);
+}
+
+void
+syncsub_flush_wal(void)
+{
+	XLogRecPtr end = GetXLogInsertRecPtr();
+
+	/*
+	 * That is where the next record begins, which may be past a new page's
+	 * header.
+	 */
+	if (XLogSegmentOffset(end, wal_segment_size) == SizeOfXLogLongPHD)
+		end -= SizeOfXLogLongPHD;
+	else if (end % XLOG_BLCKSZ == SizeOfXLogShortPHD)
+		end -= SizeOfXLogShortPHD;
+	XLogFlush(end);
+}
+
+/* A commit waits only if the transaction has an ID and has written WAL. */
+void
+syncsub_commit_like_a_write(void)
+{
+	char nothing = 0;
+
+	(void) GetTopTransactionId();
+	if (!XLogRecPtrIsInvalid(XactLastRecEnd))
+		return;
+	XLogBeginInsert();
+	XLogRegisterData(&nothing, sizeof(nothing));
+	(void) XLogInsert(RM_XLOG_ID, XLOG_NOOP);
 }

@@ -1,7 +1,8 @@
 /*-------------------------------------------------------------------------
  *
  * xact.h
- *	  Catching errors, and committing from within a procedure.
+ *	  Catching errors, committing from within a procedure, and making commits
+ *	  durable.
  *
  *-------------------------------------------------------------------------
  */
@@ -33,5 +34,15 @@ extern void syncsub_commit(int isolation);
  */
 extern ErrorData *syncsub_try_commit(void (*function)(void *), void *arg,
 									 int next_isolation);
+
+/* Makes all commits so far durable, even those with synchronous_commit off. */
+extern void syncsub_flush_wal(void);
+
+/*
+ * Makes this transaction's commit wait for the flush and for synchronous
+ * standbys, even if it changes nothing.  All earlier commits are then as safe
+ * as its own.
+ */
+extern void syncsub_commit_like_a_write(void);
 
 #endif /* SYNCSUB_PG_XACT_H */

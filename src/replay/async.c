@@ -3,8 +3,8 @@
  * async.c
  *	  Delivering to an asynchronous subscription.
  *
- * Each batch follows the feed from the checkpoint, and moves the checkpoint in the
- * handler's own transaction.  So each event takes effect once.
+ * Each batch follows the feed from the checkpoint, and moves the checkpoint in
+ * the handler's own transaction.  So each event takes effect once.
  *
  *-------------------------------------------------------------------------
  */
@@ -35,11 +35,9 @@ syncsub_async_step(SyncsubRun *run)
 	if (subscription == NULL)
 		return SYNCSUB_STEP_BUSY;
 
-	backlog = syncsub_backlog_from_feed(
-		subscription, checkpoint.position, head,
-		syncsub_batch_size(&run->batcher, subscription));
-	syncsub_batch_deliver(&run->batcher, subscription, backlog.batch,
-						  SYNCSUB_ASYNC);
+	backlog = syncsub_backlog_from_feed(subscription, checkpoint.position, head,
+										syncsub_batch_cut(&run->batcher));
+	syncsub_batch_deliver(&run->batcher, subscription, &backlog, SYNCSUB_ASYNC);
 	syncsub_checkpoint_save(run->subscription, backlog.position, NULL);
 	return backlog.complete ? SYNCSUB_STEP_AT_HEAD : SYNCSUB_STEP_MORE;
 }

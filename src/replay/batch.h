@@ -1,7 +1,8 @@
 /*-------------------------------------------------------------------------
  *
  * batch.h
- *	  Delivering one batch of stored events, and choosing the size of the next.
+ *	  Delivering one batch of stored events, and choosing where the next one
+ *	  ends.
  *
  *-------------------------------------------------------------------------
  */
@@ -9,49 +10,63 @@
 #define SYNCSUB_REPLAY_BATCH_H
 
 #include "delivery/queue.h"
+#include "replay/backlog.h"
 
-/* Batches are sized to take about this long, as the last one keeps writers out. */
+/*
+ * Batches are sized to take about this long, because the last one of a rebuild
+ * or catch-up locks writers out.
+ */
 #define SYNCSUB_BATCH_MS 40
-
-/* What a caller is to do after one step of feeding a subscription. */
-typedef enum SyncsubStep
-{
-	SYNCSUB_STEP_MORE,	  /* commit, and take another step */
-	SYNCSUB_STEP_NEARLY,  /* take another, if possible without a commit */
-	SYNCSUB_STEP_AT_HEAD, /* commit, and let open writers end first */
-	SYNCSUB_STEP_BUSY,	  /* the worker must leave it alone for now */
-	SYNCSUB_STEP_FINISHED /* commit; live delivery has taken over */
-} SyncsubStep;
 
 /* What is learnt from one batch for the next.  Start with zeroes. */
 typedef struct SyncsubBatcher
 {
 	int size;
 
-	/* These describe the latest batch, even if it failed. */
-	int attempted;
+	/*
+	 * These describe the current transaction, or the one that has just failed.
+	 */
+	int64 count;	 /* of all the events that it has fetched */
+	int first_count; /* of those in its first batch, which spans these positions */
 	int64 first_position;
+	int64 first_end;
+	int64
+		violated_after; /* the count when a deferred constraint first failed, or 0 */
+	int64 failed_at; /* the event on which the handler raised, or 0 */
 
-	/* This event is to be recorded as failed instead of delivered. */
-	int64 skip_position;
-	char *skip_error;
+	/* These get around a failure.  A position of 0 means none. */
+	int64 stop_before; /* the handler raises on this event */
+	int64
+		cannot_stop_before; /* a constraint needs this event, on which it raises */
+	int64 suspect_up_to;	/* an event up to here violates a constraint */
+	bool split_writes;
+	int64 skip_position; /* record this as failed instead of delivering it */
+	char skip_error[1024];
 } SyncsubBatcher;
 
-/* Returns how many events to fetch for the next batch. */
-extern int syncsub_batch_size(SyncsubBatcher *batcher,
-							  const SyncsubSubscription *subscription);
+extern void syncsub_batch_begin_transaction(SyncsubBatcher *batcher);
+
+/* Returns where the next batch is to end. */
+extern SyncsubCut syncsub_batch_cut(const SyncsubBatcher *batcher);
 
 /* The transaction must be at READ COMMITTED, and the cache pinned. */
 extern void syncsub_batch_deliver(SyncsubBatcher *batcher,
 								  SyncsubSubscription *subscription,
-								  SyncsubBatch batch, SyncsubDeliveryKind kind);
+								  const SyncsubBacklog *backlog,
+								  SyncsubDeliveryKind kind);
+
+/* Notes that the transaction has committed. */
+extern void syncsub_batch_committed(SyncsubBatcher *batcher);
 
 /*
- * After a batch has been rolled back, plans one that gets further.  Returns false
- * if there is none, and the same batch has to be tried again later.
+ * After the transaction has failed, plans a batch that gets further.  Returns
+ * false if there is none for now.
  */
 extern bool syncsub_batch_work_around(SyncsubBatcher *batcher,
 									  const SyncsubSubscription *subscription,
-									  const ErrorData *error, bool at_commit);
+									  const ErrorData *error);
+
+/* Returns the position of the event that the failure is put down to, or 0. */
+extern int64 syncsub_batch_failed_position(const SyncsubBatcher *batcher);
 
 #endif /* SYNCSUB_REPLAY_BATCH_H */

@@ -3,8 +3,9 @@
  * catch_up.c
  *	  Delivering the events that a subscription has missed.
  *
- * Live deliveries must not overtake the misses.  So a running subscription either
- * gets all of them in one batch, with writers locked out, or is paused until the last.
+ * Live deliveries must not overtake the misses.  So a running subscription
+ * either gets all of them in one batch, with writers locked out, or is paused
+ * until the last.
  *
  *-------------------------------------------------------------------------
  */
@@ -158,21 +159,24 @@ syncsub_catch_up_step(SyncsubCatchUp *catch_up, SyncsubRun *run,
 	if (running && !handover->ready)
 		return SYNCSUB_STEP_AT_HEAD;
 
-	/* While it is running, the handler may get later events between our steps. */
+	/*
+	 * While it is running, the handler may get later events between our steps.
+	 */
 	if (running || !catch_up->order_checked)
 		require_stream_order(catch_up, subscription, checkpoint.position);
 	catch_up->order_checked = true;
 	if (subscription->exclusive && !subscription->async)
 		syncsub_exclusive_lock(subscription);
 
-	backlog = syncsub_backlog_from_misses(
-		subscription, catch_up->position, Max(head, checkpoint.position),
-		syncsub_batch_size(&run->batcher, subscription));
-	last = syncsub_handover_try_finish(handover, subscription,
-									   backlog.complete);
+	backlog = syncsub_backlog_from_misses(subscription, catch_up->position,
+										  Max(head, checkpoint.position),
+										  syncsub_batch_cut(&run->batcher));
+	last = syncsub_handover_try_finish(
+		handover, subscription, backlog.complete,
+		run->progress.done + backlog.batch.count > 0);
 	if (running && !last)
 		syncsub_catalog_set_state(run->subscription, SYNCSUB_PAUSED);
-	syncsub_batch_deliver(&run->batcher, subscription, backlog.batch,
+	syncsub_batch_deliver(&run->batcher, subscription, &backlog,
 						  SYNCSUB_CATCH_UP);
 
 	catch_up->position = backlog.position;

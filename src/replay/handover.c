@@ -3,13 +3,13 @@
  * handover.c
  *	  Handing a subscription back to live delivery, with no gap and no overlap.
  *
- * The last batch of a rebuild or catch-up runs with writers locked out, and sets the
- * state to "running" in the same transaction.  Writers queue behind the request for
- * that lock, so the request is given up after a short timeout, which grows only as
- * far as the writers' own transactions force it to.
+ * The last batch of a rebuild or catch-up runs with writers locked out, and
+ * sets the state to "running" in the same transaction.  Writers queue behind
+ * the request for that lock, so the request is given up after a short timeout,
+ * which grows only as far as the writers' own transactions force it to.
  *
- * An asynchronous subscription needs no lock, because the worker simply goes on from
- * its checkpoint.
+ * An asynchronous subscription needs no lock, because the worker simply goes on
+ * from its checkpoint.
  *
  *-------------------------------------------------------------------------
  */
@@ -23,6 +23,7 @@
 #include "store/writers_lock.h"
 #include "subscription/catalog.h"
 #include "subscription/misses.h"
+#include "subscription/model.h"
 #include "subscription/worker_start.h"
 
 #define FIRST_TIMEOUT_MS 25
@@ -39,7 +40,11 @@ static bool
 try_to_lock_writers(SyncsubHandover *handover,
 					const SyncsubSubscription *subscription)
 {
-	/* The row comes first, so that writers never wait behind an open pause. */
+	/*
+	 * Lock the rows first, so that we never keep writers out while we wait for
+	 * an uncommitted pause or stop.
+	 */
+	syncsub_model_lock(subscription->model, true);
 	syncsub_catalog_lock_if_exists(subscription->id, true);
 	handover->lock_timeout_ms = Max(handover->lock_timeout_ms,
 									FIRST_TIMEOUT_MS);
@@ -65,7 +70,9 @@ syncsub_handover_begin_step(SyncsubHandover *handover,
 		locked_out = try_to_lock_writers(handover, subscription);
 	handover->ready = locked_out || subscription->async;
 
-	/* With no other writer open, every position that has been drawn is settled. */
+	/*
+	 * With no other writer open, every position that has been drawn is settled.
+	 */
 	Assert(!locked_out || syncsub_writers_are_locked_out());
 	return locked_out ? syncsub_position_last() : syncsub_head_compute();
 }
@@ -73,12 +80,25 @@ syncsub_handover_begin_step(SyncsubHandover *handover,
 bool
 syncsub_handover_try_finish(SyncsubHandover *handover,
 							const SyncsubSubscription *subscription,
-							bool batch_reaches_head)
+							bool batch_reaches_head, bool changes_projection)
 {
+	SyncsubState state = SYNCSUB_RUNNING;
+	SyncsubModel model;
+
 	handover->near_end = batch_reaches_head;
 	if (!handover->ready || !batch_reaches_head)
 		return false;
-	syncsub_catalog_set_state(subscription->number, SYNCSUB_RUNNING);
+
+	model = syncsub_model_lock(subscription->model, true);
+	if (model.state == SYNCSUB_MODEL_STOPPED &&
+		model.changed_by != handover->model_version)
+		state = SYNCSUB_STOPPED;
+
+	/*
+	 * Writing the row also fails the writers whose snapshots lack our changes.
+	 */
+	if (changes_projection || state != subscription->state)
+		syncsub_catalog_set_state(subscription->number, state);
 	syncsub_misses_purge_forgotten(subscription->number);
 	if (subscription->async)
 		syncsub_worker_request();
@@ -93,6 +113,6 @@ syncsub_handover_end_step(const SyncsubHandover *handover)
 	if (has_locked_writers(handover) &&
 		!TimestampDifferenceExceeds(handover->locked_at, GetCurrentTimestamp(),
 									SYNCSUB_BATCH_MS))
-		return SYNCSUB_STEP_NEARLY;
+		return SYNCSUB_STEP_KEEP_LOCK;
 	return SYNCSUB_STEP_MORE;
 }

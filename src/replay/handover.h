@@ -12,12 +12,14 @@
 
 #include "replay/run.h"
 
-/* Start with zeroes but for the first field. */
+/* Start with zeroes but for the first two fields. */
 typedef struct SyncsubHandover
 {
-	bool in_one_transaction; /* which has locked writers out from the start */
+	bool in_one_transaction;	 /* with writers locked out from its start */
+	TransactionId model_version; /* a stop that is this old is overridden */
 
-	bool ready;	   /* may the current step be the last? */
+	bool ready; /* may the current step be the last? */
+
 	bool near_end; /* did the latest batch reach the head? */
 	int lock_timeout_ms;
 	FullTransactionId locked_in;
@@ -25,20 +27,23 @@ typedef struct SyncsubHandover
 } SyncsubHandover;
 
 /*
- * Begins a step.  If the end is near, or "now" is set, it tries to lock writers out.
- * Sets "ready", and returns the position up to which the step may deliver.
+ * Begins a step.  If the end is near, or "now" is set, it tries to lock writers
+ * out.  Sets "ready", and returns the position up to which the step may
+ * deliver.
  */
 extern int64 syncsub_handover_begin_step(
 	SyncsubHandover *handover, const SyncsubSubscription *subscription,
 	bool now);
 
 /*
- * Sets the subscription running if this is the last batch, and says whether it is.
- * Call it before the delivery, so that what the handler appends is delivered live.
+  * If this is the last batch, sets the subscription running, or stopped if its model
+ * has been stopped meanwhile, and returns true.  Call it before the delivery,
+ * so that what the handler appends is delivered live.
  */
 extern bool syncsub_handover_try_finish(SyncsubHandover *handover,
 										const SyncsubSubscription *subscription,
-										bool batch_reaches_head);
+										bool batch_reaches_head,
+										bool changes_projection);
 
 /* Returns what is to follow a step that has delivered its batch. */
 extern SyncsubStep syncsub_handover_end_step(const SyncsubHandover *handover);

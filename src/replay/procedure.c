@@ -15,9 +15,12 @@
 #include "replay/catch_up.h"
 #include "replay/procedure.h"
 #include "replay/rebuild.h"
+#include "store/replica.h"
+#include "store/restore.h"
 #include "store/writers_lock.h"
 #include "subscription/cache.h"
 #include "subscription/catalog.h"
+#include "subscription/model.h"
 
 #define NOTICE_INTERVAL_MS 1000
 
@@ -48,11 +51,24 @@ static void
 start(Procedure *procedure)
 {
 	SyncsubRun *run = &procedure->run;
+	const SyncsubSubscription *subscription;
 	SyncsubState state;
 	int64 locked;
 
 	run->subscription = syncsub_catalog_number(run->id);
 	run->number = syncsub_checkpoint_take_over(run->subscription);
+	subscription = syncsub_cache_find(run->subscription);
+	if (subscription == NULL)
+		syncsub_run_refuse_cancelled(run);
+
+	/*
+	 * A replica does not know which positions are settled, as a checkpoint must
+	 * be.
+	 */
+	if (subscription->async)
+		syncsub_refuse_on_replica(procedure->name);
+	procedure->handover.model_version =
+		syncsub_model_lock(pstrdup(subscription->model), true).changed_by;
 	state = syncsub_catalog_lock(run->id, &locked);
 	if (locked != run->subscription)
 		syncsub_run_refuse_cancelled(run);
@@ -61,23 +77,37 @@ start(Procedure *procedure)
 
 	procedure->rebuilding = procedure->reset || state == SYNCSUB_REBUILDING;
 	if (procedure->rebuilding)
-		syncsub_rebuild_begin(run, procedure->reset);
+		syncsub_rebuild_begin(run, state, procedure->reset);
 	else
 		syncsub_catch_up_begin(&procedure->catch_up, run);
 }
 
 static SyncsubStep
-take_step(Procedure *procedure)
+take_step(void *arg)
+{
+	Procedure *procedure = arg;
+
+	if (procedure->rebuilding)
+		return syncsub_rebuild_step(&procedure->run, &procedure->handover);
+	return syncsub_catch_up_step(&procedure->catch_up, &procedure->run,
+								 &procedure->handover);
+}
+
+/*
+ * In the caller's own transaction, deferred constraints are left to its commit.
+ */
+static SyncsubStep
+take_steps(Procedure *procedure)
 {
 	volatile SyncsubStep step;
 
 	syncsub_cache_pin();
 	PG_TRY();
 	{
-		step = procedure->rebuilding ?
-				   syncsub_rebuild_step(&procedure->run, &procedure->handover) :
-				   syncsub_catch_up_step(&procedure->catch_up, &procedure->run,
-										 &procedure->handover);
+		step = procedure->handover.in_one_transaction ?
+				   take_step(procedure) :
+				   syncsub_run_transaction(&procedure->run, take_step,
+										   procedure);
 	}
 	PG_FINALLY();
 	{
@@ -91,7 +121,7 @@ static void
 run_steps(Procedure *procedure)
 {
 	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "syncsub batch", ALLOCSET_DEFAULT_SIZES);
+		CurrentMemoryContext, "syncsub step", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	bool commits = !procedure->handover.in_one_transaction;
 	TimestampTz reported_at = GetCurrentTimestamp();
@@ -101,8 +131,8 @@ run_steps(Procedure *procedure)
 	{
 		if (commits && step == SYNCSUB_STEP_AT_HEAD)
 			syncsub_writers_have_ended(syncsub_open_writers(), true);
-		step = take_step(procedure);
-		if (commits && step != SYNCSUB_STEP_NEARLY)
+		step = take_steps(procedure);
+		if (commits)
 			syncsub_commit(XACT_READ_COMMITTED);
 		if (step == SYNCSUB_STEP_FINISHED ||
 			TimestampDifferenceExceeds(reported_at, GetCurrentTimestamp(),
@@ -117,7 +147,10 @@ run_steps(Procedure *procedure)
 	MemoryContextDelete(context);
 }
 
-/* A session-level lock shows syncsub_status that the run is alive, across commits. */
+/*
+ * A session-level lock shows syncsub_status that the run is alive, across
+ * commits.
+ */
 static void
 run_steps_with_commits(Procedure *procedure)
 {
@@ -153,12 +186,19 @@ run_procedure(Procedure *procedure, bool may_commit)
 				errmsg("%s cannot be called from a handler or side effect",
 					   procedure->name));
 
+	syncsub_refuse_during_restore(procedure->name);
 	procedure->handover.in_one_transaction = !may_commit;
 	if (!may_commit)
 	{
 		syncsub_require_read_committed(
 			psprintf("%s in a transaction block", procedure->name));
 		start(procedure);
+
+		/* These two locks let syncsub_status show who holds up the worker. */
+		syncsub_lock(SYNCSUB_LOCK_REPLAY, procedure->run.subscription,
+					 ShareLock);
+		syncsub_lock(SYNCSUB_LOCK_SINCE, GetCurrentStatementStartTimestamp(),
+					 ShareLock);
 		run_steps(procedure);
 		return;
 	}

@@ -3,8 +3,8 @@
  * procedure.h
  *	  Running a catch-up or a rebuild to its end, in the caller's session.
  *
- * If the caller may not commit, all of it happens in the current transaction, with
- * writers locked out.
+ * If the caller may not commit, all of it happens in the current transaction,
+ * with writers locked out.
  *
  *-------------------------------------------------------------------------
  */

@@ -3,9 +3,10 @@
  * rebuild.c
  *	  Rebuilding a projection from all history.
  *
- * A rebuild commits the state "rebuilding" and waits for the open writers, so that no
- * live delivery follows the reset.  It then follows the feed from the start.  Writers
- * meanwhile record misses, which the rebuild deletes as it passes them.
+ * A rebuild commits the state "rebuilding" and waits for the open writers, so
+ * that no live delivery follows the reset.  It then follows the feed from the
+ * start.  Writers meanwhile record misses, which the rebuild deletes as it
+ * passes them.
  *
  *-------------------------------------------------------------------------
  */
@@ -16,26 +17,39 @@
 #include "delivery/callback.h"
 #include "replay/backlog.h"
 #include "replay/rebuild.h"
+#include "store/position.h"
 #include "subscription/catalog.h"
-#include "subscription/misses.h"
 
 void
-syncsub_rebuild_begin(const SyncsubRun *run, Form_pg_proc reset)
+syncsub_rebuild_begin(const SyncsubRun *run, SyncsubState state,
+					  Form_pg_proc reset)
 {
+	SyncsubCheckpoint checkpoint = syncsub_checkpoint_latest(run->subscription);
+	int64 seen_up_to = checkpoint.position;
+
+	/*
+	 * A rebuild that was cut short may not have got as far as the handler once
+	 * did.
+	 */
+	if (state == SYNCSUB_REBUILDING)
+		seen_up_to = Max(seen_up_to, checkpoint.seen_up_to);
 	if (reset)
-		syncsub_checkpoint_rewind(run->subscription,
+		syncsub_checkpoint_rewind(run->subscription, seen_up_to,
 								  get_namespace_name(reset->pronamespace),
 								  NameStr(reset->proname));
 	syncsub_catalog_set_state(run->subscription, SYNCSUB_REBUILDING);
 }
 
-/* The worker rebuilds those that were subscribed with "replay", and no others. */
+/*
+ * The worker rebuilds those that were subscribed with "replay", and no others.
+ */
 static bool
 is_ours_to_rebuild(const SyncsubRun *run,
 				   const SyncsubSubscription *subscription)
 {
 	return subscription->state == SYNCSUB_REBUILDING &&
-		   subscription->replays == (run->number == SYNCSUB_WORKERS_RUN);
+		   subscription->rebuilt_by_worker ==
+			   (run->number == SYNCSUB_WORKERS_RUN);
 }
 
 SyncsubStep
@@ -47,13 +61,14 @@ syncsub_rebuild_step(SyncsubRun *run, SyncsubHandover *handover)
 	SyncsubBacklog backlog;
 	bool last;
 	int64 head;
+	int64 total;
 
 	if (subscription == NULL)
 		return SYNCSUB_STEP_BUSY;
 	if (checkpoint.reset_name)
 	{
 		syncsub_call_reset(checkpoint.reset_schema, checkpoint.reset_name);
-		syncsub_checkpoint_rewind(run->subscription, NULL, NULL);
+		syncsub_checkpoint_note_reset(run->subscription);
 		return SYNCSUB_STEP_MORE;
 	}
 
@@ -61,19 +76,24 @@ syncsub_rebuild_step(SyncsubRun *run, SyncsubHandover *handover)
 	subscription = syncsub_run_recheck(run, is_ours_to_rebuild);
 	if (subscription == NULL)
 		return SYNCSUB_STEP_BUSY;
-	syncsub_run_measure(run, checkpoint.position, head);
+	total = syncsub_positions_used(head);
+	syncsub_run_measure(run, syncsub_positions_used(checkpoint.position),
+						total);
 
-	backlog = syncsub_backlog_from_feed(
+	/*
+	 * For a synchronous subscription, only a miss shows that an event is new to
+	 * it.
+	 */
+	backlog = syncsub_backlog_from_history(
 		subscription, checkpoint.position, head,
-		syncsub_batch_size(&run->batcher, subscription));
-	syncsub_misses_drop_range(run->subscription, checkpoint.position,
-							  backlog.position);
-	last = syncsub_handover_try_finish(handover, subscription,
-									   backlog.complete);
-	syncsub_batch_deliver(&run->batcher, subscription, backlog.batch,
+		syncsub_batch_cut(&run->batcher),
+		subscription->async ? checkpoint.seen_up_to : PG_INT64_MAX);
+	last = syncsub_handover_try_finish(handover, subscription, backlog.complete,
+									   true);
+	syncsub_batch_deliver(&run->batcher, subscription, &backlog,
 						  SYNCSUB_REBUILD);
 
-	syncsub_run_measure(run, backlog.position, head);
+	syncsub_run_measure(run, syncsub_positions_used(backlog.position), total);
 	syncsub_checkpoint_save(run->subscription, backlog.position,
 							last ? NULL : &run->progress);
 	return syncsub_handover_end_step(handover);

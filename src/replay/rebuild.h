@@ -16,9 +16,13 @@
  * Sets the state to "rebuilding".  With a reset function it starts from the
  * beginning, and with NULL it continues an interrupted rebuild.
  */
-extern void syncsub_rebuild_begin(const SyncsubRun *run, Form_pg_proc reset);
+extern void syncsub_rebuild_begin(const SyncsubRun *run, SyncsubState state,
+								  Form_pg_proc reset);
 
-/* Takes the next step of a rebuild, new or interrupted, in the current transaction. */
+/*
+ * Takes the next step of a rebuild, new or interrupted, in the current
+ * transaction.
+ */
 extern SyncsubStep syncsub_rebuild_step(SyncsubRun *run,
 										SyncsubHandover *handover);
 

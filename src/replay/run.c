@@ -1,15 +1,33 @@
 /*-------------------------------------------------------------------------
  *
  * run.c
- *	  One session's or worker's claim to feed a subscription, across transactions.
+ *	  One session's or worker's claim to feed a subscription, across
+ *	  transactions.
+ *
+ * The events of one transaction may satisfy a deferred constraint only
+ * together, and may be spread over several writes, with other transactions'
+ * events between them.  So the constraints are checked before a batch commits.
+ * While one fails, the same transaction goes on to deliver more.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include "commands/trigger.h"
+#include "utils/memutils.h"
+
+#include "delivery/deliver.h"
 #include "pg/extension.h"
+#include "pg/xact.h"
 #include "replay/run.h"
+#include "store/writers_lock.h"
 #include "subscription/cache.h"
+
+/*
+ * The worker delivers this many more at most, because others are waiting for
+ * it.
+ */
+#define MAX_WORKERS_EXTENSION 10000
 
 void
 syncsub_run_refuse_cancelled(const SyncsubRun *run)
@@ -54,12 +72,19 @@ syncsub_run_lock(SyncsubRun *run, SyncsubMayFeed may_feed,
 	bool in_worker = run->number == SYNCSUB_WORKERS_RUN;
 	SyncsubSubscription *subscription;
 
-	run->handler = NULL;
-	run->batcher.attempted = 0;
 	syncsub_lock_extension();
 	if (!syncsub_checkpoint_lock(run->subscription, !in_worker, checkpoint) &&
 		in_worker)
 		return NULL;
+	if (run->batcher.count == 0 &&
+		run->checkpoint_version != checkpoint->changed_by)
+	{
+		/*
+		 * An erasure may have come between, so the failure must be seen again.
+		 */
+		run->batcher.skip_position = 0;
+		run->checkpoint_version = checkpoint->changed_by;
+	}
 	subscription = syncsub_run_recheck(run, may_feed);
 	if (!in_worker && checkpoint->run != run->number)
 		refuse_taken_over(run);
@@ -81,4 +106,79 @@ syncsub_run_measure(SyncsubRun *run, int64 done, int64 total)
 	run->progress.rate = (int64) ((double) (done - run->done_at_start) *
 								  USECS_PER_SEC /
 								  (double) Max(now - run->started_at, 1));
+}
+
+/*
+ * Deferred triggers get the handler's rights and settings, and not the
+ * caller's.
+ */
+static void
+fire_deferred_triggers(void *handler)
+{
+	ConstraintsSetStmt all_immediate = {.type = T_ConstraintsSetStmt};
+	SyncsubSavedRole caller = {0};
+
+	syncsub_handler_enter(handler, &caller);
+	AfterTriggerSetState(&all_immediate);
+	syncsub_role_restore(&caller);
+}
+
+/*
+ * Tells whether delivering more could still satisfy a constraint that has
+ * failed.
+ */
+static bool
+may_extend(const SyncsubRun *run, SyncsubStep step, bool delivered)
+{
+	const SyncsubBatcher *batcher = &run->batcher;
+
+	if (run->number == SYNCSUB_WORKERS_RUN &&
+		batcher->count - batcher->violated_after >= MAX_WORKERS_EXTENSION)
+		return false;
+	if (step == SYNCSUB_STEP_MORE)
+		return delivered || batcher->stop_before == 0;
+	return step == SYNCSUB_STEP_AT_HEAD && delivered;
+}
+
+SyncsubStep
+syncsub_run_transaction(SyncsubRun *run, SyncsubStep (*take_step)(void *),
+						void *arg)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "syncsub batch", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	SyncsubBatcher *batcher = &run->batcher;
+	SyncsubStep step;
+
+	run->handler = NULL;
+	syncsub_batch_begin_transaction(batcher);
+	for (;;)
+	{
+		int64 count_before = batcher->count;
+		ErrorData *violation;
+
+		MemoryContextReset(context);
+		step = take_step(arg);
+		if (step == SYNCSUB_STEP_KEEP_LOCK)
+			continue;
+		if (batcher->count == 0 ||
+			syncsub_handler_problem(run->handler) != NULL)
+			break;
+		violation = syncsub_try(fire_deferred_triggers, run->handler);
+		if (violation == NULL)
+			break;
+
+		if (batcher->violated_after == 0)
+			batcher->violated_after = batcher->count;
+		if (syncsub_asks_for_retry(violation) ||
+			!may_extend(run, step, batcher->count > count_before))
+			ReThrowError(violation);
+
+		/* The events that are needed may lie beyond an open writer's. */
+		if (step == SYNCSUB_STEP_AT_HEAD)
+			syncsub_writers_have_ended(syncsub_open_writers(), true);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return step;
 }

@@ -1,11 +1,12 @@
 /*-------------------------------------------------------------------------
  *
  * run.h
- *	  One session's or worker's claim to feed a subscription, across transactions.
+ *	  One session's or worker's claim to feed a subscription, across
+ *	  transactions.
  *
- * A rebuild or catch-up that begins takes over from any other, by raising the number
- * in the checkpoint's row.  Every step locks that row, and checks that its own run is
- * still the one that counts.
+ * A rebuild or catch-up that begins takes over from any other, by raising the
+ * number in the checkpoint's row.  Every step locks that row, and checks that
+ * its own run is still the one that counts.
  *
  *-------------------------------------------------------------------------
  */
@@ -14,6 +15,16 @@
 
 #include "replay/batch.h"
 #include "subscription/checkpoint.h"
+
+/* What is to follow one step of feeding a subscription. */
+typedef enum SyncsubStep
+{
+	SYNCSUB_STEP_MORE,		/* commit, and take another step */
+	SYNCSUB_STEP_KEEP_LOCK, /* writers are locked out, so go on at once */
+	SYNCSUB_STEP_AT_HEAD,	/* commit, and let open writers end first */
+	SYNCSUB_STEP_BUSY,		/* the worker must leave it alone for now */
+	SYNCSUB_STEP_FINISHED	/* commit; live delivery has taken over */
+} SyncsubStep;
 
 /* The worker never takes over, and gives way instead of waiting or raising. */
 #define SYNCSUB_WORKERS_RUN 0
@@ -25,7 +36,8 @@ typedef struct SyncsubRun
 	int64 number;	/* from syncsub_checkpoint_take_over() */
 	const char *id; /* for messages; the worker needs none */
 
-	const SyncsubHandler *handler; /* that the latest step found, if any */
+	SyncsubHandler *handler; /* as whose owner the transaction commits */
+	TransactionId checkpoint_version; /* that the transaction began with */
 	SyncsubBatcher batcher;
 	SyncsubProgress progress;
 	TimestampTz started_at;
@@ -37,16 +49,17 @@ typedef bool (*SyncsubMayFeed)(const SyncsubRun *run,
 							   const SyncsubSubscription *subscription);
 
 /*
- * Begins a step: locks and reads the checkpoint, and returns the subscription.  If
- * the run may not go on, the worker gets NULL, and any other caller an error.
+ * Begins a step: locks and reads the checkpoint, and returns the subscription.
+ * If the run may not go on, the worker gets NULL, and any other caller an
+ * error.
  */
 extern SyncsubSubscription *syncsub_run_lock(SyncsubRun *run,
 											 SyncsubMayFeed may_feed,
 											 SyncsubCheckpoint *checkpoint);
 
 /*
- * Looks the subscription up again in the same way.  Call it once the head is known,
- * so that no event is delivered which was written after a pause.
+ * Looks the subscription up again in the same way.  Call it once the head is
+ * known, so that no event is delivered which was written after a pause.
  */
 extern SyncsubSubscription *syncsub_run_recheck(SyncsubRun *run,
 												SyncsubMayFeed may_feed);
@@ -55,5 +68,14 @@ extern SyncsubSubscription *syncsub_run_recheck(SyncsubRun *run,
 extern void syncsub_run_measure(SyncsubRun *run, int64 done, int64 total);
 
 extern void syncsub_run_refuse_cancelled(const SyncsubRun *run);
+
+/*
+ * Takes steps until the transaction can commit, and returns what the last one
+ * did.  Raises if a deferred constraint cannot be satisfied.  The cache must be
+ * pinned.
+ */
+extern SyncsubStep syncsub_run_transaction(SyncsubRun *run,
+										   SyncsubStep (*take_step)(void *),
+										   void *arg);
 
 #endif /* SYNCSUB_REPLAY_RUN_H */

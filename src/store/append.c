@@ -3,9 +3,9 @@
  * append.c
  *	  Appending events.
  *
- * An append takes its short locks, and then checks in this order: whether it is a
- * retry, the expected version, and the condition.  If the outcome depends on an
- * open transaction, it unlocks, waits for that transaction and starts over.
+ * An append takes its short locks, and then checks in this order: whether it is
+ * a retry, the expected version, and the condition.  If the outcome depends on
+ * an open transaction, it unlocks, waits for that transaction and starts over.
  *
  *-------------------------------------------------------------------------
  */
@@ -18,12 +18,14 @@
 
 #include "event/id.h"
 #include "pg/contract.h"
+#include "pg/xact.h"
 #include "store/append.h"
 #include "store/dcb.h"
 #include "store/dcb_index.h"
 #include "store/head.h"
 #include "store/idempotency.h"
 #include "store/position.h"
+#include "store/untagged.h"
 #include "store/writers_lock.h"
 
 typedef enum Verdict
@@ -40,6 +42,7 @@ syncsub_append_init(SyncsubAppend *append, text *stream_id)
 	append->expected_version = SYNCSUB_ANY_VERSION;
 	append->fail_if_match = NULL;
 	append->after_position = 0;
+	append->late_matches = NIL;
 	append->decided = false;
 	append->outdated = false;
 	syncsub_append_locks_init(&append->locks);
@@ -50,13 +53,17 @@ syncsub_append_set_events(SyncsubAppend *append, SyncsubBatch batch)
 {
 	append->batch = batch;
 
-	/* The checks need the stream, as it decides what takes part in boundaries. */
+	/*
+	 * The checks need the stream, as it decides what takes part in boundaries.
+	 */
 	for (int i = 0; append->stream_id && i < batch.count; i++)
 		syncsub_event_set(&batch.events[i], EVENT_STREAM,
 						  PointerGetDatum(append->stream_id));
 }
 
-/* The decider would conflict with itself again each time that it was retried. */
+/*
+ * The decider would conflict with itself again each time that it was retried.
+ */
 static void
 refuse_own_conflict(void)
 {
@@ -91,10 +98,14 @@ check_version(const SyncsubAppend *append, const SyncsubStream *stream)
 
 /* Returns whether the append may go on, or else whom it has to wait for. */
 static bool
-check_condition(const SyncsubAppend *append, TransactionId *open_writer)
+check_condition(SyncsubAppend *append, TransactionId *open_writer)
 {
-	SyncsubMatch match = syncsub_dcb_find_conflict(append->fail_if_match,
-												   append->after_position);
+	/*
+	 * A decider's position comes from a read that has waited for late matches.
+	 */
+	SyncsubMatch match = syncsub_dcb_find_conflict(
+		append->fail_if_match, append->after_position,
+		append->decided ? NULL : &append->late_matches);
 
 	*open_writer = match.open_writer;
 	if (match.position == 0 || TransactionIdIsValid(match.open_writer))
@@ -103,10 +114,14 @@ check_condition(const SyncsubAppend *append, TransactionId *open_writer)
 		ereport(
 			ERROR, errcode(ERRCODE_SYNCSUB_CONDITION_FAILED),
 			errmsg("append condition failed"),
-			errdetail(
-				"The event at position %lld matches, and comes after position %lld.",
-				(long long) match.position,
-				(long long) append->after_position));
+			match.position > append->after_position ?
+				errdetail(
+					"The event at position %lld matches, and comes after position %lld.",
+					(long long) match.position,
+					(long long) append->after_position) :
+				errdetail(
+					"The event at position %lld matches, and was not yet committed when this call began.",
+					(long long) match.position));
 	if (match.own)
 		refuse_own_conflict();
 	return false;
@@ -133,12 +148,21 @@ lock_and_check(SyncsubAppend *append, TransactionId *open_writer)
 	append->version = ids.is_retry ? ids.version : locks->stream.version;
 	append->position = ids.position;
 	if (ids.is_retry)
+	{
+		/*
+		 * The original may have committed here, but not yet on disk or on a
+		 * standby.
+		 */
+		syncsub_commit_like_a_write();
 		return NOTHING_TO_STORE;
+	}
 
 	if (append->stream_id)
 		check_version(append, &locks->stream);
 	if (append->batch.count == 0)
 		return NOTHING_TO_STORE;
+	if (append->fail_if_match && !append->decided)
+		syncsub_untagged_check(append->fail_if_match);
 
 	syncsub_append_lock_dcb(locks, &append->batch, append->fail_if_match);
 	if (append->fail_if_match && !check_condition(append, open_writer))
@@ -157,6 +181,8 @@ bool
 syncsub_append_begin(SyncsubAppend *append)
 {
 	Assert(syncsub_writers_lock_is_ours());
+	if (append->after_position > 0 && !append->decided)
+		syncsub_position_check_after(append->after_position);
 	while (!append->outdated)
 	{
 		TransactionId open_writer;
@@ -178,11 +204,18 @@ static void
 insert_events(SyncsubAppend *append)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	Datum recorded_at = TimestampTzGetDatum(now);
+	Datum recorded_at;
 
 	syncsub_insert_begin(&append->insert, SYNCSUB_EVENTS);
 	syncsub_head_hold_back();
-	append->position = syncsub_position_draw(append->batch.count) - 1;
+	/*
+	 * Without a stream, only their time tells one write's events from the next
+	 * one's.
+	 */
+	append->position = syncsub_position_draw(append->batch.count,
+											 append->stream_id ? NULL : &now) -
+					   1;
+	recorded_at = TimestampTzGetDatum(now);
 	for (int i = 0; i < append->batch.count; i++)
 	{
 		SyncsubEvent *event = &append->batch.events[i];
@@ -228,4 +261,5 @@ syncsub_append_insert(SyncsubAppend *append)
 		syncsub_insert_end(&keys);
 		syncsub_insert_close(&keys);
 	}
+	syncsub_untagged_note(&append->batch);
 }

@@ -22,12 +22,14 @@ typedef struct SyncsubAppend
 	int64 after_position;
 
 	/*
-	 * This is set if a decider has just made the events.  After a conflict or any
-	 * wait they may be out of date, which is then reported instead of raised.
+	 * This is set if a decider has just made the events.  After a conflict or
+	 * any wait they may be out of date, which is then reported instead of
+	 * raised.
 	 */
 	bool decided;
 
 	SyncsubAppendLocks locks;
+	List *late_matches; /* see syncsub_dcb_find_conflict() */
 
 	/* Results. */
 	bool outdated;

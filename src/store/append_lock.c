@@ -1,18 +1,20 @@
 /*-------------------------------------------------------------------------
  *
  * append_lock.c
- *	  The short locks that an append holds from its checks until its rows are in.
+ *	  The short locks that an append holds from its checks until its rows are
+ *	  in.
  *
  * A retry must not look for its original while that is half inserted.  The
- * stream's lock prevents that, and for events without a stream a lock on the first
- * event's id does.
+ * stream's lock prevents that, and for events without a stream a lock on the
+ * first event's id does.
  *
  * Deciders on a boundary cannot lock it, and decide again after a conflict.  So
  * that each gets through in the end, one that has met a conflict queues on the
- * names in its query, and deciders with any of those names then queue behind it.
+ * names in its query, and deciders with any of those names then queue behind
+ * it.
  *
- * No transaction is waited for with any of these locks, because that transaction
- * may need the same lock before it can end.
+ * No transaction is waited for with any of these locks, because that
+ * transaction may need the same lock before it can end.
  *
  *-------------------------------------------------------------------------
  */
@@ -85,7 +87,9 @@ syncsub_append_lock_stream(SyncsubAppendLocks *locks, text *stream_id)
 {
 	Assert(locks->stream.id == NULL || locks->stream.id == stream_id);
 
-	/* While we have the lock, only our own commands can move the stream's end. */
+	/*
+	 * While we have the lock, only our own commands can move the stream's end.
+	 */
 	if (locks->stream.id == NULL)
 		syncsub_stream_lock(&locks->stream, stream_id);
 	else if (locks->stream_read_at != GetCurrentCommandId(false))

@@ -1,11 +1,12 @@
 /*-------------------------------------------------------------------------
  *
  * append_lock.h
- *	  The short locks that an append holds from its checks until its rows are in.
+ *	  The short locks that an append holds from its checks until its rows are
+ *	  in.
  *
- * This module is their only owner.  Each function that takes a lock does nothing
- * if the lock is held already, so a decider can take them before it reads, and
- * the append then simply finds them in place.
+ * This module is their only owner.  Each function that takes a lock does
+ * nothing if the lock is held already, so a decider can take them before it
+ * reads, and the append then simply finds them in place.
  *
  *-------------------------------------------------------------------------
  */
@@ -41,7 +42,10 @@ extern void syncsub_append_lock_queues(SyncsubAppendLocks *locks,
 extern void syncsub_append_lock_stream(SyncsubAppendLocks *locks,
 									   text *stream_id);
 
-/* Stands in for the stream's lock when the events have no stream. */
+/*
+ * For events without a stream, keeps a retry out while the original is
+ * inserted.
+ */
 extern void syncsub_append_lock_first_id(SyncsubAppendLocks *locks,
 										 const text *id);
 

@@ -37,7 +37,10 @@
 
 bool syncsub_btree_shortcuts = true;
 
-/* This is where the latest tail was found, and so where the next entry should go. */
+/*
+ * This is where the latest tail was found, and so where the next entry should
+ * go.
+ */
 static OffsetNumber after_tail = InvalidOffsetNumber;
 
 static void

@@ -7,15 +7,15 @@
  * releases them once the rows and their keys are in.  So a dirty scan under a
  * query's DCB locks finds every match that has a position.
  *
- * A conditional write looks for matches and inserts under the same locks, so none
- * can come between.  If a match is uncommitted, the write unlocks, waits for that
- * transaction, and starts again.
+ * A conditional write looks for matches and inserts under the same locks, so
+ * none can come between.  If a match is uncommitted, the write unlocks, waits
+ * for that transaction, and starts again.
  *
  * The condition ignores all up to the last position that the client read, so a
- * read must not miss a lower one that commits later.  It notes the last position
- * while it has the locks, and returns the matches up to there, waiting for any
- * that are uncommitted.  Every match that it did not return has a higher position
- * than all that it did.
+ * read must not miss a lower one that commits later.  It notes the last
+ * position while it has the locks, and returns the matches up to there, waiting
+ * for any that are uncommitted.  Every match that it did not return has a
+ * higher position than all that it did.
  *
  *-------------------------------------------------------------------------
  */
@@ -30,8 +30,15 @@
 #include "store/dcb.h"
 #include "store/dcb_lock.h"
 #include "store/dcb_search.h"
+#include "store/head.h"
 #include "store/position.h"
 #include "store/reader.h"
+#include "store/untagged.h"
+
+/*
+ * Checking this many old candidates costs about as much as computing the head.
+ */
+#define FEW_CANDIDATES 8
 
 typedef struct Search
 {
@@ -89,7 +96,9 @@ refuse_unseen(int64 position)
 		(long long) position));
 }
 
-/* Tells whether a candidate that the read's snapshot lacks commits as a match. */
+/*
+ * Tells whether a candidate that the read's snapshot lacks commits as a match.
+ */
 static bool
 wait_for_match(Search *search, SyncsubScan *dirty)
 {
@@ -97,7 +106,9 @@ wait_for_match(Search *search, SyncsubScan *dirty)
 	SyncsubScan scan;
 	bool found = false;
 
-	/* A dirty scan can miss a row just as its redaction commits, so make two. */
+	/*
+	 * A dirty scan can miss a row just as its redaction commits, so scan twice.
+	 */
 	for (int look = 0; look < 2 && !found; look++)
 		found = find_match(search, dirty);
 	if (!found)
@@ -106,7 +117,10 @@ wait_for_match(Search *search, SyncsubScan *dirty)
 	{
 		TransactionId writer = syncsub_scan_open_writer(dirty);
 
-		/* Seeking a position that does not exist unpins the pages before we wait. */
+		/*
+		 * Seeking a position that does not exist unpins the pages before we
+		 * wait.
+		 */
 		syncsub_scan_find(dirty, 0);
 		syncsub_wait_for_transaction(writer);
 		found = find_match(search, dirty);
@@ -134,6 +148,7 @@ syncsub_dcb_read_matches(const SyncsubQuery *query, int64 after, int64 limit,
 	Search search;
 	int64 last;
 
+	syncsub_untagged_check(query);
 	syncsub_dcb_lock(locks);
 	last = syncsub_position_last();
 	syncsub_dcb_unlock(locks);
@@ -165,34 +180,90 @@ static SyncsubMatch
 describe_match(SyncsubScan *scan, int64 position)
 {
 	SyncsubMatch match = {position, syncsub_scan_open_writer(scan)};
-	bool isnull;
-
-	match.own = TransactionIdIsCurrentTransactionId(DatumGetTransactionId(
-		slot_getsysattr(scan->slot, MinTransactionIdAttributeNumber, &isnull)));
+	match.own = syncsub_scan_is_ours(scan);
 	if (!TransactionIdIsValid(match.open_writer) &&
 		IsolationUsesXactSnapshot() && !syncsub_scan_in_snapshot(scan))
 		refuse_unseen(position);
 	return match;
 }
 
-SyncsubMatch
-syncsub_dcb_find_conflict(const SyncsubQuery *query, int64 after)
+static bool
+is_listed(List *positions, int64 position)
 {
-	SyncsubMatch match = {0};
+	ListCell *cell;
+
+	foreach(cell, positions)
+	{
+		if (*(int64 *) lfirst(cell) == position)
+			return true;
+	}
+	return false;
+}
+
+/* Returns a position at or below which there is no late match. */
+static int64
+start_of_late_matches(const SyncsubQuery *query, int64 after, List *late)
+{
+	int64 start = syncsub_head_known();
+	ListCell *cell;
+
+	if (start < after)
+	{
+		SyncsubDcbSearch candidates;
+		int count = 0;
+
+		syncsub_dcb_search_begin(&candidates, query, start);
+		while (count <= FEW_CANDIDATES &&
+			   syncsub_dcb_search_next(&candidates) <= after)
+			count++;
+		syncsub_dcb_search_end(&candidates);
+		if (count > FEW_CANDIDATES)
+			start = syncsub_head_compute();
+	}
+	foreach(cell, late)
+		start = Min(start, *(int64 *) lfirst(cell) - 1);
+	return Min(start, after);
+}
+
+SyncsubMatch
+syncsub_dcb_find_conflict(const SyncsubQuery *query, int64 after, List **late)
+{
+	SyncsubMatch conflict = {0};
 	SyncsubScan events;
 	Search search;
+	int64 position;
 
 	Assert(syncsub_dcb_holds_read_locks(query));
-	begin_search(&search, query, after);
+	begin_search(&search, query,
+				 late ? start_of_late_matches(query, after, *late) : after);
 	syncsub_scan_begin(&events, SYNCSUB_EVENTS_BY_POSITION, RowExclusiveLock,
 					   NULL);
-	while (match.position == 0 &&
-		   syncsub_dcb_search_next(&search.candidates) != SYNCSUB_NO_POSITION)
+	while ((position = syncsub_dcb_search_next(&search.candidates)) !=
+		   SYNCSUB_NO_POSITION)
 	{
-		if (find_match(&search, &events))
-			match = describe_match(&events, search.candidates.position);
+		if (!find_match(&search, &events))
+			continue;
+		if (late && position <= after && !is_listed(*late, position))
+		{
+			TransactionId inserter = syncsub_scan_open_inserter(&events);
+
+			/* One match is enough for each (sub)transaction. */
+			if (!TransactionIdIsValid(inserter) ||
+				inserter == conflict.open_writer)
+				continue;
+			*late = lappend(
+				*late, memcpy(palloc(sizeof(int64)), &position, sizeof(int64)));
+		}
+
+		/*
+		 * All late matches are noted before any wait, during which they may
+		 * commit.
+		 */
+		conflict = describe_match(&events, position);
+		if (position > after || !TransactionIdIsValid(conflict.open_writer))
+			break;
 	}
 	syncsub_scan_end(&events);
 	end_search(&search);
-	return match;
+	return conflict;
 }

@@ -8,6 +8,8 @@
 #ifndef SYNCSUB_STORE_DCB_H
 #define SYNCSUB_STORE_DCB_H
 
+#include "nodes/pg_list.h"
+
 #include "event/dcb_query.h"
 
 /* Gets each match in position order.  The event is valid during the call. */
@@ -24,12 +26,19 @@ extern int64 syncsub_dcb_read_matches(const SyncsubQuery *query, int64 after,
 typedef struct SyncsubMatch
 {
 	int64 position;			   /* 0 if there is no match */
-	TransactionId open_writer; /* whose end decides whether there is */
+	TransactionId open_writer; /* of the match, if it is uncommitted */
 	bool own;				   /* this transaction appended it */
 } SyncsubMatch;
 
-/* Finds the first match after a position, under the query's DCB locks. */
+/*
+ * Finds the first match after a position, under the query's DCB locks.
+ *
+ * A match up to that position which is still uncommitted is "late": the caller
+ * cannot have seen it.  Unless "late" is NULL those count too, and are noted in
+ * that list, so that they still count when the caller has waited for their
+ * commit.
+ */
 extern SyncsubMatch syncsub_dcb_find_conflict(const SyncsubQuery *query,
-											  int64 after);
+											  int64 after, List **late);
 
 #endif /* SYNCSUB_STORE_DCB_H */

@@ -106,7 +106,10 @@ syncsub_dcb_index_delete(const SyncsubEvent *event)
 	syncsub_scan_end(&scan);
 }
 
-/* TRUNCATE would fail if the statement that fired our trigger has the table open. */
+/*
+ * TRUNCATE would fail if the statement that fired our trigger has the table
+ * open.
+ */
 void
 syncsub_dcb_index_delete_all(void)
 {
@@ -152,7 +155,9 @@ read_postings(SyncsubScan *scan, SyncsubPostings *postings, int64 from)
 			syncsub_scan_entry_value(scan, COLUMN_POSITION));
 	postings->exhausted = postings->count < postings->capacity;
 
-	/* Seeking again unpins the page, so that VACUUM does not wait while we do. */
+	/*
+	 * Seeking again unpins the page, so that VACUUM does not wait while we do.
+	 */
 	if (!postings->exhausted)
 		syncsub_scan_seek(scan, keys, lengthof(keys));
 }

@@ -50,7 +50,10 @@ extern void syncsub_dcb_index_delete_all(void);
  */
 extern void syncsub_dcb_index_begin(SyncsubScan *scan);
 
-/* Returns the key's first position at or after "from", which must never go down. */
+/*
+ * Returns the key's first position at or after "from", which must never go
+ * down.
+ */
 extern int64 syncsub_dcb_index_seek(SyncsubScan *scan,
 									SyncsubPostings *postings, int64 from);
 

@@ -6,7 +6,8 @@
  * Tags and types hash to a fixed set of locks, so the lock table needs the same
  * room however many tags there are.  A collision costs a short wait and never a
  * conflict.  Readers share a lock and so do writers, but the two exclude each
- * other.  The locks are taken in ascending order.  dcb.c explains what they are for.
+ * other.  The locks are taken in ascending order.  dcb.c explains what they are
+ * for.
  *
  *-------------------------------------------------------------------------
  */

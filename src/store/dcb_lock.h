@@ -19,7 +19,9 @@ typedef struct SyncsubDcbLocks
 
 #define SYNCSUB_ALL_DCB_LOCKS PG_UINT64_MAX
 
-/* Returns locks of which the writer of any matching event takes at least one. */
+/*
+ * Returns locks of which the writer of any matching event takes at least one.
+ */
 extern uint64 syncsub_dcb_locks_of_query(const SyncsubQuery *query);
 
 /* Returns zero if and only if none of the events takes part in boundaries. */
@@ -29,7 +31,9 @@ extern uint64 syncsub_dcb_locks_of_batch(const SyncsubBatch *batch);
 extern void syncsub_dcb_lock(SyncsubDcbLocks locks);
 extern void syncsub_dcb_unlock(SyncsubDcbLocks locks);
 
-/* These tell what this backend holds.  They are slow, and meant for assertions. */
+/*
+ * These tell what this backend holds.  They are slow, and meant for assertions.
+ */
 extern bool syncsub_dcb_holds_any_lock(void);
 extern bool syncsub_dcb_holds_read_locks(const SyncsubQuery *query);
 

@@ -25,8 +25,9 @@ extern void syncsub_dcb_search_begin(SyncsubDcbSearch *search,
 									 const SyncsubQuery *query, int64 after);
 
 /*
- * Returns the next candidate, or SYNCSUB_NO_POSITION.  Every match is a candidate,
- * whether it is committed or not, but not every candidate is a match.
+ * Returns the next candidate, or SYNCSUB_NO_POSITION.  Every match is a
+ * candidate, whether it is committed or not, but not every candidate is a
+ * match.
  */
 extern int64 syncsub_dcb_search_next(SyncsubDcbSearch *search);
 

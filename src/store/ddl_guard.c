@@ -24,8 +24,11 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "pg/extension.h"
 #include "pg/shape.h"
 #include "store/ddl_guard.h"
+#include "store/restore.h"
+#include "store/untagged.h"
 
 #define VIEW_HINT "A dump would lose it. Use a security-barrier view instead."
 #define SUBSCRIPTION_HINT "Guard the rule with a required subscription instead."
@@ -195,9 +198,31 @@ syncsub_guard_before_ddl(Node *statement)
 	check_addition(classify(statement));
 }
 
+/* A restore that disables our triggers leaves their work to us. */
+static void
+stand_in_for_triggers(const AlterTableStmt *statement)
+{
+	AlterTableType type =
+		linitial_node(AlterTableCmd, statement->cmds)->subtype;
+	Oid relid;
+
+	if (type != AT_DisableTrigAll && type != AT_EnableTrigAll)
+		return;
+	relid = find_our_table(statement->relation);
+	if (!OidIsValid(relid))
+		return;
+	syncsub_restore_begin();
+	if (type == AT_EnableTrigAll &&
+		relid == syncsub_extension()->rels[SYNCSUB_EVENTS])
+		syncsub_untagged_note_all();
+}
+
 void
 syncsub_guard_after_ddl(Node *statement)
 {
-	if (IsA(statement, AlterTableStmt))
-		restore_triggers((AlterTableStmt *) statement);
+	if (!IsA(statement, AlterTableStmt))
+		return;
+	restore_triggers((AlterTableStmt *) statement);
+	if (syncsub_session_runs_dump())
+		stand_in_for_triggers((AlterTableStmt *) statement);
 }

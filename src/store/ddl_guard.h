@@ -4,7 +4,7 @@
  *	  Checking what users add to the extension's tables.
  *
  * These run for any DDL, even between installing a new version's files and
- * updating the extension, so they must not call syncsub_extension().
+ * updating the extension, so they call syncsub_extension() only for a restore.
  *
  *-------------------------------------------------------------------------
  */

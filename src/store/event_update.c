@@ -3,7 +3,8 @@
  * event_update.c
  *	  Changing and deleting stored events.
  *
- * This goes through SQL, so a trigger keeps syncsub_keys in step; see external_rows.c.
+ * This goes through SQL, so a trigger keeps syncsub_keys in step; see
+ * external_rows.c.
  *
  *-------------------------------------------------------------------------
  */
@@ -24,8 +25,9 @@ param_column(const SyncsubEvent *event, SyncsubColumn column, Oid type)
 
 /*
  * A dirty scan misses a row if it reads the index before an update, and the
- * table after that update has committed.  Such scans run under the stream's lock
- * or under DCB locks, so taking those now lets every one of them end first.
+ * table after that update has committed.  Such scans run under the stream's
+ * lock or under DCB locks, so taking those now lets every one of them end
+ * first.
  */
 static void
 wait_for_dirty_scans(const text *stream_id)
@@ -50,10 +52,15 @@ syncsub_events_update(int64 position, const SyncsubEvent *changes,
 	SyncsubResult updated;
 
 	Assert(syncsub_lock_is_ours(SYNCSUB_LOCK_ERASURE, 0, ExclusiveLock));
+	/*
+	 * A CloudEvent's binary data is kept in the metadata, and goes with the
+	 * data.
+	 */
 	updated = syncsub_sql(
 		"UPDATE @.syncsub_events SET"
 		" data = CASE WHEN $2 THEN $3 ELSE data END,"
-		" metadata = CASE WHEN $4 THEN $5 ELSE metadata END,"
+		" metadata = CASE WHEN $4 THEN $5 ELSE metadata END"
+		"   - CASE WHEN $2 THEN '{data_base64}' ELSE '{}'::text[] END,"
 		" subject = CASE WHEN $6 THEN $7 ELSE subject END,"
 		" tags = CASE WHEN $8 THEN coalesce($9, '{}') ELSE tags END"
 		" WHERE global_position = $1 RETURNING stream_id, ARRAY[$1]",
@@ -79,7 +86,10 @@ syncsub_events_delete_stream(text *stream_id)
 
 	Assert(syncsub_lock_is_ours(SYNCSUB_LOCK_ERASURE, 0, ExclusiveLock));
 
-	/* The lock keeps appends out until the deleted last row does. */
+	/*
+	 * The short lock keeps appends out until the last row is deleted.  From
+	 * then on they wait for our transaction.
+	 */
 	syncsub_stream_lock(&stream, stream_id);
 	syncsub_stream_check_snapshot(&stream);
 	deleted = syncsub_sql("WITH deleted AS ("

@@ -20,7 +20,9 @@ extern ArrayType *syncsub_events_update(int64 position,
 										const SyncsubEvent *changes,
 										const bool *given);
 
-/* Deletes a stream, and returns its events' positions, or NULL if it had none. */
+/*
+ * Deletes a stream, and returns its events' positions, or NULL if it had none.
+ */
 extern ArrayType *syncsub_events_delete_stream(text *stream_id);
 
 extern void syncsub_events_truncate(void);

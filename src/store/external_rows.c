@@ -3,12 +3,13 @@
  * external_rows.c
  *	  Following rows that are changed through SQL, as in a restore.
  *
- * A publication need not include syncsub_keys, and a dump may be restored in any
- * order.  So a trigger derives an event's keys again when its row arrives.  Appends
- * fire no such trigger, and insert the keys themselves.
+ * A publication need not include syncsub_keys, and a dump may be restored in
+ * any order.  So a trigger derives an event's keys again when its row arrives.
+ * Appends fire no such trigger, and insert the keys themselves.
  *
  * Keys that arrive from outside are then redundant, and another trigger skips
- * them.  They are dumped all the same, for a restore that disables the triggers.
+ * them.  They are dumped all the same, for a restore that disables the
+ * triggers.
  *
  *-------------------------------------------------------------------------
  */
@@ -17,15 +18,24 @@
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "commands/trigger.h"
+#include "miscadmin.h"
+#include "replication/logicalworker.h"
 #include "utils/array.h"
 #include "utils/rel.h"
 
 #include "event/dcb_query.h"
 #include "store/dcb_index.h"
 #include "store/external_rows.h"
+#include "store/head.h"
 #include "store/position.h"
+#include "store/restore.h"
+#include "store/untagged.h"
+#include "store/writers_lock.h"
 
-/* Returns false if the row has no keys, or is about to fail a NOT NULL constraint. */
+/*
+ * Returns false if the row has no keys, or is about to fail a NOT NULL
+ * constraint.
+ */
 static bool
 unpack_event(Relation table, HeapTuple row, SyncsubEvent *event)
 {
@@ -41,22 +51,27 @@ unpack_event(Relation table, HeapTuple row, SyncsubEvent *event)
 }
 
 void
-syncsub_mirror_event(HeapTuple old, HeapTuple new)
+syncsub_mirror_event(HeapTuple old_row, HeapTuple new_row)
 {
 	Relation table = syncsub_open(SYNCSUB_EVENTS, RowExclusiveLock);
 	SyncsubEvent event;
 	SyncsubInsert keys;
 
-	if (old && unpack_event(table, old, &event))
+	if (old_row && unpack_event(table, old_row, &event))
 		syncsub_dcb_index_delete(&event);
-	if (new &&unpack_event(table, new, &event))
+	if (new_row && unpack_event(table, new_row, &event))
 	{
-		/* The keys are there already if ON CONFLICT is about to skip the row. */
+		/*
+		 * The keys are there already if ON CONFLICT is about to skip the row.
+		 */
 		syncsub_dcb_index_delete(&event);
 		syncsub_dcb_index_insert(&keys, &(SyncsubBatch){&event, 1});
 		syncsub_insert_end(&keys);
 		syncsub_insert_close(&keys);
 	}
+	else if (new_row && !event.nulls[EVENT_POSITION] &&
+			 !event.nulls[EVENT_TYPE] && !event.nulls[EVENT_TAGS])
+		syncsub_untagged_note(&(SyncsubBatch){&event, 1});
 	relation_close(table, NoLock);
 }
 
@@ -92,6 +107,28 @@ advance_past_column(SyncsubRel sequence, Relation table, HeapTuple row,
 
 	if (!isnull)
 		syncsub_sequence_reach(sequence, DatumGetInt64(value));
+}
+
+void
+syncsub_hold_back_for_row(SyncsubRel table, Relation relation, HeapTuple row)
+{
+	bool isnull;
+	Datum position;
+
+	/*
+	 * Our own statements run under a changed role, which a restore's never do.
+	 */
+	if (!InLocalUserIdChange() && !IsLogicalWorker() &&
+		(table == SYNCSUB_SUBSCRIPTIONS || syncsub_session_runs_dump()))
+		syncsub_restore_begin();
+	if (table != SYNCSUB_EVENTS)
+		return;
+
+	position = heap_getattr(row, EVENT_POSITION + 1, RelationGetDescr(relation),
+							&isnull);
+	syncsub_writers_lock_shared();
+	if (!isnull)
+		syncsub_head_hold_below(DatumGetInt64(position));
 }
 
 void

@@ -12,10 +12,12 @@
 
 #include "pg/shape.h"
 
-/* Keeps syncsub_keys in step with a row of syncsub_events.  Either may be NULL. */
-extern void syncsub_mirror_event(HeapTuple old, HeapTuple new);
+/*
+ * Keeps syncsub_keys in step with a row of syncsub_events.  Either may be NULL.
+ */
+extern void syncsub_mirror_event(HeapTuple old_row, HeapTuple new_row);
 
-/* Raises unless the trigger that calls the above is enabled. */
+/* Raises unless trigger syncsub_mirror is enabled. */
 extern void syncsub_require_mirror(void);
 
 /*
@@ -24,5 +26,12 @@ extern void syncsub_require_mirror(void);
  */
 extern void syncsub_advance_past_row(SyncsubRel table, Relation relation,
 									 HeapTuple row);
+
+/*
+ * Keeps readers and handlers from running ahead of a row that is being
+ * inserted.
+ */
+extern void syncsub_hold_back_for_row(SyncsubRel table, Relation relation,
+									  HeapTuple row);
 
 #endif /* SYNCSUB_STORE_EXTERNAL_ROWS_H */

@@ -18,6 +18,7 @@
 #include "store/position.h"
 #include "store/reader.h"
 #include "store/replica.h"
+#include "store/restore.h"
 
 typedef struct Request
 {
@@ -123,17 +124,52 @@ syncsub_feed_read(int64 after, int64 max_count, ArrayType *types,
 		.result = result, .position = after, .wanted = max_count};
 
 	syncsub_refuse_on_replica("reading the feed");
-	syncsub_position_check_after(after);
+	/* While a restore is running, the sequence may not have been set yet. */
+	if (!syncsub_restore_is_running())
+		syncsub_position_check_after(after);
 	if (types)
 		request.types = syncsub_names_from_array(PointerGetDatum(types));
 
 	/* A consumer that is far behind has no need of the very latest head. */
-	read_up_to(&request, syncsub_head_known());
+	read_up_to(&request, syncsub_head_known_durable());
 	while (request.wanted > 0 && !request.blocked)
 	{
-		read_up_to(&request, syncsub_head_compute());
+		read_up_to(&request, syncsub_head_compute_durable());
 		if (request.wanted < max_count || request.blocked ||
 			!syncsub_sleep_before(deadline))
 			break;
 	}
+}
+
+int64
+syncsub_feed_last_committed(void)
+{
+	int64 position = 0;
+	SyncsubScan scan;
+
+	begin_range(&scan, GetLatestSnapshot(), 0, PG_INT64_MAX);
+	while (position == 0 && syncsub_scan_next(&scan, BackwardScanDirection))
+	{
+		if (!syncsub_scan_is_ours(&scan))
+			position = syncsub_scan_int(&scan, EVENT_POSITION);
+	}
+	end_range(&scan);
+	return position;
+}
+
+char *
+syncsub_feed_describe(int64 position)
+{
+	char *description = NULL;
+	SyncsubEvent event;
+	SyncsubScan scan;
+
+	begin_range(&scan, GetTransactionSnapshot(), position - 1, position);
+	if (syncsub_scan_next(&scan, ForwardScanDirection))
+	{
+		syncsub_reader_get_event(&scan, &event);
+		description = syncsub_describe_event(&event);
+	}
+	end_range(&scan);
+	return description;
 }

@@ -37,4 +37,16 @@ extern void syncsub_feed_end(SyncsubFeed *feed);
 extern void syncsub_feed_read(int64 after, int64 max_count, ArrayType *types,
 							  TimestampTz deadline, Tuplestorestate *result);
 
+/*
+ * Returns the position of the last committed event, whatever the snapshot, or
+ * 0.
+ */
+extern int64 syncsub_feed_last_committed(void);
+
+/*
+ * Names the event at a position for a message, or returns NULL if there is
+ * none.
+ */
+extern char *syncsub_feed_describe(int64 position);
+
 #endif /* SYNCSUB_STORE_FEED_H */

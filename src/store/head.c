@@ -5,9 +5,9 @@
  *
  * Positions commit out of order, so a reader must know how far the log is
  * settled.  Before it draws its first position, a writer takes a shared lock
- * whose key is the last position drawn so far, and keeps it until its transaction
- * ends, prepared or not.  Nobody ever waits for these locks; they are there to be
- * seen.
+ * whose key is the last position drawn so far, and keeps it until its
+ * transaction ends, prepared or not.  Nobody ever waits for these locks; they
+ * are there to be seen.
  *
  * A reader reads the sequence, then finds the lowest such key, then takes its
  * snapshot.  A position at or below the sequence's value was drawn before the
@@ -19,53 +19,190 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/snapmgr.h"
 
+#include "pg/compat.h"
 #include "pg/lock.h"
+#include "pg/xact.h"
 #include "store/head.h"
 #include "store/position.h"
 #include "store/replica.h"
+#include "store/restore.h"
+#include "store/table_scan.h"
 #include "store/writers_lock.h"
 
 /* What was settled once stays settled, for as long as the sequence exists. */
-static Oid known_sequence = InvalidOid;
-static int64 known_head = 0;
+static struct
+{
+	Oid sequence;
+	int64 head;
+	TimestampTz found_in; /* the start of the transaction that found it */
+	int64 older;		  /* a head that an earlier transaction found */
+	int64 durable;		  /* a head up to which all commits have been flushed */
+} known;
+
+/* The transaction that holds the head back, and the key of its lowest lock. */
+static FullTransactionId held_in = {0};
+static int64 held_at;
+
+static void
+hold_at(int64 position)
+{
+	syncsub_lock_until_end(SYNCSUB_LOCK_HEAD, position);
+	held_at = position;
+	held_in = GetTopFullTransactionId();
+}
 
 void
 syncsub_head_hold_back(void)
 {
-	static FullTransactionId locked_in = {0};
-	FullTransactionId transaction = GetTopFullTransactionId();
-
 	Assert(syncsub_writers_lock_is_ours());
-	if (FullTransactionIdEquals(locked_in, transaction))
-		return;
-	syncsub_lock_until_end(SYNCSUB_LOCK_FEED, syncsub_position_before_draw());
-	locked_in = transaction;
+	if (!FullTransactionIdEquals(held_in, GetTopFullTransactionId()))
+		hold_at(syncsub_position_before_draw());
+}
+
+void
+syncsub_head_hold_below(int64 position)
+{
+	syncsub_head_hold_back();
+
+	/*
+	 * Rows come in any order, and a lock for each new low could fill the lock
+	 * table.
+	 */
+	if (position <= held_at && held_at > 0)
+		hold_at(0);
+}
+
+static void
+forget_heads(void)
+{
+	memset(&known, 0, sizeof(known));
+	known.sequence = syncsub_extension()->rels[SYNCSUB_POSITIONS];
+}
+
+static void
+refresh_known(void)
+{
+	if (known.sequence != syncsub_extension()->rels[SYNCSUB_POSITIONS])
+		forget_heads();
+	if (known.found_in != GetCurrentTransactionStartTimestamp())
+		known.older = known.head;
+	known.found_in = GetCurrentTransactionStartTimestamp();
 }
 
 int64
 syncsub_head_known(void)
 {
-	return known_sequence == syncsub_extension()->rels[SYNCSUB_POSITIONS] ?
-			   known_head :
-			   0;
+	refresh_known();
+	return known.head;
+}
+
+int64
+syncsub_head_known_durable(void)
+{
+	refresh_known();
+	return syncsub_restore_is_running() ? 0 : known.durable;
 }
 
 int64
 syncsub_head_compute(void)
 {
-	int64 known = syncsub_head_known();
 	int64 last;
 
 	syncsub_refuse_on_replica("reading the feed");
-	last = syncsub_position_last_durable();
-	known_head = last <= known ?
-					 last :
-					 (int64) syncsub_lowest_lock_key(SYNCSUB_LOCK_FEED, last);
-	known_sequence = syncsub_extension()->rels[SYNCSUB_POSITIONS];
+	refresh_known();
+	last = syncsub_position_last();
+	if (syncsub_restore_blocks_us())
+	{
+		forget_heads();
+		return 0;
+	}
 
-	/* A writer's key is too low if others drew positions while it was locking. */
-	if (last > known)
-		known_head = Max(known_head, known);
-	return known_head;
+	/* The owner may have set the sequence back. */
+	if (last < known.head)
+		forget_heads();
+	if (last > known.head)
+	{
+		int64 lowest = (int64) syncsub_lowest_lock_key(SYNCSUB_LOCK_HEAD, last);
+
+		/*
+		 * A writer's key is too low if others drew positions while it was
+		 * locking.
+		 */
+		known.head = Max(known.head, lowest);
+	}
+	return known.head;
+}
+
+int64
+syncsub_head_compute_durable(void)
+{
+	int64 head = syncsub_head_compute();
+
+	/*
+	 * A writer logs its commit before it unlocks, but need not have flushed it.
+	 */
+	if (head > known.durable)
+		syncsub_flush_wal();
+	known.durable = head;
+	return head;
+}
+
+/*
+ * Tells whether the calling statement may read the events with an older
+ * snapshot.
+ */
+static bool
+may_read_events(void)
+{
+	LOCKTAG events;
+
+	SET_LOCKTAG_RELATION(events, MyDatabaseId,
+						 syncsub_extension()->rels[SYNCSUB_EVENTS]);
+	return IsolationUsesXactSnapshot() ||
+		   LockHeldByMe(&events, AccessShareLock, false);
+}
+
+/*
+ * Returns the position before the first event that only the newer snapshot
+ * sees.
+ */
+static int64
+lower_to_snapshot(int64 head, Snapshot older, Snapshot newer)
+{
+	ScanKeyData keys[] = {
+		syncsub_key_int(1, BTGreaterStrategyNumber, known.older),
+		syncsub_key_int(1, BTLessEqualStrategyNumber, head)};
+	SyncsubScan scan;
+
+	syncsub_scan_begin(&scan, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
+					   newer);
+	syncsub_scan_seek(&scan, keys, lengthof(keys));
+	if (syncsub_scan_find_unseen(&scan, older))
+		head = syncsub_scan_int(&scan, EVENT_POSITION) - 1;
+	syncsub_scan_end(&scan);
+	return head;
+}
+
+int64
+syncsub_head_for_statement(void)
+{
+	int64 head = syncsub_head_compute_durable();
+	Snapshot statement = GetActiveSnapshot();
+	Snapshot latest;
+
+	if (head <= known.older || !may_read_events())
+		return head;
+
+	/*
+	 * If no transaction has ended between the snapshots, they see the same
+	 * events.
+	 */
+	latest = RegisterSnapshot(GetLatestSnapshot());
+	if (latest->xmax != statement->xmax || latest->xcnt != statement->xcnt)
+		head = lower_to_snapshot(head, statement, latest);
+	UnregisterSnapshot(latest);
+	return head;
 }

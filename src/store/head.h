@@ -8,13 +8,31 @@
 #ifndef SYNCSUB_STORE_HEAD_H
 #define SYNCSUB_STORE_HEAD_H
 
-/* Holds the head back until the transaction ends.  Call it just before a draw. */
+/*
+ * Holds the head back until the transaction ends.  Call it just before a draw.
+ */
 extern void syncsub_head_hold_back(void);
 
-/* Returns the head, at or below which no event will appear.  Raises on a replica. */
+/* Does the same for a row that brings its position with it. */
+extern void syncsub_head_hold_below(int64 position);
+
+/*
+ * Returns the head, at or below which no event will appear.  Raises on a
+ * replica.  A crash can take the last events back, but then also all that we
+ * commit after this.
+ */
 extern int64 syncsub_head_compute(void);
 
-/* Returns an earlier head, which costs nothing to learn. */
+/*
+ * Does the same for a client, and makes sure that a crash takes nothing back.
+ */
+extern int64 syncsub_head_compute_durable(void);
+
+/* Returns a durable head up to which the calling statement sees every event. */
+extern int64 syncsub_head_for_statement(void);
+
+/* These return an earlier head, which costs nothing to learn. */
 extern int64 syncsub_head_known(void);
+extern int64 syncsub_head_known_durable(void);
 
 #endif /* SYNCSUB_STORE_HEAD_H */

@@ -18,6 +18,7 @@
 #include "utils/fmgroids.h"
 #include "utils/timestamp.h"
 
+#include "event/cloudevent.h"
 #include "event/id.h"
 #include "pg/contract.h"
 #include "store/idempotency.h"
@@ -104,6 +105,22 @@ same_value(const SyncsubEvent *event, SyncsubScan *original,
 												event->values[column], stored));
 }
 
+/* A CloudEvent's binary data is kept in the metadata. */
+static bool
+same_binary_data(const SyncsubEvent *event, SyncsubScan *original)
+{
+	bool isnull;
+	Datum metadata = slot_getattr(original->slot, EVENT_METADATA + 1, &isnull);
+	Datum stored = isnull ? 0 : syncsub_cloudevent_binary_data(metadata);
+	Datum given = event->nulls[EVENT_METADATA] ?
+					  0 :
+					  syncsub_cloudevent_binary_data(
+						  event->values[EVENT_METADATA]);
+
+	return stored && given ? syncsub_text_equal(stored, given) :
+							 stored == given;
+}
+
 /* Tags are a set: their order, and repeats, mean nothing. */
 static bool
 same_tags(Datum a, Datum b)
@@ -114,7 +131,10 @@ same_tags(Datum a, Datum b)
 			   OidFunctionCall2Coll(F_ARRAYCONTAINED, C_COLLATION_OID, a, b));
 }
 
-/* Returns NULL if the event repeats the original, and otherwise why it does not. */
+/*
+ * Returns NULL if the event repeats the original, and otherwise why it does
+ * not.
+ */
 static const char *
 find_difference(const SyncsubEvent *event, SyncsubScan *original,
 				int64 previous)
@@ -123,7 +143,8 @@ find_difference(const SyncsubEvent *event, SyncsubScan *original,
 		return "An event in another stream has it.";
 	if (!same_value(event, original, EVENT_TYPE, texteq))
 		return "An event of another type has it.";
-	if (!same_value(event, original, EVENT_DATA, jsonb_eq))
+	if (!same_value(event, original, EVENT_DATA, jsonb_eq) ||
+		!same_binary_data(event, original))
 		return "An event with other data has it.";
 	if (!same_tags(event->values[EVENT_TAGS],
 				   syncsub_scan_value(original, EVENT_TAGS)))

@@ -8,28 +8,43 @@
  * because nextval() cannot take a range in one step, and would change the
  * caller's lastval().
  *
+ * After a promotion or a point-in-time recovery, clients may have seen
+ * positions that this server has never heard of.  So the first use of the
+ * sequence on a new timeline jumps ahead.  The page's LSN tells on which
+ * timeline it was last used.  Positions are seen as blocks of 2^32, and the
+ * jump is two blocks for each timeline since, so that two recoveries from one
+ * backup do not share positions either.  It lands on the start of a block,
+ * which lets the view syncsub_position_ranges leave the jumps out.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/relation.h"
+#include "access/timeline.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "commands/sequence.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "pg/compat.h"
+#include "pg/spi.h"
 #include "store/position.h"
 
 /* A WAL record covers this many later positions, which a crash skips. */
 #define LOG_AHEAD 1024
 
+#define BLOCK_BITS 32
+#define BLOCKS_PER_TIMELINE 2
+
 typedef struct Sequence
 {
+	SyncsubRel which;
 	Relation rel;
 	Buffer buffer;
 	HeapTupleData tuple;
@@ -43,6 +58,7 @@ open_sequence(Sequence *sequence, SyncsubRel which, bool for_update)
 	Page page;
 	ItemId item;
 
+	sequence->which = which;
 	sequence->rel = syncsub_open(which, for_update ? RowExclusiveLock :
 													 AccessShareLock);
 	sequence->buffer = ReadBuffer(sequence->rel, 0);
@@ -66,14 +82,18 @@ close_sequence(Sequence *sequence)
 
 /*
  * log_cnt says how many more values the last WAL record covers.  A record from
- * before the last checkpoint covers none, as recovery would not replay it.
+  * before the last checkpoint covers none, as recovery would not replay it.  Nor is there
+ * any record behind the log_cnt of a page that CREATE DATABASE has copied, so a
+ * backend trusts log_cnt only once it has logged the sequence itself.
  */
 static void
 advance_sequence(Sequence *sequence, int64 count)
 {
+	static bool logged[SYNCSUB_NRELS];
 	Form_pg_sequence_data state = sequence->state;
 	Page page = BufferGetPage(sequence->buffer);
-	bool covered = state->is_called && state->log_cnt >= count &&
+	bool covered = logged[sequence->which] && state->is_called &&
+				   state->log_cnt >= count &&
 				   PageGetLSN(page) > GetRedoRecPtr();
 
 	if (sequence->last > PG_INT64_MAX - LOG_AHEAD - count)
@@ -100,9 +120,72 @@ advance_sequence(Sequence *sequence, int64 count)
 		lsn = XLogInsert(RM_SEQ_ID, XLOG_SEQ_LOG);
 		PageSetLSN(page, lsn);
 		state->log_cnt = LOG_AHEAD;
+		logged[sequence->which] = true;
 	}
-	state->last_value = sequence->last + count;
+	state->last_value = sequence->last += count;
 	END_CRIT_SECTION();
+}
+
+/*
+ * Returns the timelines, newest first.  Once recovery is over they do not
+ * change.
+ */
+static List *
+timeline_history(void)
+{
+	static List *history = NIL;
+
+	if (history == NIL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+		history = readTimeLineHistory(GetWALInsertionTimeLine());
+		MemoryContextSwitchTo(caller);
+	}
+	return history;
+}
+
+/* Returns by how much the timeline has risen since the page was last logged. */
+static int64
+timelines_behind(const Sequence *sequence, List *history)
+{
+	const TimeLineHistoryEntry *current = linitial(history);
+	XLogRecPtr end;
+
+	if (XLogRecPtrIsInvalid(current->begin))
+		return 0;
+	end = BufferGetLSNAtomic(sequence->buffer);
+	if (XLogRecPtrIsInvalid(end) || end > current->begin)
+		return 0;
+	return current->tli - tliOfPointInHistory(end - 1, history);
+}
+
+/*
+ * Opens one of the sequences.  For positions, it first makes any jump that is
+ * due.
+ */
+static void
+open_current(Sequence *sequence, SyncsubRel which, bool for_update)
+{
+	List *history = which == SYNCSUB_POSITIONS && !RecoveryInProgress() ?
+						timeline_history() :
+						NIL;
+	int64 block;
+
+	open_sequence(sequence, which, for_update);
+	if (likely(history == NIL || timelines_behind(sequence, history) == 0))
+		return;
+	if (!for_update)
+	{
+		close_sequence(sequence);
+		open_current(sequence, which, true);
+		return;
+	}
+	block = (sequence->last >> BLOCK_BITS) +
+			BLOCKS_PER_TIMELINE * timelines_behind(sequence, history);
+	advance_sequence(sequence, block > PG_INT64_MAX >> BLOCK_BITS ?
+								   PG_INT64_MAX :
+								   (block << BLOCK_BITS) - sequence->last);
 }
 
 static int64
@@ -110,7 +193,7 @@ read_last(bool for_update)
 {
 	Sequence sequence;
 
-	open_sequence(&sequence, SYNCSUB_POSITIONS, for_update);
+	open_current(&sequence, SYNCSUB_POSITIONS, for_update);
 	close_sequence(&sequence);
 	return sequence.last;
 }
@@ -148,25 +231,54 @@ syncsub_position_last_durable(void)
 	Sequence sequence;
 	XLogRecPtr lsn;
 
-	open_sequence(&sequence, SYNCSUB_POSITIONS, false);
+	open_current(&sequence, SYNCSUB_POSITIONS, false);
 	lsn = BufferGetLSNAtomic(sequence.buffer);
 	close_sequence(&sequence);
 	XLogFlush(lsn);
 	return sequence.last;
 }
 
+/*
+ * Waits for the clock to tick, so the next holder of the page reads a later
+ * time.
+ */
+static TimestampTz
+unshared_time(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	while (GetCurrentTimestamp() == now)
+		continue;
+	return now;
+}
+
 int64
-syncsub_position_draw(int count)
+syncsub_position_draw(int count, TimestampTz *unique_time)
 {
 	Sequence sequence;
 
 	/* With an XID, the commit record flushes the sequence's record too. */
 	(void) GetTopTransactionId();
 
-	open_sequence(&sequence, SYNCSUB_POSITIONS, true);
+	open_current(&sequence, SYNCSUB_POSITIONS, true);
 	advance_sequence(&sequence, count);
+	if (unique_time)
+		*unique_time = unshared_time();
 	close_sequence(&sequence);
-	return sequence.last + 1;
+	return sequence.last - count + 1;
+}
+
+int64
+syncsub_positions_used(int64 up_to)
+{
+	SyncsubResult used;
+
+	if (up_to >> BLOCK_BITS == 0)
+		return up_to;
+	used = syncsub_sql("SELECT sum(least(last, $1) - after)::bigint"
+					   " FROM @.syncsub_position_ranges WHERE after < $1",
+					   param_int(up_to));
+	return result_int(used, 0);
 }
 
 void
@@ -175,7 +287,7 @@ syncsub_sequence_reach(SyncsubRel which, int64 value)
 	Sequence sequence;
 
 	(void) GetTopTransactionId();
-	open_sequence(&sequence, which, true);
+	open_current(&sequence, which, true);
 	if (value > sequence.last)
 		advance_sequence(&sequence, value - sequence.last);
 	close_sequence(&sequence);

@@ -8,22 +8,35 @@
 #ifndef SYNCSUB_STORE_POSITION_H
 #define SYNCSUB_STORE_POSITION_H
 
+#include "datatype/timestamp.h"
+
 #include "pg/extension.h"
 
 /* Returns the last position drawn, whether or not it was committed. */
 extern int64 syncsub_position_last(void);
 
-/* Does the same under the lock that a draw takes, which saves a writer one lock. */
+/*
+ * Does the same under the lock that a draw takes, which saves a writer one
+ * lock.
+ */
 extern int64 syncsub_position_before_draw(void);
 
-/* Does the same, and makes sure that a crash will not take the sequence back. */
+/*
+ * Does the same, and makes sure that a crash will not take the sequence back.
+ */
 extern int64 syncsub_position_last_durable(void);
 
 /* Raises 22023 if a caller's after_position has not been drawn yet. */
 extern void syncsub_position_check_after(int64 after);
 
-/* Takes so many consecutive positions, and returns the first. */
-extern int64 syncsub_position_draw(int count);
+/*
+ * Takes so many consecutive positions, and returns the first.  If asked to, it
+ * also gives the present time, and no other draw is given the same microsecond.
+ */
+extern int64 syncsub_position_draw(int count, TimestampTz *unique_time);
+
+/* Counts the positions up to this one, without the jumps to new timelines. */
+extern int64 syncsub_positions_used(int64 up_to);
 
 /* Moves one of the extension's sequences on to a value, if it is behind. */
 extern void syncsub_sequence_reach(SyncsubRel which, int64 value);

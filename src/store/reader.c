@@ -11,7 +11,9 @@
 
 #include "store/reader.h"
 
-/* Returns the event as its readers get it.  It is valid until the scan moves. */
+/*
+ * Returns the event as its readers get it.  It is valid until the scan moves.
+ */
 static HeapTuple
 read_event(SyncsubScan *scan)
 {

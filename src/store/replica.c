@@ -13,6 +13,7 @@
 #include "access/xlog.h"
 #include "catalog/pg_subscription.h"
 #include "catalog/pg_subscription_rel.h"
+#include "miscadmin.h"
 #include "utils/fmgroids.h"
 #include "utils/syscache.h"
 
@@ -28,16 +29,24 @@ static uint64 checked_at = 0;
 static Oid checked_table = InvalidOid;
 static bool subscribed = false;
 
+/*
+ * A copy from a template has the rows of pg_subscription_rel, but no
+ * subscription.
+ */
 static bool
-is_enabled(Oid subscription)
+is_in_this_database(Oid subscription)
 {
 	HeapTuple tuple = SearchSysCacheCopy1(SUBSCRIPTIONOID,
 										  ObjectIdGetDatum(subscription));
 
 	return HeapTupleIsValid(tuple) &&
-		   ((Form_pg_subscription) GETSTRUCT(tuple))->subenabled;
+		   ((Form_pg_subscription) GETSTRUCT(tuple))->subdbid == MyDatabaseId;
 }
 
+/*
+ * A subscription that is disabled counts too, as it may yet bring earlier
+ * events.
+ */
 static bool
 is_subscribed(Oid table)
 {
@@ -52,7 +61,7 @@ is_subscribed(Oid table)
 	scan = systable_beginscan(catalog, SubscriptionRelSrrelidSrsubidIndexId,
 							  true, NULL, 1, &key);
 	while (!found && HeapTupleIsValid(tuple = systable_getnext(scan)))
-		found = is_enabled(
+		found = is_in_this_database(
 			((Form_pg_subscription_rel) GETSTRUCT(tuple))->srsubid);
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
@@ -88,5 +97,9 @@ syncsub_refuse_on_replica(const char *what)
 					"%s is not possible while logical replication brings in the events",
 					what),
 			errdetail(
-				"Only the server that events are written on knows which positions are in use."));
+				"Only the server that events are written on knows which positions are in use."),
+			RecoveryInProgress() ?
+				0 :
+				errhint(
+					"To take over here, drop the logical subscription. Disabling it is not enough."));
 }

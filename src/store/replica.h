@@ -11,7 +11,9 @@
 #ifndef SYNCSUB_STORE_REPLICA_H
 #define SYNCSUB_STORE_REPLICA_H
 
-/* True on a standby, and while a logical subscription brings in the events. */
+/*
+ * True on a standby, and while there is a logical subscription to the events.
+ */
 extern bool syncsub_is_replica(void);
 
 /* Raises 55000 on a replica.  "what" names the refused operation. */

@@ -8,13 +8,14 @@
  * a transaction can hold any number of streams.
  *
  * A short lock makes reading the end and inserting after it one step.  The read
- * is dirty, so it finds a holder's row.  The reader then gives up the lock, waits
- * for the holder's transaction and reads again.  It must not wait with the lock,
- * which the holder needs for its next append.
+ * is dirty, so it finds a holder's row.  The reader then gives up the lock,
+ * waits for the holder's transaction and reads again.  It must not wait with
+ * the lock, which the holder needs for its next append.
  *
- * Those who find a holder queue on a second lock, and only the first in the queue
- * waits for the transaction.  That serves them in order, and a commit wakes one of
- * them instead of all.  The holder never finds itself, so it never queues.
+ * Those who find a holder queue on a second lock, and only the first in the
+ * queue waits for the transaction.  That serves them in order, and a commit
+ * wakes one of them instead of all.  The holder never finds itself, so it never
+ * queues.
  *
  *-------------------------------------------------------------------------
  */
@@ -125,8 +126,8 @@ syncsub_stream_refresh(SyncsubStream *stream)
 	Assert(syncsub_stream_is_locked(stream));
 
 	/*
-	 * Nobody else has appended.  A redaction may be changing the last event, but
-	 * that leaves its version and position as they are.
+	 * Nobody else has appended.  A redaction may be changing the last event,
+	 * but that leaves its version and position as they are.
 	 */
 	(void) read_end(stream);
 }

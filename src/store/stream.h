@@ -43,7 +43,10 @@ extern void syncsub_stream_scan(SyncsubScan *scan, text *id,
 /* Returns the version as the snapshot sees it. */
 extern int64 syncsub_stream_version_in(text *id, Snapshot snapshot);
 
-/* Adds the events above a version to a result, as the active snapshot sees them. */
+/*
+ * Adds the events above a version to a result, as the active snapshot sees
+ * them.
+ */
 extern void syncsub_stream_read(text *id, int64 after_version, int64 max_count,
 								Tuplestorestate *result);
 

@@ -115,7 +115,10 @@ syncsub_insert_row(SyncsubInsert *insert, Datum *values, bool *nulls)
 			insert->needs_executor = true;
 	}
 
-	/* Further slots share a copy of the descriptor, which is cheaper than pinning it. */
+	/*
+	 * Further slots share a copy of the descriptor, which is cheaper than
+	 * pinning it.
+	 */
 	if (insert->buffered == insert->nslots)
 	{
 		if (insert->nslots > 0)
@@ -284,4 +287,16 @@ syncsub_insert_close(SyncsubInsert *insert)
 	if (unlikely(insert->has_triggers))
 		fire_triggers(insert);
 	relation_close(insert->table, NoLock);
+}
+
+void
+syncsub_insert_one(SyncsubRel table, Datum *values, bool *nulls)
+{
+	SyncsubInsert insert;
+
+	syncsub_insert_begin(&insert, table);
+	syncsub_insert_row(&insert, values, nulls);
+	syncsub_insert_flush(&insert);
+	syncsub_insert_end(&insert);
+	syncsub_insert_close(&insert);
 }

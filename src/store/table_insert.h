@@ -44,6 +44,9 @@ extern void syncsub_insert_begin(SyncsubInsert *insert, SyncsubRel table);
 extern void syncsub_insert_row(SyncsubInsert *insert, Datum *values,
 							   bool *nulls);
 
+/* Does all the steps for a single row. */
+extern void syncsub_insert_one(SyncsubRel table, Datum *values, bool *nulls);
+
 /*
  * Stores the rows, with their entries in the table's own indexes.  The caller's
  * locks must rule out duplicates, and the index on ids is left to the caller.

@@ -7,10 +7,14 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/relscan.h"
 #include "access/tableam.h"
+#include "access/visibilitymap.h"
+#include "access/xact.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 
@@ -127,6 +131,50 @@ syncsub_scan_open_writer(const SyncsubScan *scan)
 {
 	return TransactionIdIsValid(scan->dirty.xmin) ? scan->dirty.xmin :
 													scan->dirty.xmax;
+}
+
+bool
+syncsub_scan_is_ours(SyncsubScan *scan)
+{
+	HeapTuple row = ExecFetchSlotHeapTuple(scan->slot, false, NULL);
+
+	return TransactionIdIsCurrentTransactionId(
+		HeapTupleHeaderGetXmin(row->t_data));
+}
+
+TransactionId
+syncsub_scan_open_inserter(SyncsubScan *scan)
+{
+	HeapTuple row = ExecFetchSlotHeapTuple(scan->slot, false, NULL);
+
+	return row->t_data->t_infomask & HEAP_UPDATED ? InvalidTransactionId :
+													scan->dirty.xmin;
+}
+
+bool
+syncsub_scan_find_unseen(SyncsubScan *scan, Snapshot snapshot)
+{
+	Buffer map = InvalidBuffer;
+	bool found = false;
+	ItemPointer tid;
+
+	/*
+	 * Every snapshot sees a page that is all visible, so those need not be
+	 * read.
+	 */
+	while (!found &&
+		   (tid = index_getnext_tid(scan->desc, ForwardScanDirection)) != NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		found = !VM_ALL_VISIBLE(scan->table, ItemPointerGetBlockNumber(tid),
+								&map) &&
+				index_fetch_heap(scan->desc, scan->slot) &&
+				!table_tuple_satisfies_snapshot(scan->table, scan->slot,
+												snapshot);
+	}
+	if (BufferIsValid(map))
+		ReleaseBuffer(map);
+	return found;
 }
 
 bool

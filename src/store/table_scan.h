@@ -53,12 +53,23 @@ extern bool syncsub_scan_find(SyncsubScan *scan, int64 key);
 extern bool syncsub_scan_next_entry(SyncsubScan *scan);
 extern Datum syncsub_scan_entry_value(SyncsubScan *scan, AttrNumber column);
 
-/* These return a column of the current row, counted from 0, that is not null. */
+/*
+ * These return a column of the current row, counted from 0, that is not null.
+ */
 extern Datum syncsub_scan_value(SyncsubScan *scan, int column);
 extern int64 syncsub_scan_int(SyncsubScan *scan, int column);
 
 /* In a dirty scan, returns any other transaction that is changing the row. */
 extern TransactionId syncsub_scan_open_writer(const SyncsubScan *scan);
+
+/* Does the same for one that is inserting the row, rather than updating it. */
+extern TransactionId syncsub_scan_open_inserter(SyncsubScan *scan);
+
+/* Tells whether the current transaction has written the row. */
+extern bool syncsub_scan_is_ours(SyncsubScan *scan);
+
+/* Goes forward to the next row that another snapshot does not see. */
+extern bool syncsub_scan_find_unseen(SyncsubScan *scan, Snapshot snapshot);
 
 /* Can the transaction's snapshot see the row? */
 extern bool syncsub_scan_in_snapshot(SyncsubScan *scan);

@@ -26,7 +26,10 @@ syncsub_writers_lock_shared(void)
 {
 	ResourceOwner owner = CurrentResourceOwner;
 
-	/* A rollback to a savepoint gives no position back, so it must keep the lock. */
+	/*
+	 * A rollback to a savepoint gives no position back, so it must keep the
+	 * lock.
+	 */
 	CurrentResourceOwner = TopTransactionResourceOwner;
 	syncsub_lock_relation(SYNCSUB_WRITERS, RowExclusiveLock);
 	CurrentResourceOwner = owner;

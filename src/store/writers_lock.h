@@ -3,8 +3,9 @@
  * writers_lock.h
  *	  The lock that tells who is writing, and that can keep writers out.
  *
- * Every writer shares it until its transaction ends.  Whoever has it exclusively
- * has therefore waited for all open writers, and keeps new ones out.
+ * Every writer shares it until its transaction ends.  Whoever has it
+ * exclusively has therefore waited for all open writers, and keeps new ones
+ * out.
  *
  *-------------------------------------------------------------------------
  */

@@ -3,10 +3,10 @@
  * cache.c
  *	  Each backend's cache of the subscriptions.
  *
- * A trigger sends a relation cache invalidation for every change of a subscription,
- * however it is made.  Invalidation only marks the cache stale, and a stale cache is
- * kept while it is pinned, because a handler that changes a subscription is being
- * called from that very cache.
+ * A trigger sends a relation cache invalidation for every change of a
+ * subscription, however it is made.  Invalidation only marks the cache stale,
+ * and a stale cache is kept while it is pinned, because a handler that changes
+ * a subscription is being called from that very cache.
  *
  *-------------------------------------------------------------------------
  */
@@ -87,7 +87,7 @@ static void
 add_subscription(SyncsubCache *cache, SyncsubSubscription *subscription)
 {
 	cache->all = lappend(cache->all, subscription);
-	if (subscription->replays ||
+	if (subscription->rebuilt_by_worker ||
 		(subscription->async && subscription->state == SYNCSUB_RUNNING))
 		cache->background = lappend(cache->background, subscription);
 	if (subscription->async)
@@ -188,7 +188,10 @@ reload(void)
 	table = syncsub_open(SYNCSUB_SUBSCRIPTIONS, AccessShareLock);
 	current_table = RelationGetRelid(table);
 
-	/* The count is noted before the snapshot is taken, so no change falls between. */
+	/*
+	 * The count is noted before the snapshot is taken, so no change falls
+	 * between.
+	 */
 	started_at = syncsub_watch_changes(&watch);
 	current = load_cache(table);
 	MemoryContextSetParent(current->context, CacheMemoryContext);
@@ -199,7 +202,9 @@ reload(void)
 SyncsubCache *
 syncsub_cache(void)
 {
-	/* A transaction that takes no new lock would otherwise see no invalidation. */
+	/*
+	 * A transaction that takes no new lock would otherwise see no invalidation.
+	 */
 	AcceptInvalidationMessages();
 	if (unlikely(current == NULL || loaded_at != syncsub_watch_changes(&watch)))
 		reload();

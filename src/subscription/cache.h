@@ -28,7 +28,8 @@ typedef struct SyncsubCache
 
 /*
  * Returns the subscriptions as last committed, with this transaction's own
- * changes, whatever its snapshot.  The next call may free them unless the cache is pinned.
+ * changes, whatever its snapshot.  The next call may free them unless the cache
+ * is pinned.
  */
 extern SyncsubCache *syncsub_cache(void);
 
@@ -37,10 +38,15 @@ extern void syncsub_cache_pin(void);
 extern void syncsub_cache_unpin(void);
 extern bool syncsub_cache_is_pinned(void);
 
-/* Returns the subscriptions that name this type; the untyped ones take it too. */
+/*
+ * Returns the subscriptions that name this type; the untyped ones take it too.
+ */
 extern List *syncsub_cache_for_type(const SyncsubCache *cache, Datum type);
 
-/* These look in the current cache, and return NULL if there is no such subscription. */
+/*
+ * These look in the current cache, and return NULL if there is no such
+ * subscription.
+ */
 extern SyncsubSubscription *syncsub_cache_find(int64 number);
 extern SyncsubSubscription *syncsub_cache_find_id(const char *id);
 

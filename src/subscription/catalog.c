@@ -30,7 +30,7 @@ run_with_definition(char **sql, const char *format,
 		param_string(subscription->id),
 		param_string(subscription->async ? "async" : "sync"),
 		param_string(syncsub_state_names[subscription->state]),
-		param_bool(subscription->replays),
+		param_bool(subscription->rebuilt_by_worker),
 	};
 	const SyncsubField *fields = syncsub_subscription_definition(subscription);
 	SyncsubParam *params;

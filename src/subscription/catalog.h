@@ -35,7 +35,10 @@ extern void syncsub_catalog_replace(const SyncsubSubscription *subscription);
 extern int64 syncsub_catalog_number(const char *id);
 extern SyncsubState syncsub_catalog_lock(const char *id, int64 *number);
 
-/* Locks the row if there is one.  Returns false if it is busy and not waited for. */
+/*
+ * Locks the row if there is one.  Returns false if it is busy and not waited
+ * for.
+ */
 extern bool syncsub_catalog_lock_if_exists(const char *id, bool wait);
 
 /* This also ends the worker's replay of the subscription, if there is one. */
@@ -51,10 +54,15 @@ extern bool syncsub_catalog_switch_model(const char *model, SyncsubState from,
  */
 extern ArrayType *syncsub_catalog_delete(const char *id, const char *model);
 
-/* Returns the numbers that are noted as cancelled, or NULL if there are none. */
+/*
+ * Returns the numbers that are noted as cancelled, or NULL if there are none.
+ */
 extern ArrayType *syncsub_catalog_cancelled(void);
 
-/* Drops the notes of those that have no checkpoint left, and returns their numbers. */
+/*
+ * Deletes from syncsub_cancelled those that have no checkpoint left, and
+ * returns them.
+ */
 extern ArrayType *syncsub_catalog_forget_cancelled(void);
 
 syncsub_noreturn extern void syncsub_refuse_unknown_subscription(

@@ -14,7 +14,7 @@
 #include "subscription/checkpoint.h"
 
 #define LOCK_ROW                                                               \
-	"SELECT * FROM @.syncsub_progress WHERE subscription = $1 FOR UPDATE"
+	"SELECT xmin, * FROM @.syncsub_progress WHERE subscription = $1 FOR UPDATE"
 #define NO_FAILURE "problem = NULL, attempts = 0, retry_at = NULL"
 
 static int
@@ -31,16 +31,22 @@ unpack_row(SyncsubResult row)
 		.run = result_int(row, column("run")),
 		.reset_schema = result_string(row, column("reset_schema")),
 		.reset_name = result_string(row, column("reset_name")),
+		.problem = result_string(row, column("problem")),
 		.attempts = result_int(row, column("attempts")),
 		.retry_at = result_int(row, column("retry_at")),
+		.seen_up_to = row.nulls[column("seen_up_to")] ?
+						  PG_INT64_MAX :
+						  result_int(row, column("seen_up_to")),
 	};
 }
 
 void
-syncsub_checkpoint_create(int64 subscription, int64 position)
+syncsub_checkpoint_create(int64 subscription, int64 position, int64 seen_up_to)
 {
-	syncsub_sql("INSERT INTO @.syncsub_progress VALUES ($1, $2)",
-				param_int(subscription), param_int(position));
+	syncsub_sql(
+		"INSERT INTO @.syncsub_progress (subscription, checkpoint, seen_up_to)"
+		" VALUES ($1, $2, $3)",
+		param_int(subscription), param_int(position), param_int(seen_up_to));
 }
 
 bool
@@ -51,7 +57,8 @@ syncsub_checkpoint_lock(int64 subscription, bool wait,
 									param_int(subscription));
 
 	syncsub_require_shape(SYNCSUB_PROGRESS);
-	*checkpoint = unpack_row(row);
+	*checkpoint = unpack_row((SyncsubResult){1, row.values + 1, row.nulls + 1});
+	checkpoint->changed_by = DatumGetTransactionId(row.values[0]);
 	return row.count > 0;
 }
 
@@ -88,15 +95,24 @@ syncsub_checkpoint_take_over(int64 subscription)
 }
 
 void
-syncsub_checkpoint_rewind(int64 subscription, const char *reset_schema,
-						  const char *reset_name)
+syncsub_checkpoint_rewind(int64 subscription, int64 seen_up_to,
+						  const char *reset_schema, const char *reset_name)
 {
-	syncsub_sql("UPDATE @.syncsub_progress"
-				" SET checkpoint = 0, reset_schema = $2, reset_name = $3,"
+	syncsub_sql("UPDATE @.syncsub_progress SET checkpoint = 0, seen_up_to = $2,"
+				" reset_schema = $3, reset_name = $4,"
 				" done = NULL, total = NULL, rate = NULL, " NO_FAILURE
 				" WHERE subscription = $1",
-				param_int(subscription), param_string(reset_schema),
-				param_string(reset_name));
+				param_int(subscription), param_int(seen_up_to),
+				param_string(reset_schema), param_string(reset_name));
+}
+
+void
+syncsub_checkpoint_note_reset(int64 subscription)
+{
+	syncsub_sql(
+		"UPDATE @.syncsub_progress"
+		" SET reset_schema = NULL, reset_name = NULL WHERE subscription = $1",
+		param_int(subscription));
 }
 
 void
@@ -125,17 +141,11 @@ syncsub_checkpoint_fail(int64 subscription, const char *problem,
 }
 
 void
-syncsub_checkpoint_lock_all(void)
+syncsub_checkpoint_clear_problems(void)
 {
 	syncsub_sql(
 		"SELECT FROM @.syncsub_progress ORDER BY subscription FOR UPDATE");
-}
-
-void
-syncsub_checkpoint_clear_problems(void)
-{
-	syncsub_sql("UPDATE @.syncsub_progress SET problem = NULL"
-				" WHERE problem IS NOT NULL");
+	syncsub_sql("UPDATE @.syncsub_progress SET problem = NULL");
 }
 
 void

@@ -3,10 +3,10 @@
  * checkpoint.h
  *	  How far each subscription has got with events that were stored earlier.
  *
- * This is kept in syncsub_progress and not in the subscription's own row, so that
- * pausing never waits for a batch.  Whoever feeds a subscription locks its row here
- * for each batch, and moves the checkpoint in the transaction that runs the handler.
- * Lock this row before the subscription's.
+ * This is kept in syncsub_progress and not in the subscription's own row, so
+ * that pausing never waits for a batch.  Whoever feeds a subscription locks its
+ * row here for each batch, and moves the checkpoint in the transaction that
+ * runs the handler.  Lock this row before the subscription's.
  *
  *-------------------------------------------------------------------------
  */
@@ -22,8 +22,11 @@ typedef struct SyncsubCheckpoint
 	int64 run;			/* rises when a rebuild or catch-up takes over */
 	char *reset_schema; /* of the function that a rebuild has yet to call */
 	char *reset_name;
-	int64 attempts;		  /* that have failed since the last batch */
+	char *problem;
+	int64 attempts;		  /* failed ones, since the last good batch */
 	TimestampTz retry_at; /* of the worker's next attempt */
+	int64 seen_up_to; /* a rebuild's deliveries beyond this are first ones */
+	TransactionId changed_by; /* set by syncsub_checkpoint_lock() */
 } SyncsubCheckpoint;
 
 /* What syncsub_status shows of a rebuild or catch-up. */
@@ -35,22 +38,30 @@ typedef struct SyncsubProgress
 } SyncsubProgress;
 
 /* Gives a new subscription its row. */
-extern void syncsub_checkpoint_create(int64 subscription, int64 position);
+extern void syncsub_checkpoint_create(int64 subscription, int64 position,
+									  int64 seen_up_to);
 
-/* Locks and reads the row.  Returns false if it is gone, or busy and not waited for. */
+/*
+ * Locks and reads the row.  Returns false if it is gone, or busy and not waited
+ * for.
+ */
 extern bool syncsub_checkpoint_lock(int64 subscription, bool wait,
 									SyncsubCheckpoint *checkpoint);
 
-/* Reads the row as last committed, whatever the snapshot.  Without one, all is zero. */
+/*
+ * Reads the row as last committed, whatever the snapshot.  Without one, all is
+ * zero.
+ */
 extern SyncsubCheckpoint syncsub_checkpoint_latest(int64 subscription);
 
 /* Takes over from any other run, and returns the new run's number. */
 extern int64 syncsub_checkpoint_take_over(int64 subscription);
 
-/* Goes back to the start, with a reset function to be called first, or none. */
-extern void syncsub_checkpoint_rewind(int64 subscription,
+/* Goes back to the start, with a reset function to be called first. */
+extern void syncsub_checkpoint_rewind(int64 subscription, int64 seen_up_to,
 									  const char *reset_schema,
 									  const char *reset_name);
+extern void syncsub_checkpoint_note_reset(int64 subscription);
 
 /* Records a batch, which clears any failure.  The progress may be NULL. */
 extern void syncsub_checkpoint_save(int64 subscription, int64 position,
@@ -60,8 +71,11 @@ extern void syncsub_checkpoint_save(int64 subscription, int64 position,
 extern void syncsub_checkpoint_fail(int64 subscription, const char *problem,
 									TimestampTz retry_at);
 
-/* These two serve erasure.  The first waits for all batches that are running. */
-extern void syncsub_checkpoint_lock_all(void);
+/*
+ * For erasure: waits for all running batches, and clears the stored error
+ * messages.  It changes every row, which tells the worker not to store one that
+ * it has in hand.
+ */
 extern void syncsub_checkpoint_clear_problems(void);
 
 /* Deletes the rows of these subscriptions, but for those that are locked. */

@@ -1,12 +1,13 @@
 /*-------------------------------------------------------------------------
  *
  * exclusive_lock.c
- *	  The locks that let one transaction at a time write to an exclusive subscription.
+ *	  The locks that let one transaction at a time write to an exclusive
+ *	  subscription.
  *
- * Locking updates a row of syncsub_turns that is there for nothing else.  The row
- * lock makes the next writer wait until commit, and under a fixed snapshot the update
- * fails with 40001 if another has had the lock since.  The lock is taken before any
- * position is drawn, so the handler sees positions in order.
+ * Locking updates a row of syncsub_turns that is there for nothing else.  The
+ * row lock makes the next writer wait until commit, and under a fixed snapshot
+ * the update fails with 40001 if another has had the lock since.  The lock is
+ * taken before any position is drawn, so the handler sees positions in order.
  *
  *-------------------------------------------------------------------------
  */
@@ -26,7 +27,10 @@ typedef struct HeldLock
 	TransactionId holder; /* the (sub)transaction that took it */
 } HeldLock;
 
-/* The list is in TopTransactionContext, so it is valid only in that transaction. */
+/*
+ * The list is in TopTransactionContext, so it is valid only in that
+ * transaction.
+ */
 static List *held_locks = NIL;
 static FullTransactionId held_in = {0};
 
@@ -66,8 +70,8 @@ syncsub_exclusive_lock(const SyncsubSubscription *subscription)
 		return;
 	Assert(!syncsub_dcb_holds_any_lock());
 	syncsub_sql(
-		"INSERT INTO @.syncsub_turns AS turn VALUES ($1, 1)"
-		" ON CONFLICT (subscription) DO UPDATE SET taken = turn.taken + 1",
+		"INSERT INTO @.syncsub_turns AS old VALUES ($1, 1)"
+		" ON CONFLICT (subscription) DO UPDATE SET taken = old.taken + 1",
 		param_int(subscription->number));
 
 	entry = find_entry(subscription->number);

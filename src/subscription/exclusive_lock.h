@@ -1,7 +1,8 @@
 /*-------------------------------------------------------------------------
  *
  * exclusive_lock.h
- *	  The locks that let one transaction at a time write to an exclusive subscription.
+ *	  The locks that let one transaction at a time write to an exclusive
+ *	  subscription.
  *
  *-------------------------------------------------------------------------
  */
@@ -10,10 +11,15 @@
 
 #include "subscription/cache.h"
 
-/* Waits for the subscription's lock, and keeps it until the transaction ends. */
+/*
+ * Waits for the subscription's lock, and keeps it until the transaction ends.
+ */
 extern void syncsub_exclusive_lock(const SyncsubSubscription *subscription);
 
-/* Returns the subscriptions whose lock a write of these events still needs, in order. */
+/*
+ * Returns the subscriptions whose lock a write of these events still needs, in
+ * order.
+ */
 extern List *syncsub_exclusive_locks_needed(const SyncsubCache *cache,
 											const SyncsubBatch *batch);
 extern void syncsub_exclusive_lock_all(List *subscriptions);

@@ -34,8 +34,9 @@ typedef struct Counter
 } Counter;
 
 /*
- * These caches decide which function a handler is, and whether its owner may run
- * it.  The rights on the events table are in its pg_class row, hence RELOID.
+ * These caches decide which function a handler is, and whether its owner may
+ * run it.  The rights on the events table are in its pg_class row, hence
+ * RELOID.
  */
 static const int watched_caches[] = {PROCOID, NAMESPACEOID, AUTHOID,
 									 AUTHMEMROLEMEM, RELOID};
@@ -158,6 +159,21 @@ syncsub_handler_problem(SyncsubHandler *handler)
 						may_call ? "read events" : "call it");
 	handler->checked_at = changes;
 	return NULL;
+}
+
+void
+syncsub_handler_enter(SyncsubHandler *handler, SyncsubSavedRole *saved)
+{
+	/*
+	 * A parameter can be pinned only once in a nesting level, so start a new
+	 * one.
+	 */
+	if (OidIsValid(saved->user) &&
+		!syncsub_settings_in_force(&handler->settings))
+		syncsub_role_restore(saved);
+	syncsub_role_switch(saved, handler->owner, handler->search_path);
+	if (!syncsub_settings_in_force(&handler->settings))
+		syncsub_settings_pin(&handler->settings);
 }
 
 static void

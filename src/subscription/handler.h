@@ -12,6 +12,7 @@
 #include "executor/spi.h"
 
 #include "pg/role.h"
+#include "subscription/settings.h"
 
 /*
  * A subscription's handler.  It is known by name, because OIDs survive neither
@@ -23,6 +24,7 @@ typedef struct SyncsubHandler
 	char *name;
 	bool takes_array;
 	char *search_path;
+	SyncsubSettings settings;
 
 	/* Start with zeroes. */
 	Oid owner; /* known while there is no problem */
@@ -31,7 +33,10 @@ typedef struct SyncsubHandler
 	SPIPlanPtr each_plan;
 } SyncsubHandler;
 
-/* Returns a function's catalog entry.  An error calls it by "role", say "handler". */
+/*
+ * Returns a function's catalog entry.  An error calls it by "role", say
+ * "handler".
+ */
 extern Form_pg_proc syncsub_find_function(Oid function, const char *role);
 
 /* Can it be called in an expression, with just so many arguments? */
@@ -44,7 +49,14 @@ extern SyncsubHandler syncsub_handler_define(Oid function);
 /* Returns why the handler cannot be called now, or NULL if it can. */
 extern const char *syncsub_handler_problem(SyncsubHandler *handler);
 
-/* Calls a handler that has no problem.  Switch to its owner first. */
+/*
+ * Switches to the role and settings of a handler that has no problem, until
+ * syncsub_role_restore().  Repeating this for the next call is cheap.
+ */
+extern void syncsub_handler_enter(SyncsubHandler *handler,
+								  SyncsubSavedRole *saved);
+
+/* Calls the handler that has been entered. */
 extern void syncsub_handler_call(SyncsubHandler *handler, Datum argument);
 
 /*

@@ -37,9 +37,9 @@ syncsub_lifecycle_switch(const char *id, SyncsubState to)
 }
 
 /*
- * Writers may be using a subscription's exclusive lock and its pending misses, or
- * adding misses.  Touching those could block them or wait for them, so they are
- * left for the sweep.
+ * Writers may be using a subscription's exclusive lock and its pending misses,
+ * or adding misses.  Touching those could block them or wait for them, so they
+ * are left for the sweep.
  */
 static bool
 cancel(const char *id, const char *model)
@@ -60,10 +60,9 @@ syncsub_lifecycle_cancel(const char *id)
 bool
 syncsub_lifecycle_stop(const char *model)
 {
-	bool changed;
+	bool changed = syncsub_model_set_state(syncsub_model_lock(model, false),
+										   SYNCSUB_MODEL_STOPPED);
 
-	syncsub_model_lock(model, false);
-	changed = syncsub_model_set_state(model, "stopped");
 	changed |= syncsub_catalog_switch_model(model, SYNCSUB_RUNNING,
 											SYNCSUB_STOPPED);
 	return changed;
@@ -72,10 +71,11 @@ syncsub_lifecycle_stop(const char *model)
 bool
 syncsub_lifecycle_start(const char *model)
 {
+	SyncsubModel locked = syncsub_model_lock(model, false);
 	bool changed;
 
-	syncsub_model_require_open(model, syncsub_model_lock(model, false));
-	changed = syncsub_model_set_state(model, "running");
+	syncsub_model_require_open(locked);
+	changed = syncsub_model_set_state(locked, SYNCSUB_MODEL_RUNNING);
 	changed |= syncsub_catalog_switch_model(model, SYNCSUB_STOPPED,
 											SYNCSUB_RUNNING);
 	syncsub_worker_request_if_needed();
@@ -85,9 +85,10 @@ syncsub_lifecycle_start(const char *model)
 bool
 syncsub_lifecycle_shutdown(const char *model)
 {
-	syncsub_model_lock(model, false);
+	SyncsubModel locked = syncsub_model_lock(model, false);
+
 	cancel(NULL, model);
-	return syncsub_model_set_state(model, "shutdown");
+	return syncsub_model_set_state(locked, SYNCSUB_MODEL_SHUTDOWN);
 }
 
 void

@@ -20,7 +20,10 @@ extern bool syncsub_lifecycle_stop(const char *model);
 extern bool syncsub_lifecycle_start(const char *model);
 extern bool syncsub_lifecycle_shutdown(const char *model);
 
-/* Deletes what cancelled subscriptions left.  The caller has locked writers out. */
+/*
+ * Deletes what cancelled subscriptions left.  The caller has locked writers
+ * out.
+ */
 extern void syncsub_lifecycle_sweep(void);
 
 #endif /* SYNCSUB_SUBSCRIPTION_LIFECYCLE_H */

@@ -15,6 +15,7 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
+#include "utils/snapmgr.h"
 
 #include "pg/spi.h"
 #include "pg/xact.h"
@@ -23,15 +24,11 @@
 #define COLUMN_POSITION 1
 #define COLUMN_REASON 2
 
-/* As the error of a pending miss, this tells its delivery to record no error text. */
+/*
+ * As the error of a pending miss, this tells its delivery to record no error
+ * text.
+ */
 #define ERASED "'the event was erased meanwhile'"
-
-#define CLAIM(condition)                                                       \
-	"WITH claimed AS ("                                                        \
-	"  DELETE FROM @.syncsub_misses"                                           \
-	"  WHERE subscription = $1 AND reason <> 'forgotten' AND " condition       \
-	"  RETURNING global_position)"                                             \
-	"SELECT ARRAY(SELECT * FROM claimed ORDER BY 1)"
 
 typedef struct FilterTest
 {
@@ -53,10 +50,10 @@ static void
 insert_miss(SyncsubMisses *misses, int64 subscription, Datum position,
 			const char *reason, const char *error)
 {
-	Datum values[] = {Int64GetDatum(subscription), position,
-					  CStringGetTextDatum(reason),
-					  error ? CStringGetTextDatum(error) : 0};
-	bool nulls[] = {false, false, false, error == NULL};
+	Datum values[] = {
+		Int64GetDatum(subscription), position, CStringGetTextDatum(reason),
+		error ? CStringGetTextDatum(error) : 0, BoolGetDatum(misses->repeated)};
+	bool nulls[] = {false, false, false, error == NULL, false};
 
 	if (!misses->open)
 		syncsub_insert_begin(&misses->insert, SYNCSUB_MISSES);
@@ -110,29 +107,34 @@ syncsub_misses_end(SyncsubMisses *misses)
 ArrayType *
 syncsub_misses_claim(int64 subscription, ArrayType *positions)
 {
-	SyncsubResult claimed = syncsub_sql(CLAIM("global_position = ANY ($2)"),
-										param_int(subscription),
-										param_ints(positions));
+	SyncsubResult claimed = syncsub_sql(
+		"WITH claimed AS ("
+		"  DELETE FROM @.syncsub_misses WHERE subscription = $1"
+		"    AND global_position = ANY ($2) AND reason <> 'forgotten'"
+		"  RETURNING global_position)"
+		"SELECT ARRAY(SELECT * FROM claimed ORDER BY 1)",
+		param_int(subscription), param_ints(positions));
 
 	return result_array(claimed, 0);
 }
 
-ArrayType *
-syncsub_misses_claim_range(int64 subscription, int64 after, int64 last)
+SyncsubClaimed
+syncsub_misses_claim_range(int64 subscription, int64 after, int64 last,
+						   bool drop_forgotten)
 {
 	SyncsubResult claimed = syncsub_sql(
-		CLAIM("global_position > $2 AND global_position <= $3"),
-		param_int(subscription), param_int(after), param_int(last));
+		"WITH claimed AS ("
+		"  DELETE FROM @.syncsub_misses WHERE subscription = $1"
+		"    AND global_position > $2 AND global_position <= $3"
+		"    AND (reason <> 'forgotten' OR $4)"
+		"  RETURNING global_position, reason, repeated)"
+		"SELECT ARRAY(SELECT global_position FROM claimed ORDER BY 1),"
+		"  ARRAY(SELECT global_position FROM claimed WHERE NOT repeated"
+		"    AND reason NOT IN ('imported', 'forgotten') ORDER BY 1)",
+		param_int(subscription), param_int(after), param_int(last),
+		param_bool(drop_forgotten));
 
-	return result_array(claimed, 0);
-}
-
-void
-syncsub_misses_drop_range(int64 subscription, int64 after, int64 last)
-{
-	syncsub_sql("DELETE FROM @.syncsub_misses WHERE subscription = $1"
-				" AND global_position > $2 AND global_position <= $3",
-				param_int(subscription), param_int(after), param_int(last));
+	return (SyncsubClaimed){result_array(claimed, 0), result_array(claimed, 1)};
 }
 
 void
@@ -283,4 +285,19 @@ syncsub_misses_find(SyncsubScan *scan, int64 subscription, int64 position)
 {
 	seek(scan, subscription, BTEqualStrategyNumber, position);
 	return read_next(scan);
+}
+
+bool
+syncsub_misses_contain(int64 subscription, int64 position)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	SyncsubMissKind kind;
+	SyncsubScan scan;
+
+	syncsub_scan_begin(&scan, SYNCSUB_MISSES_BY_POSITION, AccessShareLock,
+					   snapshot);
+	kind = syncsub_misses_find(&scan, subscription, position);
+	syncsub_scan_end(&scan);
+	UnregisterSnapshot(snapshot);
+	return kind == SYNCSUB_MISSED;
 }

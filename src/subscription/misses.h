@@ -29,12 +29,21 @@ extern bool syncsub_would_receive(SyncsubSubscription *subscription,
 								  const SyncsubEvent *event,
 								  const char **error);
 
-/* Misses that are being recorded.  Start with open = false. */
+/* Misses that are being recorded. */
 typedef struct SyncsubMisses
 {
+	bool repeated;
 	bool open;
 	SyncsubInsert insert;
 } SyncsubMisses;
+
+/* "repeated" says that the handler has had these events before. */
+static inline void
+syncsub_misses_begin(SyncsubMisses *misses, bool repeated)
+{
+	misses->repeated = repeated;
+	misses->open = false;
+}
 
 /* Records a miss if the subscription would receive the event, and says so. */
 extern bool syncsub_miss(SyncsubMisses *misses,
@@ -43,14 +52,27 @@ extern bool syncsub_miss(SyncsubMisses *misses,
 						 const char *error);
 extern void syncsub_misses_end(SyncsubMisses *misses);
 
-/* These remove the misses that are still there, and return their positions. */
+/*
+ * Removes those of the misses that are still there, and returns their
+ * positions.
+ */
 extern ArrayType *syncsub_misses_claim(int64 subscription,
 									   ArrayType *positions);
-extern ArrayType *syncsub_misses_claim_range(int64 subscription, int64 after,
-											 int64 last);
 
-extern void syncsub_misses_drop_range(int64 subscription, int64 after,
-									  int64 last);
+/* The positions of misses that have been removed, in ascending order. */
+typedef struct SyncsubClaimed
+{
+	ArrayType *all;
+	ArrayType *first_deliveries; /* neither imported nor handled before */
+} SyncsubClaimed;
+
+/* Removes the misses in a range, and if asked to, the forgotten ones too. */
+extern SyncsubClaimed syncsub_misses_claim_range(int64 subscription,
+												 int64 after, int64 last,
+												 bool drop_forgotten);
+
+/* Tells whether there is a miss at a position, as last committed. */
+extern bool syncsub_misses_contain(int64 subscription, int64 position);
 
 /* Turns pending misses into failed ones. */
 extern void syncsub_misses_fail(int64 subscription, ArrayType *positions,
@@ -59,7 +81,7 @@ extern void syncsub_misses_fail(int64 subscription, ArrayType *positions,
 /* Drops the misses at these positions, or all.  Returns how many there were. */
 extern int64 syncsub_misses_forget(int64 subscription, ArrayType *positions);
 
-/* Drops the notes of forgotten events that no miss comes before. */
+/* Deletes the forgotten misses that no other miss precedes. */
 extern void syncsub_misses_purge_forgotten(int64 subscription);
 
 /*

@@ -7,17 +7,25 @@
  */
 #include "postgres.h"
 
+#include "pg/datum.h"
 #include "pg/spi.h"
 #include "subscription/model.h"
 
-#define FIND_ROW "SELECT state FROM @.syncsub_model_states WHERE model = $1"
+#define FIND_ROW                                                               \
+	"SELECT state, xmin FROM @.syncsub_model_states WHERE model = $1"
 
-char *
+static const char *const state_names[] = {"running", "stopped", "shutdown"};
+
+SyncsubModel
 syncsub_model_lock(const char *model, bool shared)
 {
+	SyncsubModelState state = SYNCSUB_MODEL_RUNNING;
 	SyncsubResult found;
 
-	/* The install script cannot add this row, as a dump would then collide with it. */
+	/*
+	 * The install script cannot add this row, as a dump would then collide with
+	 * it.
+	 */
 	if (strcmp(model, "default") == 0)
 		syncsub_sql("INSERT INTO @.syncsub_model_states"
 					" VALUES ('default', 'running') ON CONFLICT DO NOTHING");
@@ -28,7 +36,10 @@ syncsub_model_lock(const char *model, bool shared)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("model \"%s\" does not exist", model),
 				errhint("Create it with syncsub_create_model()."));
-	return result_string(found, 0);
+	while (state < SYNCSUB_MODEL_SHUTDOWN &&
+		   !syncsub_text_is(found.values[0], state_names[state]))
+		state++;
+	return (SyncsubModel){model, state, DatumGetTransactionId(found.values[1])};
 }
 
 bool
@@ -42,25 +53,29 @@ syncsub_model_try_lock(const char *model)
 }
 
 void
-syncsub_model_require_open(const char *model, const char *state)
+syncsub_model_require_open(SyncsubModel model)
 {
-	if (strcmp(state, "shutdown") == 0)
+	if (model.state == SYNCSUB_MODEL_SHUTDOWN)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("model \"%s\" has been shut down", model),
+			errmsg("model \"%s\" has been shut down", model.name),
 			errhint(
 				"syncsub_create_model() makes a new, empty one of that name."));
 }
 
 bool
-syncsub_model_set_state(const char *model, const char *state)
+syncsub_model_set_state(SyncsubModel model, SyncsubModelState state)
 {
-	SyncsubResult updated = syncsub_sql(
-		"UPDATE @.syncsub_model_states SET state = $2"
-		" WHERE model = $1 AND state NOT IN ($2, 'shutdown')",
-		param_string(model), param_string(state));
+	if (model.state == SYNCSUB_MODEL_SHUTDOWN)
+		return false;
 
-	return updated.count > 0;
+	/*
+	 * The row is written in any case, so that a running catch-up notices the
+	 * call.
+	 */
+	syncsub_sql("UPDATE @.syncsub_model_states SET state = $2 WHERE model = $1",
+				param_string(model.name), param_string(state_names[state]));
+	return model.state != state;
 }
 
 void

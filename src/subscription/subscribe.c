@@ -13,6 +13,7 @@
 #include "pg/xact.h"
 #include "store/position.h"
 #include "store/writers_lock.h"
+#include "subscription/cache.h"
 #include "subscription/catalog.h"
 #include "subscription/checkpoint.h"
 #include "subscription/lifecycle.h"
@@ -50,10 +51,9 @@ compare_with_stored(const SyncsubSubscription *subscription, bool replace)
 }
 
 /*
- * Writers must not wait for a transaction that pauses or stops, nor it for them,
- * not even through us.  So we neither keep a row while waiting for the writers,
- * nor keep writers out while waiting for a row, unless such a transaction is
- * open already.
+ * A pause or stop must never wait for writers, nor writers for it.  If we held
+ * one of these locks while waiting for the other, we would link them.  So we do
+ * that only if a pause or stop is open already.
  */
 static void
 lock_writers_and_rows(const SyncsubSubscription *subscription)
@@ -74,23 +74,80 @@ create(SyncsubSubscription *subscription, bool model_is_stopped)
 	int64 number;
 
 	subscription->state = model_is_stopped ? SYNCSUB_STOPPED : SYNCSUB_RUNNING;
-	if (subscription->replays)
+	if (subscription->rebuilt_by_worker)
 		subscription->state = SYNCSUB_REBUILDING;
 	number = syncsub_catalog_insert(subscription);
-	if (subscription->replays || subscription->async)
+	if (subscription->rebuilt_by_worker || subscription->async)
 	{
-		/* The last position marks the moment of subscribing. */
+		/*
+		 * With writers locked out, the last position marks the moment of
+		 * subscribing.
+		 */
+		int64 now = syncsub_position_last();
+
 		Assert(syncsub_writers_are_locked_out());
 		syncsub_checkpoint_create(
-			number, subscription->replays ? 0 : syncsub_position_last());
+			number, subscription->rebuilt_by_worker ? 0 : now, now);
 		syncsub_worker_request();
 	}
+}
+
+static bool
+takes_more_types(const SyncsubSubscription *old,
+				 const SyncsubSubscription *changed)
+{
+	SyncsubNames types;
+
+	if (changed->type_array == NULL)
+		return old->type_array != NULL;
+	types = syncsub_names_from_array(PointerGetDatum(changed->type_array));
+	for (int i = 0; i < types.count; i++)
+	{
+		if (!syncsub_subscription_takes_type(old, types.names[i]))
+			return true;
+	}
+	return false;
+}
+
+static void
+warn_of_option(const char *id, const char *option)
+{
+	ereport(
+		WARNING, errmsg("subscription \"%s\" is no longer %s", id, option),
+		errhint(
+			"A replacement has only the options that it is given. Pass %s => true to keep this one.",
+			option));
+}
+
+/*
+ * These changes are easily made by mistake, and nothing else would show them.
+ */
+static void
+warn_of_replacement(const SyncsubSubscription *old,
+					const SyncsubSubscription *changed)
+{
+	bool other_filter = old->predicate &&
+						(changed->predicate == NULL ||
+						 strcmp(old->predicate, changed->predicate) != 0);
+
+	if (old->required && !changed->required)
+		warn_of_option(old->id, "required");
+	if (old->exclusive && !changed->exclusive)
+		warn_of_option(old->id, "exclusive");
+	if (other_filter || takes_more_types(old, changed))
+		ereport(
+			WARNING,
+			errmsg("subscription \"%s\" now has %s, and may need a rebuild",
+				   old->id, other_filter ? "another filter" : "more types"),
+			errdetail(
+				"Stored events that match only now are neither delivered nor listed as missed."),
+			errhint("syncsub_rebuild() delivers them."));
 }
 
 void
 syncsub_subscription_declare(SyncsubSubscription *subscription, bool replace)
 {
-	const char *model_state;
+	SyncsubModel model;
 	SyncsubComparison stored;
 
 	check_options(subscription);
@@ -106,11 +163,15 @@ syncsub_subscription_declare(SyncsubSubscription *subscription, bool replace)
 	if (stored.same_definition)
 		return;
 
-	model_state = syncsub_model_lock(subscription->model, true);
-	syncsub_model_require_open(subscription->model, model_state);
+	model = syncsub_model_lock(subscription->model, true);
+	syncsub_model_require_open(model);
 	syncsub_lifecycle_sweep();
 	if (stored.exists)
+	{
+		warn_of_replacement(syncsub_cache_find_id(subscription->id),
+							subscription);
 		syncsub_catalog_replace(subscription);
+	}
 	else
-		create(subscription, strcmp(model_state, "stopped") == 0);
+		create(subscription, model.state == SYNCSUB_MODEL_STOPPED);
 }

@@ -10,7 +10,9 @@
 
 #include "subscription/subscription.h"
 
-/* Creates the subscription or, with "replace", changes the one that has its id. */
+/*
+ * Creates the subscription or, with "replace", changes the one that has its id.
+ */
 extern void syncsub_subscription_declare(SyncsubSubscription *subscription,
 										 bool replace);
 

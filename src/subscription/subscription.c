@@ -7,9 +7,13 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/xact.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "pg/shape.h"
+#include "store/table_scan.h"
 #include "subscription/subscription.h"
 
 const char *const syncsub_state_names[] = {[SYNCSUB_RUNNING] = "running",
@@ -60,17 +64,21 @@ SyncsubSubscription *
 syncsub_subscription_from_row(TupleTableSlot *row)
 {
 	SyncsubSubscription *s = palloc(sizeof(SyncsubSubscription));
+	HeapTuple tuple = ExecFetchSlotHeapTuple(row, false, NULL);
 
 	*s = (SyncsubSubscription){
 		.id = get_string(row, "id"),
 		.number = DatumGetInt64(get_value(row, "number")),
 		.async = syncsub_text_is(get_value(row, "mode"), "async"),
 		.state = syncsub_state_from_text(get_value(row, "state")),
-		.replays = DatumGetBool(get_value(row, "replay")),
+		.rebuilt_by_worker = DatumGetBool(get_value(row, "replay")),
+		.changed_by = HeapTupleHeaderGetXmin(tuple->t_data),
+
 		.handler.schema = get_string(row, "handler_schema"),
 		.handler.name = get_string(row, "handler_name"),
 		.handler.takes_array = DatumGetBool(get_value(row, "takes_array")),
 		.handler.search_path = get_string(row, "search_path"),
+		.handler.settings.assignments = get_array(row, "settings"),
 		.type_array = get_array(row, "types"),
 		.filter_text = get_string(row, "filter"),
 		.predicate = get_string(row, "predicate"),
@@ -104,6 +112,27 @@ syncsub_subscription_definition(const SyncsubSubscription *subscription)
 	};
 
 	return memcpy(palloc(sizeof(fields)), fields, sizeof(fields));
+}
+
+void
+syncsub_subscription_check_snapshot(const SyncsubSubscription *subscription)
+{
+	if (!IsolationUsesXactSnapshot() ||
+		!XidInMVCCSnapshot(subscription->changed_by,
+						   GetTransactionSnapshot()) ||
+		TransactionIdIsCurrentTransactionId(subscription->changed_by))
+		return;
+
+	/*
+	 * In a very old cache, the ID may have wrapped around and only look recent.
+	 */
+	if (!TransactionIdPrecedes(
+			subscription->changed_by,
+			XidFromFullTransactionId(ReadNextFullTransactionId())))
+		return;
+	syncsub_refuse_snapshot(psprintf(
+		"Subscription \"%s\" has been changed, caught up or rebuilt since this transaction's snapshot.",
+		subscription->id));
 }
 
 bool

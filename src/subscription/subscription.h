@@ -30,7 +30,8 @@ typedef struct SyncsubSubscription
 	int64 number; /* unlike the id, never used again */
 	bool async;
 	SyncsubState state;
-	bool replays; /* it is the worker that rebuilds it */
+	bool rebuilt_by_worker;	  /* the column "replay" */
+	TransactionId changed_by; /* the one that last wrote its row */
 
 	/* The definition is the part that "replace" changes. */
 	SyncsubHandler handler;
@@ -59,6 +60,14 @@ extern SyncsubSubscription *syncsub_subscription_from_row(TupleTableSlot *row);
 
 /* Returns the columns that hold the definition, ending with a zeroed field. */
 extern SyncsubField *syncsub_subscription_definition(
+	const SyncsubSubscription *subscription);
+
+/*
+ * Raises 40001 if a fixed snapshot is older than the subscription's row.  A
+ * backfill, catch-up or rebuild ends by writing that row, so the handler could
+ * not see all of its projection.
+ */
+extern void syncsub_subscription_check_snapshot(
 	const SyncsubSubscription *subscription);
 
 extern bool syncsub_subscription_takes_type(

@@ -10,25 +10,31 @@
 #include "utils/memutils.h"
 
 #include "pg/sleep.h"
-#include "store/head.h"
+#include "store/feed.h"
 #include "store/replica.h"
+#include "store/restore.h"
 #include "subscription/cache.h"
 #include "subscription/catalog.h"
 #include "subscription/checkpoint.h"
+#include "subscription/misses.h"
 #include "subscription/wait.h"
 #include "subscription/worker_start.h"
 
+/* With "exact", the event at that position must not have been missed. */
 static bool
-has_reached(const char *id, int64 position)
+has_reached(const char *id, int64 position, bool exact)
 {
+	bool restoring = syncsub_restore_blocks_us();
 	const SyncsubSubscription *subscription = syncsub_cache_find_id(id);
+	int64 number;
 
 	if (subscription == NULL)
 		syncsub_refuse_unknown_subscription(id);
-	if (subscription->state == SYNCSUB_RUNNING &&
+	number = subscription->number;
+	if (!restoring && subscription->state == SYNCSUB_RUNNING &&
 		(!subscription->async ||
-		 syncsub_checkpoint_latest(subscription->number).position >= position))
-		return true;
+		 syncsub_checkpoint_latest(number).position >= position))
+		return !exact || !syncsub_misses_contain(number, position);
 	syncsub_worker_request_if_needed();
 	return false;
 }
@@ -39,12 +45,13 @@ syncsub_subscription_wait(const char *id, int64 position, TimestampTz deadline)
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "syncsub wait", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
+	bool exact = position != SYNCSUB_WAIT_FOR_ALL;
 	bool reached;
 
 	syncsub_refuse_on_replica("syncsub_wait()");
-	if (position == SYNCSUB_WAIT_FOR_ALL)
-		position = syncsub_head_compute();
-	while (!(reached = has_reached(id, position)) &&
+	if (!exact)
+		position = syncsub_feed_last_committed();
+	while (!(reached = has_reached(id, position, exact)) &&
 		   syncsub_sleep_before(deadline))
 		MemoryContextReset(context);
 	MemoryContextSwitchTo(caller);

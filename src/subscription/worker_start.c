@@ -4,9 +4,10 @@
  *	  Making sure that a background worker is there when there is work.
  *
  * The worker holds the worker lock for as long as it serves its database.  A
- * transaction that makes work first takes the shared request lock, and then checks
- * the worker lock.  A worker that wants to exit first releases the worker lock, and
- * then checks the request lock and for work.  So one of the two always sees the other.
+ * transaction that makes work first takes the shared request lock, and then
+ * checks the worker lock.  A worker that wants to exit first releases the
+ * worker lock, and then checks the request lock and for work.  So one of the
+ * two always sees the other.
  *
  *-------------------------------------------------------------------------
  */
@@ -55,7 +56,10 @@ syncsub_worker_unlock(void)
 	(void) LockRelease(&tag, ExclusiveLock, true);
 }
 
-/* A worker is not restarted: its database may be gone, and a write starts another. */
+/*
+ * A worker is not restarted: its database may be gone, and a write starts
+ * another.
+ */
 bool
 syncsub_worker_launch(Oid database)
 {

@@ -26,8 +26,8 @@ extern bool syncsub_worker_launch(Oid database);
 extern bool syncsub_worker_try_lock(void);
 
 /*
- * For the worker: releases the worker lock.  Whoever found it taken is by now either
- * seen by syncsub_worker_is_requested(), or has committed its work.
+ * For the worker: releases the worker lock.  Whoever found it taken is by now
+ * either seen by syncsub_worker_is_requested(), or has committed its work.
  */
 extern void syncsub_worker_unlock(void);
 extern bool syncsub_worker_is_requested(void);

@@ -1,7 +1,8 @@
 /*-------------------------------------------------------------------------
  *
  * job.h
- *	  The worker's work for one subscription: when it is due, and one step of it.
+ *	  The worker's work for one subscription: when it is due, and one step of
+ *	  it.
  *
  *-------------------------------------------------------------------------
  */
@@ -22,8 +23,8 @@ extern SyncsubJobState syncsub_job_state(
 	const SyncsubSubscription *subscription, int64 head, int64 last);
 
 /*
- * Takes one step in a transaction of its own, and deals with any failure.  Returns
- * whether there is more to do right away.  The cache must be pinned.
+ * Takes one step in a transaction of its own, and deals with any failure.
+ * Returns whether there is more to do right away.  The cache must be pinned.
  */
 extern bool syncsub_job_run(const SyncsubSubscription *subscription);
 

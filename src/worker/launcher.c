@@ -4,8 +4,8 @@
  *	  Starting the workers with the server, when the library is preloaded.
  *
  * Every database gets a worker, which leaves at once if it finds no work.  The
- * launcher then stays, asleep: only a background worker that is still there at a
- * crash is started again after it.
+ * launcher then stays, asleep: only a background worker that is still there at
+ * a crash is started again after it.
  *
  *-------------------------------------------------------------------------
  */

@@ -28,12 +28,15 @@
 #include "store/head.h"
 #include "store/position.h"
 #include "store/replica.h"
+#include "store/restore.h"
 #include "subscription/cache.h"
 #include "subscription/worker_start.h"
 #include "worker/job.h"
 #include "worker/xact.h"
 
-/* The worker polls often until it has been idle for a while, and may then exit. */
+/*
+ * The worker polls often until it has been idle for a while, and may then exit.
+ */
 #define BUSY_POLL_MS 3
 #define IDLE_POLL_MS 50
 #define IDLE_AFTER_MS 5000
@@ -43,7 +46,7 @@ typedef struct Round
 {
 	bool must_exit; /* somebody wants to drop, rename or copy the database */
 	bool has_subscriptions;
-	bool has_work; /* now or later */
+	bool has_work; /* some subscription is due, or waiting */
 	List *due;
 } Round;
 
@@ -61,6 +64,11 @@ survey_subscriptions(Round *round)
 	if (subscriptions == NIL || syncsub_is_replica())
 		return;
 	round->has_subscriptions = true;
+	if (syncsub_restore_is_running())
+	{
+		round->has_work = true;
+		return;
+	}
 	head = syncsub_head_compute();
 	last = syncsub_position_last();
 	foreach(cell, subscriptions)
@@ -90,7 +98,9 @@ survey(void)
 	return round;
 }
 
-/* Releases the worker lock, but takes it back if work has turned up meanwhile. */
+/*
+ * Releases the worker lock, but takes it back if work has turned up meanwhile.
+ */
 static bool
 may_exit(void)
 {

@@ -25,7 +25,7 @@ syncsub_worker_begin(void)
 	XactIsoLevel = XACT_READ_COMMITTED;
 	XactReadOnly = false;
 
-	installed = syncsub_lock_extension();
+	installed = syncsub_lock_extension() && syncsub_extension_is_current();
 	PushActiveSnapshot(GetTransactionSnapshot());
 	return installed;
 }

@@ -1,7 +1,8 @@
 /*-------------------------------------------------------------------------
  *
  * xact.h
- *	  The worker's transactions, which leave the current memory context as it is.
+ *	  The worker's transactions, which leave the current memory context as it
+ *	  is.
  *
  *-------------------------------------------------------------------------
  */
@@ -10,12 +11,15 @@
 
 #include "subscription/handler.h"
 
-/* Begins a transaction at READ COMMITTED, and returns whether the extension exists. */
+/*
+ * Begins a transaction at READ COMMITTED, and returns whether the extension
+ * exists.
+ */
 extern bool syncsub_worker_begin(void);
 
 /*
- * Commits.  Deferred triggers run now and must not get the worker's own rights, so
- * pass the handler that has been called, if any.
+ * Commits.  Deferred triggers run now and must not get the worker's own rights,
+ * so pass the handler that has been called, if any.
  */
 extern void syncsub_worker_commit(const SyncsubHandler *handler);
 

@@ -62,7 +62,10 @@ compare_pending(const ListCell *left, const ListCell *right)
 								  b->event);
 }
 
-/* Returns the positions owed to the current subscription, from here up to "end". */
+/*
+ * Returns the positions owed to the current subscription, from here up to
+ * "end".
+ */
 static ArrayType *
 owed_positions(const Run *run, int end)
 {
@@ -97,6 +100,8 @@ claim_and_deliver(void *arg)
 	current = syncsub_cache_find(subscription->number);
 	if (current && current->state == SYNCSUB_REBUILDING)
 		return;
+	if (current)
+		syncsub_subscription_check_snapshot(current);
 	if (subscription->exclusive)
 		syncsub_exclusive_lock(subscription);
 
@@ -107,7 +112,8 @@ claim_and_deliver(void *arg)
 	batch.events = palloc(sizeof(SyncsubEvent) * batch.count);
 	for (int i = 0; i < batch.count; i++)
 		batch.events[i] = events[claimed[i] - first_position];
-	syncsub_deliver_stored(subscription, &batch, SYNCSUB_AFTER_COMMIT);
+	syncsub_deliver_stored(
+		&(SyncsubStored){subscription, batch, SYNCSUB_AFTER_COMMIT});
 }
 
 static void
@@ -126,7 +132,10 @@ deliver_next(Run *run)
 		pending_at(run, run->first)->subscription;
 	ErrorData *error;
 
-	/* With a fixed snapshot, whoever had to wait for the exclusive lock would fail. */
+	/*
+	 * With a fixed snapshot, whoever had to wait for the exclusive lock would
+	 * fail.
+	 */
 	if (subscription->exclusive && IsolationUsesXactSnapshot())
 		syncsub_commit(XACT_READ_COMMITTED);
 	error = syncsub_try_commit(claim_and_deliver, run, run->isolation);

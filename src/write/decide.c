@@ -3,15 +3,17 @@
  * decide.c
  *	  Deciding on a command: read, decide and write in one call.
  *
- * The append takes a stream's lock before the read instead of after the decision.
- * With no uncommitted row at the stream's end, that amounts to holding the stream
- * a little earlier than usual, and no decision is wasted.
+ * The append takes a stream's lock before the read instead of after the
+ * decision.  With no uncommitted row at the stream's end, that amounts to
+ * holding the stream a little earlier than usual, and no decision is wasted.
  *
  * A boundary cannot be locked like that, because no user's code may run under a
- * DCB lock.  There the append is conditional, and a conflict means deciding again.
+ * DCB lock.  There the append is conditional, and a conflict means deciding
+ * again.
  *
- * A command's id is locked from the search for its events until their insertion.
- * The search follows the read, so a repeat never decides on the original's events.
+ * A command's id is locked from the search for its events until their
+ * insertion.  The search follows the read, so a repeat never decides on the
+ * original's events.
  *
  *-------------------------------------------------------------------------
  */
@@ -28,8 +30,12 @@
 #include "event/parse.h"
 #include "pg/compat.h"
 #include "pg/contract.h"
+#include "pg/xact.h"
+#include "store/fingerprint.h"
 #include "store/idempotency.h"
 #include "store/reader.h"
+#include "store/replica.h"
+#include "store/restore.h"
 #include "store/writers_lock.h"
 #include "write/decide.h"
 #include "write/last_position.h"
@@ -47,7 +53,8 @@ typedef struct Attempt
 {
 	const SyncsubCommand *command;
 	const SyncsubQuery *query;
-	bool met_conflict; /* in the attempt before this one */
+	bytea *fingerprint; /* if the command has an id */
+	bool met_conflict;	/* in the attempt before this one */
 	History history;
 	SyncsubWrite write;
 } Attempt;
@@ -132,8 +139,22 @@ find_event(const SyncsubCommand *command, int n, SyncsubEvent *event,
 }
 
 static void
-return_stored(const SyncsubCommand *command, SyncsubEvent *event)
+refuse_command_id(const SyncsubCommand *command, const char *detail)
 {
+	ereport(
+		ERROR, errcode(ERRCODE_SYNCSUB_ID_USED),
+		errmsg("command id \"%s\" is already used",
+			   text_to_cstring(command->id)),
+		errdetail_internal("%s", detail),
+		errhint(
+			"The first command with this id was stored, and this one was not. Give a new command a new id."));
+}
+
+/* Returns the events of the original, if this command repeats it. */
+static void
+return_stored(const Attempt *attempt, SyncsubEvent *event)
+{
+	const SyncsubCommand *command = attempt->command;
 	TransactionId open_writer;
 	int n = 1;
 
@@ -142,15 +163,38 @@ return_stored(const SyncsubCommand *command, SyncsubEvent *event)
 			command->stream_id == NULL ||
 				!syncsub_text_equal(event->values[EVENT_STREAM],
 									PointerGetDatum(command->stream_id)))
-		ereport(ERROR, errcode(ERRCODE_SYNCSUB_ID_USED),
-				errmsg("command id \"%s\" is already used",
-					   text_to_cstring(command->id)),
-				errdetail("A command on another stream has it."));
+		refuse_command_id(command, "A command on another stream has it.");
+	if (syncsub_fingerprint_differs(syncsub_event_position(event),
+									attempt->fingerprint))
+		refuse_command_id(
+			command, command->query ?
+						 "Another command, or one with another query, has it." :
+						 "Another command has it.");
+
+	syncsub_commit_like_a_write();
 	do
 	{
 		command->sink(event, command->sink_arg);
 		syncsub_last_position_set(syncsub_event_position(event));
 	} while (find_event(command, ++n, event, &open_writer));
+}
+
+/*
+ * The history must be the stream's latest, and must not begin beyond its end.
+ */
+static void
+check_stream(const SyncsubCommand *command, const SyncsubStream *stream)
+{
+	syncsub_stream_check_snapshot(stream);
+	if (command->after_version > stream->version)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg(
+				"after_version %lld is beyond the version of stream \"%s\", %lld",
+				(long long) command->after_version, text_to_cstring(stream->id),
+				(long long) stream->version),
+			errhint(
+				"The stream may have been deleted since that version was read."));
 }
 
 static void
@@ -215,13 +259,13 @@ try_command(Attempt *attempt)
 			syncsub_append_unlock_and_wait(&append->locks, open_writer);
 			return false;
 		}
-		return_stored(command, &stored);
+		return_stored(attempt, &stored);
 		syncsub_append_unlock(&append->locks);
 		return true;
 	}
 
 	if (command->stream_id)
-		syncsub_stream_check_snapshot(&append->locks.stream);
+		check_stream(command, &append->locks.stream);
 	syncsub_append_set_events(append, decide(command, &attempt->history));
 	if (append->batch.count == 0)
 	{
@@ -236,6 +280,8 @@ try_command(Attempt *attempt)
 	attempt->met_conflict = append->outdated;
 	if (append->outdated)
 		return false;
+	if (command->id && write->stored)
+		syncsub_fingerprint_store(&append->batch, attempt->fingerprint);
 
 	/* If the decider's own ids made this a retry, the stored events count. */
 	for (int i = 0; i < append->batch.count; i++)
@@ -259,8 +305,13 @@ syncsub_run_command(const SyncsubCommand *command)
 	attempt.query = command->query ?
 						syncsub_parse_query(command->query, "query") :
 						NULL;
+	attempt.fingerprint = command->id ? syncsub_fingerprint(command->command,
+															attempt.query) :
+										NULL;
 	attempt.met_conflict = false;
 
+	syncsub_refuse_on_replica("writing");
+	syncsub_refuse_during_restore("writing");
 	syncsub_writers_lock_shared();
 	caller = MemoryContextSwitchTo(context);
 	while (!try_command(&attempt))

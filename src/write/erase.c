@@ -6,18 +6,21 @@
  * One transaction erases at a time, under the erasure lock, so none waits for
  * another's rows while it has a stream's lock.
  *
- * A stored error message may quote what is erased.  A batch that has read the event
- * must therefore end before the messages are cleared, and the next must not begin
- * until we commit.  Locking every checkpoint ensures both.
+ * A stored error message may quote what is erased.  A batch that has read the
+ * event must therefore end before the messages are cleared, and the next must
+ * not begin until we commit.  Locking every checkpoint ensures both.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include "utils/timestamp.h"
+
 #include "event/parse.h"
 #include "pg/lock.h"
 #include "store/event_update.h"
 #include "store/external_rows.h"
+#include "store/fingerprint.h"
 #include "store/replica.h"
 #include "store/stream.h"
 #include "store/writers_lock.h"
@@ -30,8 +33,11 @@ begin_erasure(void)
 {
 	syncsub_refuse_on_replica("erasure");
 	syncsub_require_mirror();
-	syncsub_lock(SYNCSUB_LOCK_ERASURE, 0, ExclusiveLock);
-	syncsub_checkpoint_lock_all();
+	if (!syncsub_lock_is_ours(SYNCSUB_LOCK_ERASURE, 0, ExclusiveLock))
+	{
+		syncsub_lock(SYNCSUB_LOCK_ERASURE, 0, ExclusiveLock);
+		syncsub_lock(SYNCSUB_LOCK_SINCE, GetCurrentTimestamp(), ShareLock);
+	}
 	syncsub_checkpoint_clear_problems();
 }
 
@@ -44,9 +50,11 @@ syncsub_erase_parts(int64 position, Jsonb *changes)
 
 	begin_erasure();
 	updated = syncsub_events_update(position, &parts, given);
-	if (updated)
-		syncsub_misses_scrub(updated, false);
-	return updated != NULL;
+	if (updated == NULL)
+		return false;
+	syncsub_misses_scrub(updated, false);
+	syncsub_fingerprints_delete(updated);
+	return true;
 }
 
 int64
@@ -64,6 +72,7 @@ syncsub_erase_stream(text *stream_id)
 	if (deleted == NULL)
 		return 0;
 	syncsub_misses_scrub(deleted, true);
+	syncsub_fingerprints_delete(deleted);
 	return ArrayGetNItems(ARR_NDIM(deleted), ARR_DIMS(deleted));
 }
 
@@ -74,4 +83,5 @@ syncsub_erase_everything(void)
 	syncsub_writers_lock_exclusive();
 	syncsub_events_truncate();
 	syncsub_misses_truncate();
+	syncsub_fingerprints_truncate();
 }

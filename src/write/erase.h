@@ -16,7 +16,9 @@ extern bool syncsub_erase_parts(int64 position, Jsonb *changes);
 /* Returns the number of events that the stream had. */
 extern int64 syncsub_erase_stream(text *stream_id);
 
-/* Positions go on rising afterwards, so checkpoints and consumers stay right. */
+/*
+ * Positions go on rising afterwards, so checkpoints and consumers stay right.
+ */
 extern void syncsub_erase_everything(void);
 
 #endif /* SYNCSUB_WRITE_ERASE_H */

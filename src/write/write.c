@@ -10,6 +10,7 @@
 #include "delivery/callback.h"
 #include "delivery/deliver.h"
 #include "store/replica.h"
+#include "store/restore.h"
 #include "store/writers_lock.h"
 #include "subscription/exclusive_lock.h"
 #include "subscription/worker_start.h"
@@ -63,6 +64,7 @@ append_and_deliver(void *arg)
 	SyncsubCache *cache;
 
 	syncsub_refuse_on_replica("writing");
+	syncsub_refuse_during_restore("writing");
 	syncsub_queue_check_append(append->batch.count);
 	syncsub_writers_lock_shared();
 	cache = begin_append(write);
@@ -80,7 +82,10 @@ append_and_deliver(void *arg)
 		if (write->route == SYNCSUB_ATOMIC)
 			syncsub_deliver_due();
 
-		/* Users' triggers fire last, so that what they append is delivered in order. */
+		/*
+		 * Users' triggers fire last, so that what they append is delivered in
+		 * order.
+		 */
 		syncsub_insert_close(&append->insert);
 		if (write->route == SYNCSUB_ATOMIC && OidIsValid(write->side_effect))
 			run_side_effect(write, call);

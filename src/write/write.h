@@ -24,7 +24,10 @@ typedef struct SyncsubWrite
 	List *pending;
 } SyncsubWrite;
 
-/* All memory, with that of the writes which it triggers, is in the current context. */
+/*
+ * All memory, with that of the writes which it triggers, is in the current
+ * context.
+ */
 extern void syncsub_write(SyncsubWrite *write);
 
 #endif /* SYNCSUB_WRITE_WRITE_H */
