@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from support.cluster import Cluster
+pytest.register_assert_rewrite("support")
 
-pytest.register_assert_rewrite(
-    "support.helpers", "support.pages", "support.sample")
+from support import old_store  # noqa: E402
+from support.cluster import Cluster  # noqa: E402
+from support.release import Installation  # noqa: E402
 
 database_numbers = itertools.count(1)
 
@@ -83,3 +84,22 @@ def new_cluster():
             cluster.start()
             return cluster
         yield start
+
+
+@pytest.fixture(scope="session")
+def session_installation():
+    return Installation()
+
+
+@pytest.fixture
+def installation(session_installation):
+    """A PostgreSQL apart from the shared one, with the release installed."""
+    session_installation.install_release()
+    return session_installation
+
+
+@pytest.fixture
+def store(installation, new_cluster):
+    """A Database that the release has filled, in a server of its own."""
+    return old_store.create(new_cluster(
+        {"max_prepared_transactions": 2}, bindir=installation.bindir))

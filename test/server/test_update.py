@@ -1,0 +1,135 @@
+"""ALTER EXTENSION UPDATE takes a store of the release to this version."""
+
+import pytest
+
+from support import catalog, old_calls, old_store
+from support.helpers import column, restore
+from support.old_store import connect
+from support.release import UPDATE
+
+slow = pytest.mark.slow
+
+
+def storage(conn):
+    """The events' files, with TOAST and indexes, and their row versions."""
+    files = conn.execute("""
+        SELECT c.oid, c.relfilenode FROM pg_class c, pg_class events
+        WHERE events.oid = 'syncsub_events'::regclass AND (
+            c.oid IN (events.oid, events.reltoastrelid) OR c.oid IN
+            (SELECT indexrelid FROM pg_index WHERE indrelid = events.oid))
+    """)
+    rows = conn.execute("""
+        SELECT global_position, ctid::text, xmin::text FROM syncsub_events
+    """)
+    return {*files, *rows}
+
+
+def test_the_store_is_kept_and_carries_on(installation, store):
+    with connect(store) as conn:
+        layout = old_store.layout(conn)
+        contents = old_store.contents(conn, layout)
+        places = storage(conn)
+
+    installation.install_checkout()
+    old_store.update(store)
+
+    with connect(store) as conn:
+        assert places - storage(conn) == set()
+        assert old_store.contents(conn, layout) == contents
+
+        conn.execute("TRUNCATE audit")
+        old_store.assert_carries_on(conn)
+        assert column(conn, "SELECT operation FROM audit ORDER BY 1") == [
+            "DELETE", "DELETE", "INSERT", "INSERT", "UPDATE"]
+        conn.execute("SET enable_seqscan = off")
+        assert "my_index" in str(column(
+            conn, "EXPLAIN SELECT FROM syncsub_events WHERE subject = 's'"))
+        old_calls.assert_roles_have_their_levels(conn)
+
+
+def test_the_schema_and_levels_equal_a_fresh_install(installation, store):
+    with connect(store) as conn:
+        released = catalog.signatures(conn)
+
+    installation.install_checkout()
+    old_store.update(store)
+
+    fresh_store = old_store.create_empty(store.cluster, "fresh")
+    with connect(store) as updated, connect(fresh_store) as fresh:
+        assert released - catalog.signatures(updated) == set()
+        assert catalog.privileges(updated) == catalog.privileges(fresh)
+        assert catalog.privileges(updated).keys() >= {*old_store.LEVELS}
+        updated.execute(old_store.DROP_ADDITIONS)
+        assert catalog.differences(
+            catalog.describe(updated), catalog.describe(fresh)) == {}
+
+
+@slow
+@pytest.mark.parametrize("form", ["plain", "directory"])
+def test_a_dump_of_the_updated_store_has_the_grants(installation, store, form):
+    with connect(store) as conn:
+        conn.execute(old_store.GRANT_ALL)
+        released = catalog.privileges(conn)
+
+    installation.install_checkout()
+    old_store.update(store)
+
+    copy = restore(store, store.cluster, form)
+    with connect(store) as updated, copy:
+        held = catalog.privileges(updated)
+        assert released["almighty"] - held["almighty"] == set()
+        assert catalog.privileges(copy) == held
+        layout = old_store.layout(updated)
+        assert old_store.contents(copy, layout) == (
+            old_store.contents(updated, layout))
+        old_store.assert_carries_on(copy)
+        old_calls.assert_roles_have_their_levels(copy)
+
+
+@slow
+def test_an_update_that_is_rolled_back_can_be_repeated(installation, store):
+    with connect(store) as conn:
+        before = catalog.describe(conn)
+
+    installation.install_checkout()
+    with connect(store) as conn:
+        with conn.transaction(force_rollback=True):
+            conn.execute(UPDATE)
+        assert catalog.differences(catalog.describe(conn), before) == {}
+        conn.execute(UPDATE)
+        old_store.assert_carries_on(conn)
+
+
+@slow
+def test_the_comparison_of_schemas_notices_each_kind_of_change(conn):
+    changes = [
+        "CREATE TABLE stray ()",
+        "ALTER EXTENSION syncsub DROP VIEW syncsub_models",
+        "ALTER TABLE syncsub_progress ALTER run SET DEFAULT 2",
+        "ALTER TABLE syncsub_progress ALTER run DROP NOT NULL",
+        "ALTER TABLE syncsub_progress ALTER reset_name SET COMPRESSION pglz",
+        "ALTER TABLE syncsub_progress SET (fillfactor = 11)",
+        "ALTER TABLE syncsub_progress ADD CHECK (run > -1)",
+        "ALTER INDEX syncsub_events_pkey SET (fillfactor = 11)",
+        "ALTER TABLE syncsub_progress ALTER run SET (n_distinct = 11)",
+        "ALTER SEQUENCE syncsub_positions CACHE 11",
+        "ALTER VIEW syncsub_missed SET (security_barrier)",
+        """CREATE OR REPLACE VIEW syncsub_models AS
+           SELECT model, state FROM syncsub_model_states""",
+        "ALTER FUNCTION syncsub_head COST 11",
+        "UPDATE pg_proc SET prosrc = '' WHERE proname = 'syncsub_grant'",
+        "UPDATE pg_trigger SET tgenabled = 'O'",
+        "UPDATE pg_event_trigger SET evtenabled = 'O'",
+        "COMMENT ON INDEX syncsub_events_pkey IS NULL",
+        "COMMENT ON COLUMN syncsub_progress.run IS 'changed'",
+        "GRANT EXECUTE ON FUNCTION syncsub_head TO PUBLIC",
+        "GRANT SELECT (id) ON syncsub_events TO PUBLIC",
+        "DELETE FROM pg_init_privs WHERE objoid = 'syncsub_head'::regproc",
+        "UPDATE pg_extension SET extcondition[1] = 'WHERE false'",
+    ]
+    before = catalog.describe(conn)
+    for change in changes:
+        with conn.transaction(force_rollback=True):
+            conn.execute(change)
+            assert catalog.differences(catalog.describe(conn), before), change
+    assert catalog.describe(conn) == before
