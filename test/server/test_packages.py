@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from support import release
 from support.cluster import WORK
 from support.pages import ROOT, run_page
 
@@ -23,6 +24,7 @@ PG_CONFIG = "/usr/bin/pg_config"
 VERSION = re.search(r"default_version = '(.*)'",
                     (ROOT / "syncsub.control").read_text())[1]
 DIST = f"syncsub-{VERSION}"
+UPDATES = sorted(ROOT.glob("sql/install/syncsub--*--*.sql"))
 
 
 def run(*command, cwd=WORK, **environment):
@@ -86,6 +88,13 @@ def check_installation(tree, new_cluster):
             "SELECT extversion, setting FROM pg_extension, pg_config"
             " WHERE extname = 'syncsub' AND name = 'PKGLIBDIR'"
         ).fetchone() == (VERSION, str(directory(tree, "--pkglibdir")))
+        assert conn.execute(
+            "SELECT path IS NOT NULL FROM pg_extension_update_paths('syncsub')"
+            " WHERE source = %s AND target = %s", [release.VERSION, VERSION]
+        ).fetchall() == [(True,)]
+    for script in UPDATES:
+        installed = directory(tree, "--sharedir") / "extension" / script.name
+        assert installed.read_bytes() == script.read_bytes()
     return cluster
 
 
@@ -101,9 +110,19 @@ def test_the_archive_has_the_metadata_that_pgxn_requires(archive):
         assert f"{DIST}/{extension[key]}" in archive.namelist()
 
 
+def test_the_archive_has_the_install_and_update_scripts(archive):
+    assert UPDATES
+    for script in (ROOT / "sql/install/syncsub.sql", *UPDATES):
+        assert archive.read(f"{DIST}/sql/install/{script.name}") == (
+            script.read_bytes())
+
+
 def test_only_the_control_file_and_changelog_have_the_version(repository):
+    """Apart from what is about the update, which must name its versions."""
     files = run("git", "grep", "-lwF", VERSION, "--", ":!*package*.json",
-                cwd=repository)
+                ":!sql/install/syncsub--*--*.sql", ":!docs/operations.md",
+                ":!test/server/test_update*.py",
+                ":!test/server/support/release.py", cwd=repository)
     assert files.split() == ["CHANGELOG.md", "syncsub.control"]
 
 
