@@ -186,6 +186,33 @@ def test_the_update_waits_for_an_open_write(installation, store):
         assert trails["plain"]["d"] == trails["async"]["d"] == [9, 10, 11]
 
 
+def test_no_deadlock_with_a_look_at_the_status(installation, store):
+    with old_session(store) as old, old_session(store) as monitor:
+        installation.install_checkout()
+        with connect(store) as new, ThreadPoolExecutor() as pool:
+            with old.transaction():
+                assert append(old, "d", paid(9)) == 1
+                update = pool.submit(failure, new, UPDATE)
+                wait_until_blocked(store, new)
+                look = pool.submit(failure, monitor, "TABLE syncsub_status")
+                wait_until(lambda: look.done() or column(old, f"""
+                    SELECT pg_blocking_pids({monitor.info.backend_pid})
+                """) != [[]])
+            assert update.result() is None
+            assert not look.result() or look.result().sqlstate == "55000"
+
+
+def test_no_deadlock_with_a_read_and_then_a_write(installation, store):
+    with old_session(store) as old, connect(store) as new:
+        installation.install_checkout()
+        with ThreadPoolExecutor() as pool, old.transaction():
+            old.execute("SELECT syncsub_read('d')")
+            update = pool.submit(failure, new, UPDATE)
+            wait_until_blocked(store, new)
+            assert append(old, "d", paid(9), 0) == 1
+        assert update.result() is None
+
+
 @pytest.mark.parametrize("call", [
     "SELECT syncsub_execute(%s, %s)",
     "SELECT syncsub_decide(%s, 'pay', %s)",
