@@ -13,7 +13,7 @@
 
 /*
  * Begins a transaction at READ COMMITTED, and returns whether the extension
- * exists.
+ * exists in our version.
  */
 extern bool syncsub_worker_begin(void);
 
