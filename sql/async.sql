@@ -53,6 +53,7 @@ SELECT global_position, reason FROM syncsub_missed;
 SELECT syncsub_cancel('p');
 
 -- A synchronous replay begins after commit, and then runs inside the write.
+-- Only the events from before the subscription count as replayed.
 DELETE FROM seen;
 DELETE FROM poison;
 BEGIN;

@@ -18,7 +18,8 @@ TABLE handled;
 ROLLBACK;
 SELECT state, missed FROM syncsub_status;
 
--- A failing handler loses nothing; a repeat delivers nothing twice.
+-- A failing handler loses nothing; a repeat delivers nothing twice. Only the
+-- imported event counts as replayed.
 INSERT INTO poison VALUES ('B');
 CALL syncsub_catch_up('p');
 DELETE FROM poison;

@@ -8,7 +8,7 @@ CREATE EXTENSION syncsub;
 
 -- The history is the matching events in order, and the new ones have no stream.
 SELECT stream_id, stream_version, data FROM syncsub_dcb_decide('[{"tags": ["x"]}]', 'recall', '{"type": "C", "tags": ["x"]}');
-SELECT syncsub_execute('s', '[{"type": "B", "tags": ["x"]}, {"type": "A"}, {"type": "A", "tags": ["y"]}]');
+SELECT syncsub_execute('s', '[{"type": "B", "tags": ["x"]}, {"type": "Untagged"}, {"type": "A", "tags": ["y"]}]');
 SELECT data FROM syncsub_dcb_decide('[{"tags": ["x"]}]', 'recall', '{"type": "D"}');
 SELECT data FROM syncsub_dcb_decide('[{"types": ["A"]}, {"tags": ["x"]}]', 'recall', '{"type": "E"}');
 SELECT data FROM syncsub_dcb_decide('[]', 'recall', '{"type": "F"}');
@@ -22,8 +22,8 @@ SELECT count(*) FROM syncsub_events;
 
 -- A command_id decides once, is not for a stream as well, and excludes ids from the decider.
 SELECT type FROM syncsub_dcb_decide('[]', 'obey', '[{"type": "G"}, {"type": "H"}]', 'c1');
-SELECT type FROM syncsub_dcb_decide('[]', 'refuse', '{}', 'c1');
-SELECT type FROM syncsub_decide('s', 'obey', '{"type": "G"}', 'c1');
+SELECT type FROM syncsub_dcb_decide('[]', 'refuse', '[{"type": "G"}, {"type": "H"}]', 'c1');
+SELECT type FROM syncsub_decide('s', 'obey', '[{"type": "G"}, {"type": "H"}]', 'c1');
 SELECT type FROM syncsub_dcb_decide('[]', 'obey', '{"type": "G", "id": "mine"}', 'c2');
 
 -- A decider may append outside its boundary, but not inside it.

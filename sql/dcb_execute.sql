@@ -17,9 +17,13 @@ SELECT syncsub_dcb_execute('{"type": "D"}', '[{"tags": ["x"]}]', 1) > 2;
 SELECT syncsub_dcb_execute('{"type": "E"}', '[{"tags": ["x", "y"]}, {"types": ["A"], "tags": ["y"]}]') > 2;
 SELECT array_agg(type ORDER BY global_position) FROM syncsub_events;
 
--- A stream event counts only if it has a tag.
-SELECT syncsub_execute('s', '[{"type": "Plain"}, {"type": "Tagged", "tags": ["z"]}]');
-SELECT syncsub_dcb_execute('{"type": "F"}', '[{"types": ["Plain"]}]') > 2;
+-- A stream event counts only if it has a tag. A condition on its type alone is
+-- refused otherwise.
+SELECT max(global_position) AS before FROM syncsub_events \gset
+SELECT syncsub_execute('s', '{"type": "Plain"}');
+SELECT syncsub_dcb_execute('{"type": "F"}', '[]', :before) > :before;
+SELECT syncsub_dcb_execute('{"type": "F"}', '[{"types": ["Plain"]}]');
+SELECT syncsub_execute('s', '{"type": "Tagged", "tags": ["z"]}');
 SELECT syncsub_dcb_execute('{"type": "F"}', '[{"types": ["Tagged"]}]');
 
 -- So do the transaction's own events, until they are rolled back.

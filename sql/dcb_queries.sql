@@ -10,15 +10,16 @@ SELECT matches('[]');
 
 SELECT syncsub_dcb_execute('[{"type": "A", "data": 1, "tags": ["x"]}, {"type": "B", "data": 2, "tags": ["x", "y"]},
                              {"type": "A", "data": 3}]');
-SELECT syncsub_execute('s', '[{"type": "A", "data": 4}, {"type": "C", "data": 5, "tags": ["y"]}]');
+SELECT syncsub_execute('s', '[{"type": "U", "data": 4}, {"type": "C", "data": 5, "tags": ["y"]}]');
 SELECT syncsub_import(NULL, '{"type": "B", "data": 6}');
-SELECT syncsub_import('t', '[{"type": "A", "data": 7, "tags": ["y", "x"]}, {"type": "A", "data": 8, "tags": []}]');
+SELECT syncsub_import('t', '[{"type": "A", "data": 7, "tags": ["y", "x"]}, {"type": "U", "data": 8, "tags": []}]');
 
 -- Stream events without a tag, 4 and 8, never take part.
 SELECT matches('[]');
-SELECT matches('[{"types": ["A"]}]');
+SELECT matches('[{"types": ["A", "U"], "tags": ["x"]}]');
 
 -- Any of the types, all of the tags, any of the items; each event once, in order.
+SELECT matches('[{"types": ["A"]}]');
 SELECT matches('[{"types": ["C", "B"]}]');
 SELECT matches('[{"tags": ["x"]}]');
 SELECT matches('[{"tags": ["x", "y"]}]');

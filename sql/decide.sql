@@ -32,10 +32,10 @@ SELECT :'returned' = e::text FROM syncsub_read('t') e;
 -- A repeated command_id returns the stored events, and does not decide.
 SELECT stream_version, type FROM syncsub_decide('c', 'obey', '[{"type": "A"}, {"type": "B"}]', 'c1');
 SELECT stream_version, type FROM syncsub_decide('c', 'obey', '{"type": "C"}', 'c2');
-SELECT stream_version, type FROM syncsub_decide('c', 'refuse', '{}', 'c1');
+SELECT stream_version, type FROM syncsub_decide('c', 'refuse', '[{"type": "A"}, {"type": "B"}]', 'c1');
 
 -- It cannot be used on another stream, or with ids from the decider.
-SELECT type FROM syncsub_decide('d', 'obey', '{"type": "A"}', 'c1');
+SELECT type FROM syncsub_decide('d', 'obey', '[{"type": "A"}, {"type": "B"}]', 'c1');
 SELECT type FROM syncsub_decide('d', 'obey', '{"type": "A", "id": "mine"}', 'c3');
 SELECT id FROM syncsub_decide('d', 'obey', '{"type": "A", "id": "mine"}');
 

@@ -9,15 +9,19 @@ SELECT syncsub_subscribe('f', 'show', filter => $$stream_id LIKE 'account-%' AND
 SELECT syncsub_execute('account-1', :'amounts'), syncsub_execute('order-1', :'amounts');
 
 -- By the columns that the store fills in, and the rest. A comment may end it.
+SET client_min_messages = error;
 SELECT syncsub_subscribe('f', 'show', replace => true, filter => $$
   stream_version = 2 AND global_position > 0 AND time = recorded_at AND id IS NOT NULL AND source = 'syncsub'
   AND 'x' = ANY (tags) AND metadata ? 'k' AND upper(subject) IN ('A', 'B') -- the second only$$);
+RESET client_min_messages;
 SELECT syncsub_execute('columns', jsonb_agg(
   '{"type": "T", "tags": ["x"], "metadata": {"k": 1}, "subject": "a"}' || jsonb_build_object('data', n)))
 FROM generate_series(1, 3) n;
 
 -- Types are tested first, so the filter never meets another type's payload.
+SET client_min_messages = error;
 SELECT syncsub_subscribe('f', 'show', '{Number}', $$(data #>> '{}')::int > 0$$, replace => true);
+RESET client_min_messages;
 SELECT syncsub_execute('mixed', '[{"type": "Word", "data": "one"}, {"type": "Number", "data": 1}]');
 
 -- A filter that raises fails the write, as its handler would.
@@ -31,9 +35,11 @@ SET TimeZone = 'Asia/Tokyo';
 SET DateStyle = 'SQL, DMY';
 SET IntervalStyle = 'sql_standard';
 SET extra_float_digits = -10;
+SET client_min_messages = error;
 SELECT syncsub_subscribe('f', 'show', replace => true, filter => $$
   time = '01/02/2024 09:00' OR time - '2024-06-02 02:00Z' = interval '-1 2:00:00'
   OR subject = 'a\b' OR (metadata->>'x')::float8 = '0.123456789012'::float8$$);
+RESET client_min_messages;
 \c
 SET TimeZone = 'America/New_York';
 SET DateStyle = 'SQL, MDY';

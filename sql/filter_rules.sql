@@ -1,7 +1,7 @@
 -- A filter is one immutable boolean expression made of built-ins.
 CREATE EXTENSION syncsub;
 CREATE FUNCTION ignore(syncsub_event) RETURNS void LANGUAGE sql AS '';
-CREATE FUNCTION verdict(filter text) RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION verdict(filter text) RETURNS text LANGUAGE plpgsql SET client_min_messages = error AS $$
 BEGIN
   PERFORM syncsub_subscribe('f', 'ignore', filter => filter, replace => true);
   RETURN 'accepted';

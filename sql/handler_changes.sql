@@ -20,7 +20,9 @@ SELECT syncsub_execute('s', '{"type": "A"}');
 SELECT syncsub_execute('s', '[{"type": "B"}, {"type": "A", "data": 1}]');
 
 -- Replacing the subscription repairs it.
+SET client_min_messages = error;
 SELECT syncsub_subscribe('sub', 'app.renamed', '{A}', replace => true);
+RESET client_min_messages;
 SELECT syncsub_execute('s', '{"type": "A"}');
 
 -- Renaming the schema, or dropping the function, loses the handler too.
@@ -51,7 +53,9 @@ BEGIN
   PERFORM syncsub_execute('s', '[]');
 END $$;
 ALTER FUNCTION app.renamed(syncsub_event) RENAME TO handle;
+SET client_min_messages = error;
 SELECT syncsub_subscribe('sub', 'app.hand_over', replace => true);
+RESET client_min_messages;
 SELECT syncsub_execute('s', '[{"type": "A"}, {"type": "A"}]');
 SELECT syncsub_execute('s', '{"type": "A"}');
 

@@ -32,14 +32,18 @@ TABLE handled;
 SELECT state, missed, problem FROM syncsub_status;
 
 -- With skip, only the bad event is lost.
+SET client_min_messages = error;
 SELECT syncsub_subscribe('p', 'note', filter => $$stream_id = 's'$$, on_error => 'skip', replace => true);
+SET client_min_messages = warning;
 INSERT INTO poison VALUES ('B');
 CALL syncsub_rebuild('p', 'wipe');
 TABLE handled;
 SELECT global_position, reason FROM syncsub_missed;
 
 -- While a required subscription is rebuilding, matching writes fail.
+SET client_min_messages = error;
 SELECT syncsub_subscribe('p', 'note', required => true, replace => true);
+SET client_min_messages = warning;
 CALL syncsub_rebuild('p', 'wipe');
 SELECT syncsub_execute('s', '[{"type": "E"}]');
 DELETE FROM poison;
@@ -48,10 +52,11 @@ SELECT syncsub_execute('s', '[{"type": "E"}]');
 TABLE handled;
 SELECT syncsub_cancel('p');
 
--- An array handler gets batches that span calls.
+-- An array handler is called once for each write.
 CREATE FUNCTION size(es syncsub_event[]) RETURNS void LANGUAGE sql
   AS 'INSERT INTO seen (type) VALUES (cardinality(es))';
-SELECT count(syncsub_execute('many', '[{"type": "M"}]')) FROM generate_series(1, 300);
+SELECT count(syncsub_execute('many', to_jsonb(array_fill('{"type": "M"}'::jsonb, ARRAY[n]))))
+FROM generate_series(1, 5) n;
 SELECT syncsub_subscribe('sizes', 'size', types => '{M}');
 CALL syncsub_rebuild('sizes', 'wipe');
 TABLE handled;

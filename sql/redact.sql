@@ -36,7 +36,7 @@ TABLE matches;
 SELECT syncsub_redact(1, '{"data": null, "metadata": null, "subject": null, "tags": null}');
 SELECT syncsub_redact(3, '{"tags": []}');
 TABLE parts;
-SELECT type FROM syncsub_dcb_read('[{"types": ["Joined", "Left", "Free"]}]');
+SELECT type FROM syncsub_dcb_read('[]');
 
 -- No other column has changed, and the stream goes on.
 SELECT count(*) FROM original JOIN syncsub_events

@@ -21,11 +21,16 @@ SELECT syncsub_execute('s', :'unmatched'), syncsub_import('s', :'unmatched');
 CALL syncsub_execute_best_effort('s', :'unmatched');
 
 -- A filter that raises cannot let an event past.
+SET client_min_messages = error;
 SELECT syncsub_subscribe('rule', 'say', '{A}', 'data::int > 0', required => true, replace => true);
+RESET client_min_messages;
 SELECT syncsub_execute('s', '{"type": "A", "data": "text"}');
 
 -- Once it is no longer required, the event is an ordinary miss.
-SELECT syncsub_subscribe('rule', 'say', '{A}', replace => true), syncsub_execute('s', '{"type": "A"}');
+SET client_min_messages = error;
+SELECT syncsub_subscribe('rule', 'say', '{A}', replace => true);
+RESET client_min_messages;
+SELECT syncsub_execute('s', '{"type": "A"}');
 SELECT subscription_id, reason FROM syncsub_missed;
 
 -- Required excludes skip, and is true or false.

@@ -55,4 +55,4 @@ TABLE effects;
 SET client_min_messages = warning;
 DROP EXTENSION syncsub CASCADE;
 DROP TABLE effects;
-DROP ROLE regress_none, regress_reader, regress_writer, regress_admin;
+DROP ROLE regress_none, regress_monitor, regress_reader, regress_writer, regress_admin;

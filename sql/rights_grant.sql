@@ -3,8 +3,10 @@ CREATE EXTENSION syncsub;
 CREATE ROLE "regress_Odd; name";
 CREATE ROLE regress_user;
 CREATE ROLE regress_member IN ROLE regress_user;
-CREATE FUNCTION rights(role name, OUT reads boolean, OUT writes boolean, OUT switches boolean) LANGUAGE sql AS $$
-  SELECT has_table_privilege(role, 'syncsub_events', 'SELECT'),
+CREATE FUNCTION rights(role name, OUT watches boolean, OUT reads boolean, OUT writes boolean, OUT switches boolean)
+LANGUAGE sql AS $$
+  SELECT has_table_privilege(role, 'syncsub_status', 'SELECT'),
+         has_table_privilege(role, 'syncsub_events', 'SELECT'),
          has_function_privilege(role, 'syncsub_execute'::regproc, 'EXECUTE'),
          has_function_privilege(role, 'syncsub_pause'::regproc, 'EXECUTE')
 $$;
@@ -12,6 +14,8 @@ $$;
 
 -- A grant raises or lowers the level, and may be repeated.
 SELECT syncsub_grant('regress_user', 'admin');
+SELECT * FROM rights('regress_user');
+SELECT syncsub_grant('regress_user', 'monitor');
 SELECT * FROM rights('regress_user');
 SELECT syncsub_grant('regress_user', 'reader');
 SELECT * FROM rights('regress_user');

@@ -16,7 +16,8 @@ CREATE FUNCTION pg_temp.held(acl aclitem[], role regrole) RETURNS text LANGUAGE 
   SELECT coalesce(string_agg(lower(privilege_type) || repeat('*', is_grantable::int), ',' ORDER BY privilege_type), '-')
   FROM aclexplode(acl) WHERE grantee IN (0, role)
 $$;
-SELECT kind, name, pg_temp.held(acl, 'regress_none') AS none, pg_temp.held(acl, 'regress_reader') AS reader,
+SELECT kind, name, pg_temp.held(acl, 'regress_none') AS none,
+       pg_temp.held(acl, 'regress_monitor') AS monitor, pg_temp.held(acl, 'regress_reader') AS reader,
        pg_temp.held(acl, 'regress_writer') AS writer, pg_temp.held(acl, 'regress_admin') AS admin
 FROM members ORDER BY kind COLLATE "C", name;
 
@@ -56,10 +57,18 @@ END $$;
 -- Whatever is not listed was refused at every level.
 SELECT levels, action, string_agg(replace(name, 'syncsub_', ''), ' ' ORDER BY name) AS objects
 FROM (SELECT name, action, array_agg(level ORDER BY rank)::text AS levels
-      FROM attempts, unnest('{none,reader,writer,admin}'::text[]) WITH ORDINALITY l(level, rank)
+      FROM attempts, unnest('{none,monitor,reader,writer,admin}'::text[]) WITH ORDINALITY l(level, rank)
       WHERE pg_temp.admits('regress_' || level, command) GROUP BY name, action) admitted
 GROUP BY levels, action ORDER BY length(levels) DESC, action \g (format=unaligned)
 
+-- A monitor can compute every column of the status, for subscriptions of each kind.
+CREATE FUNCTION ignore(syncsub_event) RETURNS void LANGUAGE sql AS '';
+SELECT syncsub_subscribe(mode, 'ignore', mode => mode), syncsub_pause(mode) FROM unnest('{sync,async}'::text[]) mode;
+SELECT syncsub_execute('s', '{"type": "A"}');
+SET ROLE regress_monitor;
+SELECT id, state, missed, lag, problem, done, total, rate, lag_time > '0' AS lags FROM syncsub_status ORDER BY id;
+RESET ROLE;
+
 SET client_min_messages = warning;
 DROP EXTENSION syncsub CASCADE;
-DROP ROLE regress_none, regress_reader, regress_writer, regress_admin;
+DROP ROLE regress_none, regress_monitor, regress_reader, regress_writer, regress_admin;

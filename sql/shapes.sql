@@ -60,6 +60,10 @@ SELECT after('ALTER SEQUENCE syncsub_positions SET UNLOGGED');
 SELECT after('ALTER TYPE syncsub_event ADD ATTRIBUTE note text CASCADE', call)
 FROM (VALUES ('SELECT syncsub_to_cloudevent(e) FROM syncsub_events e'), ($$SELECT syncsub_read('a')$$)) AS calls (call);
 
+-- Nor is one returned as a type that has parted from the table.
+SELECT after('ALTER TABLE syncsub_events NOT OF; ALTER TYPE syncsub_event ALTER ATTRIBUTE data TYPE bigint', 'SELECT * FROM ' || call)
+FROM (VALUES ($$syncsub_read('a')$$), ('syncsub_read_all()'), ($$syncsub_dcb_read('[]')$$)) AS calls (call);
+
 -- Only a superuser may turn the short cuts through B-trees off.
 CREATE ROLE regress_shapes;
 SET ROLE regress_shapes;

@@ -25,9 +25,13 @@ SELECT syncsub_subscribe('sub', 'new');
 \echo :SQLSTATE
 
 -- Replacing changes the whole definition.
+SET client_min_messages = error;
 SELECT syncsub_subscribe('sub', 'new', filter => $$type LIKE '%B'$$, replace => true);
+RESET client_min_messages;
 SELECT syncsub_execute('s', :'abc');
+SET client_min_messages = error;
 SELECT syncsub_subscribe('sub', 'new', types => '{a}', replace => true);
+RESET client_min_messages;
 SELECT syncsub_execute('s', :'abc');
 
 -- Declaring the same again writes nothing; an unknown id is simply created.

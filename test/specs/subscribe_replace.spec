@@ -49,7 +49,8 @@ permutation writer_rc append_a admin_begin same rival_same writer_commit writer_
 permutation writer_rr append_a admin_begin same rival_same writer_commit writer_rr append_b writer_commit admin_commit stored
 permutation writer_ser append_a admin_begin same rival_same writer_commit writer_ser append_b writer_commit admin_commit stored
 
-# Changed: it waits for the open writer, and the held one obeys the change.
+# Changed: it waits for the open writer, and the held one obeys the change. To run
+# the changed subscription, a fixed snapshot must be newer than the change.
 permutation writer_rc append_a admin_begin only_b writer_commit writer_rc append_a admin_commit append_b writer_commit stored
-permutation writer_rr append_a admin_begin only_b writer_commit writer_rr append_a admin_commit append_b writer_commit stored
-permutation writer_ser append_a admin_begin only_b writer_commit writer_ser append_a admin_commit append_b writer_commit stored
+permutation writer_rr append_a admin_begin only_b writer_commit writer_rr append_a admin_commit writer_commit writer_rr append_b writer_commit stored
+permutation writer_ser append_a admin_begin only_b writer_commit writer_ser append_a admin_commit writer_commit writer_ser append_b writer_commit stored

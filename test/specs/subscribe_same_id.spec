@@ -31,6 +31,7 @@ step a_commit { COMMIT; }
 step a_rollback { ROLLBACK; }
 
 session b
+setup { SET client_min_messages = error; }
 step b_rc { BEGIN ISOLATION LEVEL READ COMMITTED; }
 step b_rr { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step b_ser { BEGIN ISOLATION LEVEL SERIALIZABLE; }

@@ -46,10 +46,11 @@ step late_read { SELECT count(*) FROM syncsub_read('early'); }
 step late_commit { COMMIT; }
 step stored { TABLE stored; }
 
-# The open writer may go on writing; a new one queues behind the subscriber.
+# The open writer may go on writing; a new one queues behind the subscriber. If its
+# snapshot is fixed it cannot see the backfill, so it fails and tries again.
 permutation early_rc early_append admin_begin subscribe late_rc late_append early_append early_commit backfill admin_commit late_commit stored
-permutation early_rr early_append admin_begin subscribe late_rr late_append early_append early_commit backfill admin_commit late_commit stored
-permutation early_ser early_append admin_begin subscribe late_ser late_append early_append early_commit backfill admin_commit late_commit stored
+permutation early_rr early_append admin_begin subscribe late_rr late_append early_append early_commit backfill admin_commit late_commit late_rr late_append late_commit stored
+permutation early_ser early_append admin_begin subscribe late_ser late_append early_append early_commit backfill admin_commit late_commit late_ser late_append late_commit stored
 
 # A write in a savepoint counts.
 permutation early_rc early_savepoint early_append early_release admin_begin subscribe early_commit backfill admin_commit stored

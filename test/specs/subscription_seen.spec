@@ -40,15 +40,16 @@ permutation warm_up subscribe writer_rc append writer_commit stored
 permutation warm_up subscribe writer_rr append writer_commit stored
 permutation warm_up subscribe writer_ser append writer_commit stored
 
-# An old snapshot, with a cold cache and a warm one.
+# An old snapshot, with a cold cache and a warm one. A fixed one cannot run the
+# new subscription, so the write fails and is tried again.
 permutation writer_rc snapshot subscribe append writer_commit stored
-permutation writer_rr snapshot subscribe append writer_commit stored
-permutation writer_ser snapshot subscribe append writer_commit stored
+permutation writer_rr snapshot subscribe append writer_commit writer_rr append writer_commit stored
+permutation writer_ser snapshot subscribe append writer_commit writer_ser append writer_commit stored
 permutation warm_up writer_rc snapshot subscribe append writer_commit stored
-permutation warm_up writer_rr snapshot subscribe append writer_commit stored
-permutation warm_up writer_ser snapshot subscribe append writer_commit stored
+permutation warm_up writer_rr snapshot subscribe append writer_commit writer_rr append writer_commit stored
+permutation warm_up writer_ser snapshot subscribe append writer_commit writer_ser append writer_commit stored
 
 # A replaced definition: version 2 no longer matches, version 3 does.
 permutation subscribe warm_up writer_rc snapshot narrow append append writer_commit stored
-permutation subscribe warm_up writer_rr snapshot narrow append append writer_commit stored
-permutation subscribe warm_up writer_ser snapshot narrow append append writer_commit stored
+permutation subscribe warm_up writer_rr snapshot narrow append writer_commit writer_rr append writer_commit stored
+permutation subscribe warm_up writer_ser snapshot narrow append writer_commit writer_ser append writer_commit stored

@@ -30,6 +30,7 @@ step snapshot { DO $$ BEGIN PERFORM pg_current_snapshot(); END $$; }
 step first { DO $$ BEGIN ASSERT syncsub_execute('s', jsonb_build_object('type', 'First')) = 1; END $$; }
 step second { DO $$ BEGIN ASSERT syncsub_execute('s', jsonb_build_object('type', 'Second')) = 2; END $$; }
 step third { DO $$ BEGIN ASSERT syncsub_execute('s', jsonb_build_object('type', 'Third')) = 3; END $$; }
+step third_refused { DO $$ BEGIN PERFORM syncsub_execute('s', jsonb_build_object('type', 'Third')); ASSERT false; EXCEPTION WHEN serialization_failure THEN END $$; }
 step writer_commit { COMMIT; }
 step stored { TABLE stored; }
 
@@ -44,13 +45,14 @@ step shutdown { DO $$ BEGIN ASSERT syncsub_shutdown(); END $$; }
 step admin_commit { COMMIT; }
 step admin_rollback { ROLLBACK; }
 
-# Within one open transaction, only the second event is missed.
+# Within one open transaction, only the second event is missed. Under a fixed
+# snapshot the third is refused, and is handled in the next transaction.
 permutation writer_rc first pause second resume third writer_commit stored
-permutation writer_rr first pause second resume third writer_commit stored
-permutation writer_ser first pause second resume third writer_commit stored
+permutation writer_rr first pause second resume third_refused writer_commit third stored
+permutation writer_ser first pause second resume third_refused writer_commit third stored
 permutation writer_rc first stop second start third writer_commit stored
-permutation writer_rr first stop second start third writer_commit stored
-permutation writer_ser first stop second start third writer_commit stored
+permutation writer_rr first stop second start third_refused writer_commit third stored
+permutation writer_ser first stop second start third_refused writer_commit third stored
 
 # A removed subscription neither handles nor misses the second event.
 permutation writer_rc first cancel second writer_commit stored

@@ -47,10 +47,10 @@ permutation holder_begin hold writer_rc queue pause release writer_commit stored
 permutation holder_begin hold writer_rr queue pause release writer_commit stored
 permutation holder_begin hold writer_ser queue pause release writer_commit stored
 
-# Resumed meanwhile: handled.
+# Resumed meanwhile: handled, under a fixed snapshot only at the second attempt.
 permutation pause holder_begin hold writer_rc queue resume release writer_commit stored
-permutation pause holder_begin hold writer_rr queue resume release writer_commit stored
-permutation pause holder_begin hold writer_ser queue resume release writer_commit stored
+permutation pause holder_begin hold writer_rr queue resume release writer_commit writer_rr queue writer_commit stored
+permutation pause holder_begin hold writer_ser queue resume release writer_commit writer_ser queue writer_commit stored
 
 # Cancelled meanwhile: neither.
 permutation holder_begin hold writer_rc queue cancel release writer_commit stored
