@@ -61,6 +61,13 @@ SELECT syncsub_subscribe('sizes', 'size', types => '{M}');
 CALL syncsub_rebuild('sizes', 'wipe');
 TABLE handled;
 
+-- A handler that the planner can inline is called for each event, even if it ignores it.
+CREATE FUNCTION tick() RETURNS void LANGUAGE sql AS $$ INSERT INTO seen (type) VALUES ('tick') $$;
+CREATE FUNCTION count_event(e syncsub_event) RETURNS void LANGUAGE sql AS 'SELECT tick()';
+SELECT syncsub_subscribe('counts', 'count_event', types => '{M}');
+CALL syncsub_rebuild('counts', 'wipe');
+SELECT count(*) FROM seen;
+
 -- A handler that appends would store its events again.
 CREATE FUNCTION react(e syncsub_event) RETURNS void LANGUAGE sql
   AS $$ SELECT syncsub_execute('out', '[{"type": "J"}]') $$;
@@ -70,4 +77,4 @@ SELECT syncsub_stream_version('out');
 
 DROP EXTENSION syncsub CASCADE;
 DROP TABLE seen, poison CASCADE;
-DROP FUNCTION wipe;
+DROP FUNCTION wipe, tick;
