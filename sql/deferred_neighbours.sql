@@ -17,7 +17,8 @@ END $$;
 SELECT syncsub_wait('p', timeout => '60s');
 SELECT subject, count(*) FROM lost GROUP BY 1 ORDER BY 1;
 
--- The bad write lies between an order and its customer.
+-- If the bad write lies between an order and its customer, no batch can commit that order.
+-- It is listed as missed too.
 SELECT syncsub_forget_missed('p') > 0;
 SELECT write('ann', 'Ordered ann'), write('bad', 'Ordered nobody'), write('ann', 'Joined ann');
 SELECT syncsub_wait('p', timeout => '30s');

@@ -29,6 +29,7 @@
  * before.
  */
 #define EXTENSION_DIVISOR 8
+#define SINGLE_STEPS 256
 
 void
 syncsub_batch_begin_transaction(SyncsubBatcher *batcher)
@@ -42,8 +43,17 @@ syncsub_batch_cut(const SyncsubBatcher *batcher)
 	int64 size = Max(batcher->size, 1);
 
 	if (batcher->violated_after > 0)
-		size = 1 +
-			   (batcher->count - batcher->violated_after) / EXTENSION_DIVISOR;
+	{
+		int64 added = batcher->count - batcher->violated_after;
+
+		/*
+		 * In a search, a longer step could pass from the needed event on to a
+		 * bad one.
+		 */
+		size = batcher->suspect_up_to > 0 && added < SINGLE_STEPS ?
+				   1 :
+				   1 + added / EXTENSION_DIVISOR;
+	}
 	return (SyncsubCut){(int) Min(size, MAX_BATCH_SIZE), batcher->split_writes,
 						batcher->stop_before};
 }
@@ -134,11 +144,12 @@ syncsub_batch_committed(SyncsubBatcher *batcher)
 	batcher->skip_position = 0;
 }
 
-/* Plans a shorter batch after a violation.  Returns false if there is none. */
+/* Plans a finer search after a violation.  Returns false if there is none. */
 static bool
 halve(SyncsubBatcher *batcher, const SyncsubSubscription *subscription)
 {
 	int size = Min(batcher->size, batcher->first_count);
+	bool was_searching = batcher->suspect_up_to > 0;
 
 	batcher->suspect_up_to = batcher->first_end;
 	if (size == 1 && batcher->first_count > 1 &&
@@ -148,7 +159,7 @@ halve(SyncsubBatcher *batcher, const SyncsubSubscription *subscription)
 		size = batcher->first_count;
 	}
 	batcher->size = Max(size / 2, 1);
-	return size > 1;
+	return size > 1 || !was_searching;
 }
 
 static bool

@@ -19,7 +19,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "miscadmin.h"
 #include "utils/snapmgr.h"
 
 #include "pg/compat.h"
@@ -151,21 +150,6 @@ syncsub_head_compute_durable(void)
 }
 
 /*
- * Tells whether the calling statement may read the events with an older
- * snapshot.
- */
-static bool
-may_read_events(void)
-{
-	LOCKTAG events;
-
-	SET_LOCKTAG_RELATION(events, MyDatabaseId,
-						 syncsub_extension()->rels[SYNCSUB_EVENTS]);
-	return IsolationUsesXactSnapshot() ||
-		   LockHeldByMe(&events, AccessShareLock, false);
-}
-
-/*
  * Returns the position before the first event that only the newer snapshot
  * sees.
  */
@@ -193,7 +177,7 @@ syncsub_head_for_statement(void)
 	Snapshot statement = GetActiveSnapshot();
 	Snapshot latest;
 
-	if (head <= known.older || !may_read_events())
+	if (head <= known.older)
 		return head;
 
 	/*

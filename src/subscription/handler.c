@@ -177,7 +177,7 @@ syncsub_handler_enter(SyncsubHandler *handler, SyncsubSavedRole *saved)
 }
 
 static void
-execute(const SyncsubHandler *handler, SPIPlanPtr *kept, const char *arguments,
+execute(const SyncsubHandler *handler, SPIPlanPtr *kept, const char *call,
 		Oid type, Datum value, DestReceiver *dest)
 {
 	SPIExecuteOptions options = {.dest = dest};
@@ -188,9 +188,8 @@ execute(const SyncsubHandler *handler, SPIPlanPtr *kept, const char *arguments,
 	if (*kept == NULL)
 	{
 		char *sql = psprintf(
-			"SELECT %s(%s)",
-			quote_qualified_identifier(handler->schema, handler->name),
-			arguments);
+			"SELECT %s%s",
+			quote_qualified_identifier(handler->schema, handler->name), call);
 		SPIPlanPtr plan = SPI_prepare_cursor(sql, 1, &type,
 											 CURSOR_OPT_GENERIC_PLAN);
 
@@ -210,7 +209,7 @@ execute(const SyncsubHandler *handler, SPIPlanPtr *kept, const char *arguments,
 void
 syncsub_handler_call(SyncsubHandler *handler, Datum argument)
 {
-	execute(handler, &handler->plan, "$1", argument_type(handler), argument,
+	execute(handler, &handler->plan, "($1)", argument_type(handler), argument,
 			None_Receiver);
 }
 
@@ -228,7 +227,12 @@ syncsub_handler_call_each(SyncsubHandler *handler, Datum array, int *returned)
 
 	counter.receiver.receiveSlot = count_row;
 	counter.count = returned;
-	execute(handler, &handler->each_plan, "pg_catalog.unnest($1)",
+	/*
+	 * The subquery keeps the rows even if the call is inlined and ignores its
+	 * argument.
+	 */
+	execute(handler, &handler->each_plan,
+			"(e) FROM (SELECT pg_catalog.unnest($1) OFFSET 0) AS events (e)",
 			syncsub_extension()->event_array_type, array, &counter.receiver);
 }
 
