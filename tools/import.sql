@@ -13,15 +13,16 @@ CREATE TEMP TABLE lines (
     content text
 ) ON COMMIT DROP;
 
--- COPY's text format would eat backslashes. CSV leaves them alone, and its two
--- special characters are here ones that JSON text cannot hold.
-\copy pg_temp.lines (content) FROM pstdin (FORMAT csv, QUOTE E'\x01', DELIMITER E'\x02')
+-- A byte-order mark has no equivalent in most encodings, so unless the database's
+-- has characters of several bytes, take the bytes as they are and convert them later.
+SELECT CASE pg_encoding_max_length(pg_char_to_encoding(getdatabaseencoding()))
+       WHEN 1 THEN getdatabaseencoding() ELSE 'UTF8' END AS copied_as \gset
+\encoding :copied_as
 
--- Before version 18 a line of \. ends COPY in silence. If any input is left,
--- put that line back, so that it is refused like any other that is not JSON.
-CREATE TEMP TABLE unread (content text) ON COMMIT DROP;
-\copy pg_temp.unread FROM pstdin (FORMAT csv, QUOTE E'\x01', DELIMITER E'\x02')
-INSERT INTO pg_temp.lines (content) SELECT E'\\.' FROM pg_temp.unread LIMIT 1;
+-- COPY would act on backslashes, tabs and carriage returns. So they travel as the
+-- bytes 1 to 3. JSON text cannot hold those, and any that it does become byte 4.
+\copy pg_temp.lines (content) FROM PROGRAM 'LC_ALL=C tr ''\\\t\r\000-\003'' ''\001-\004\004\004\004'''
+\encoding UTF8
 
 -- From here on, the message itself names the line of the file.
 \set SHOW_CONTEXT never
@@ -30,20 +31,44 @@ DO $$
 DECLARE
     line_number bigint;
     line text;
+    bytes bytea;
     event jsonb;
     events bigint := 0;
     detail text;
     hint text;
 BEGIN
     FOR line_number, line IN
-        SELECT number, regexp_replace(content, E'^\\uFEFF', '') FROM pg_temp.lines ORDER BY number
+        -- A carriage return by itself also ends a line.
+        SELECT row_number() OVER (), translate(part, E'\001\002', E'\\\t')
+        FROM (SELECT content FROM pg_temp.lines ORDER BY number) AS copied,
+             regexp_split_to_table(rtrim(content, E'\003'), E'\003') AS part
     LOOP
-        CONTINUE WHEN line IS NULL OR line ~ E'^[ \t]*$';
+        IF pg_encoding_max_length(pg_char_to_encoding(getdatabaseencoding())) = 1 THEN
+            bytes := convert_to(line, getdatabaseencoding());
+        ELSE
+            bytes := convert_to(line, 'UTF8');
+        END IF;
+        line := convert_from(substr(bytes, CASE WHEN substr(bytes, 1, 3) = E'\\xefbbbf' THEN 4 ELSE 1 END), 'UTF8');
+        CONTINUE WHEN line ~ E'^[ \t]*$';
+
+        IF strpos(line, E'\004') > 0 THEN
+            RAISE invalid_text_representation USING MESSAGE = 'a control character must be escaped in JSON',
+                HINT = 'If the file is in UTF-16, save it as UTF-8.';
+        ELSIF line ~ E'^[ \t]*\\[' THEN
+            RAISE invalid_parameter_value USING MESSAGE = 'a line must be one JSON object, not an array',
+                HINT = 'jq -c ''.[]'' turns an array into lines.';
+        ELSIF line ~ E'^[ \t]*\\{[ \t]*$' THEN
+            RAISE invalid_parameter_value USING MESSAGE = 'an object must be on one line',
+                HINT = 'jq -c . puts each on one.';
+        END IF;
         event := line::jsonb;
 
         IF jsonb_typeof(event) <> 'object' THEN
             RAISE invalid_parameter_value USING MESSAGE = 'a line must be one JSON object';
-        ELSIF coalesce(jsonb_typeof(event->'stream_id'), 'absent') NOT IN ('string', 'null') THEN
+        ELSIF NOT event ? 'stream_id' THEN
+            RAISE invalid_parameter_value USING MESSAGE = '"stream_id" is missing',
+                HINT = 'Give it as null for an event without a stream.';
+        ELSIF jsonb_typeof(event->'stream_id') NOT IN ('string', 'null') THEN
             RAISE invalid_parameter_value USING MESSAGE = '"stream_id" must be a string, or null for no stream';
         ELSIF event->>'id' IS NULL THEN
             RAISE invalid_parameter_value USING MESSAGE = '"id" is required',

@@ -21,7 +21,7 @@ $$;
 DO $$
 DECLARE
     names CONSTANT text[] := '{syncsub_writers, syncsub_events, syncsub_keys, syncsub_subscriptions, syncsub_misses,
-                               syncsub_progress}';
+                               syncsub_progress, syncsub_model_states, syncsub_turns, syncsub_cancelled}';
     busy text := names[1];
     waiting boolean;
 BEGIN
@@ -44,6 +44,7 @@ END
 $$;
 
 -- The library would run these triggers on a schema that is half updated.
+DROP EVENT TRIGGER syncsub_guard, syncsub_guard_triggers;
 DROP TRIGGER IF EXISTS syncsub_mirror ON syncsub_events;
 DROP TRIGGER IF EXISTS syncsub_mirror ON syncsub_keys;
 DROP TRIGGER IF EXISTS syncsub_mirror ON syncsub_subscriptions;
@@ -69,6 +70,7 @@ ALTER TABLE syncsub_misses ADD repeated boolean NOT NULL DEFAULT false;
 COMMENT ON COLUMN syncsub_misses.repeated IS 'the handler has had the event before, and failed on it in a replay';
 
 ALTER TABLE syncsub_subscriptions
+    ALTER number SET DEFAULT pg_catalog.nextval('syncsub_subscription_numbers'),
     ADD settings text[] NOT NULL DEFAULT ARRAY[
         'TimeZone=' || current_setting('TimeZone'),
         'DateStyle=' || current_setting('DateStyle'),
@@ -107,7 +109,7 @@ COMMENT ON TABLE syncsub_commands IS 'internal: a hash of each command that had 
 COMMENT ON INDEX syncsub_commands_pkey IS 'internal: commands by their first event';
 
 INSERT INTO syncsub_untagged
-SELECT type COLLATE "C", min(global_position) FROM syncsub_events WHERE stream_id IS NOT NULL AND tags = '{}' GROUP BY 1;
+SELECT type COLLATE "C", min(global_position) FROM syncsub_events WHERE stream_id IS NOT NULL AND pg_catalog.cardinality(tags) = 0 GROUP BY 1;
 
 --
 -- Reports and functions
@@ -181,7 +183,7 @@ SELECT s.id, s.state, m.missed,
                     CASE WHEN NOT syncsub_is_attended(s.number)
                          THEN 'a catch-up was interrupted; syncsub_catch_up() continues it' END
                 WHEN s.replay OR s.state = 'running' AND oldest.recorded_at IS NOT NULL THEN
-                    CASE WHEN NOT syncsub_is_attended(NULL)
+                    CASE WHEN NOT syncsub_is_attended(NULL::bigint)
                          THEN 'no background worker is running; the next write or syncsub_wait() starts one if a slot is free' END
            END) AS problem,
        CASE WHEN s.state <> 'running' THEN p.done END AS done,
@@ -233,29 +235,97 @@ CREATE FUNCTION syncsub_invalidate() RETURNS trigger
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION syncsub_invalidate() IS 'internal: makes every session read the table again';
 
+CREATE FUNCTION syncsub_protect() RETURNS trigger
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_protect() IS 'internal: refuses to change or remove rows, except for the extension';
+
+CREATE FUNCTION syncsub_protect_definition() RETURNS trigger
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_protect_definition() IS 'internal: refuses to change a subscription, except for the extension';
+
 -- Each trigger is named for its function, and fires for logical replication too.
 DO $$
 DECLARE
     t record;
 BEGIN
-    FOR t IN SELECT * FROM (VALUES
-        ('syncsub_advance',         'syncsub_events',        'BEFORE INSERT OR UPDATE',           'ROW'),
-        ('syncsub_advance',         'syncsub_subscriptions', 'BEFORE INSERT OR UPDATE',           'ROW'),
-        ('syncsub_advance',         'syncsub_progress',      'BEFORE INSERT OR UPDATE',           'ROW'),
-        ('syncsub_invalidate',      'syncsub_subscriptions', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW'),
-        ('syncsub_mirror',          'syncsub_events',        'BEFORE INSERT OR UPDATE OR DELETE', 'ROW'),
-        ('syncsub_mirror_truncate', 'syncsub_events',        'AFTER TRUNCATE',                    'STATEMENT'),
-        ('syncsub_skip',            'syncsub_keys',          'BEFORE INSERT OR UPDATE OR DELETE', 'ROW'),
-        ('syncsub_skip',            'syncsub_untagged',      'BEFORE INSERT OR UPDATE OR DELETE', 'ROW')
-    ) AS triggers (name, on_table, fired, for_each) LOOP
+    FOR t IN SELECT name, 'syncsub_' || on_table AS on_table, fired, for_each FROM (VALUES
+        ('syncsub_advance', 'BEFORE INSERT OR UPDATE', 'ROW', '{events, subscriptions, progress}'::text[]),
+        ('syncsub_invalidate', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{subscriptions}'),
+        ('syncsub_mirror', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{events}'),
+        ('syncsub_mirror_truncate', 'AFTER TRUNCATE', 'STATEMENT', '{events}'),
+        ('syncsub_skip', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{keys, untagged}'),
+        ('syncsub_protect_definition', 'BEFORE UPDATE', 'ROW', '{subscriptions}'),
+        ('syncsub_protect', 'BEFORE DELETE OR TRUNCATE', 'STATEMENT', '{subscriptions}'),
+        ('syncsub_protect', 'BEFORE UPDATE OR DELETE OR TRUNCATE', 'STATEMENT',
+         '{events, keys, untagged, commands, writers, model_states, misses, progress, turns, cancelled}')
+    ) AS triggers (name, fired, for_each, tables), pg_catalog.unnest(tables) AS on_table LOOP
         EXECUTE pg_catalog.format(
             'CREATE TRIGGER %1$I %3$s ON %2$I FOR EACH %4$s EXECUTE FUNCTION %1$I();
              ALTER TABLE %2$I ENABLE ALWAYS TRIGGER %1$I;
-             COMMENT ON TRIGGER %1$I ON %2$I IS ''internal: follows changes that are made through SQL''',
+             COMMENT ON TRIGGER %1$I ON %2$I IS ''internal: watches changes that are made through SQL''',
             VARIADIC ARRAY[t.name, t.on_table, t.fired, t.for_each]);
     END LOOP;
 END
 $$;
+
+CREATE FUNCTION syncsub_check_ddl(event text, command pg_ddl_command, classid oid, objid oid) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_check_ddl(text, pg_ddl_command, oid, oid)
+    IS 'internal: refuses DDL that has damaged one of the extension''s objects';
+
+CREATE OR REPLACE FUNCTION syncsub_guard() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    extension pg_extension := (SELECT e FROM pg_extension e WHERE extname = 'syncsub');
+    call CONSTANT text := format('SELECT %s.syncsub_check_ddl($1, ', extension.extnamespace::regnamespace);
+    concerns_us boolean;
+    touched record;
+BEGIN
+    IF TG_EVENT = 'ddl_command_start' THEN
+        -- Only the text is known yet.
+        concerns_us := strpos(lower(left(current_query(), 100000)), 'syncsub_') > 0;
+    ELSIF TG_EVENT = 'sql_drop' THEN
+        concerns_us := EXISTS (
+            SELECT FROM pg_event_trigger_dropped_objects() JOIN pg_namespace ON nspname = address_names[1]
+            WHERE oid = extension.extnamespace AND starts_with(address_names[2], 'syncsub_'));
+    ELSE
+        -- An object touches what it is a part of, and its parents and children.
+        FOR touched IN
+            SELECT c.command, whole.* FROM pg_event_trigger_ddl_commands() c, LATERAL (
+                SELECT c.classid, c.objid
+                UNION SELECT refclassid, refobjid FROM pg_depend
+                      WHERE classid = c.classid AND objid = c.objid AND deptype IN ('a', 'i')
+                UNION SELECT c.classid, indrelid FROM pg_index WHERE indexrelid = c.objid
+                UNION SELECT c.classid, inhparent FROM pg_inherits WHERE inhrelid = c.objid
+                UNION SELECT c.classid, inhrelid FROM pg_inherits WHERE inhparent = c.objid) AS whole
+            WHERE (whole.classid, whole.objid) = ('pg_extension'::regclass, extension.oid) OR EXISTS (
+                SELECT FROM pg_depend WHERE classid = whole.classid AND objid = whole.objid AND deptype = 'e'
+                                        AND refobjid = extension.oid)
+        LOOP
+            EXECUTE call || '$2, $3, $4)' USING TG_EVENT, touched.command, touched.classid, touched.objid;
+        END LOOP;
+    END IF;
+    IF concerns_us THEN
+        EXECUTE call || 'NULL::pg_ddl_command, NULL::oid, NULL::oid)' USING TG_EVENT;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION syncsub_guard() IS 'internal: has DDL checked if it concerns the extension, and else loads no library';
+
+CREATE EVENT TRIGGER syncsub_guard ON ddl_command_end EXECUTE FUNCTION syncsub_guard();
+ALTER EVENT TRIGGER syncsub_guard ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER syncsub_guard IS 'refuses changes that damage the extension''s objects';
+
+CREATE EVENT TRIGGER syncsub_guard_drops ON sql_drop EXECUTE FUNCTION syncsub_guard();
+ALTER EVENT TRIGGER syncsub_guard_drops ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER syncsub_guard_drops IS 'refuses to drop parts of the extension''s tables';
+
+CREATE EVENT TRIGGER syncsub_guard_start ON ddl_command_start
+    WHEN tag IN ('ALTER INDEX', 'ALTER SEQUENCE', 'ALTER TABLE', 'ALTER TRIGGER', 'ALTER TYPE', 'CREATE INDEX',
+                 'CREATE TRIGGER', 'DROP INDEX', 'DROP POLICY', 'DROP RULE', 'DROP TABLE', 'DROP TRIGGER')
+    EXECUTE FUNCTION syncsub_guard();
+ALTER EVENT TRIGGER syncsub_guard_start ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER syncsub_guard_start IS 'notes what is damaged already, so that it can be repaired';
 
 --
 -- Dumps and rights
@@ -305,8 +375,9 @@ $$;
 COMMENT ON FUNCTION syncsub_grant(regrole, text)
     IS 'makes a role a monitor, reader, writer or admin, in place of any level that it had';
 
-SELECT pg_catalog.pg_extension_config_dump('syncsub_commands', ''),
-       pg_catalog.pg_extension_config_dump('syncsub_untagged', 'WHERE false');
+SELECT pg_catalog.pg_extension_config_dump('syncsub_commands', '');
+SELECT pg_catalog.pg_extension_config_dump('syncsub_keys', 'WHERE false');
+SELECT pg_catalog.pg_extension_config_dump('syncsub_untagged', 'WHERE false');
 
 -- The new objects get the owner of the old ones, and nobody else has a right to them,
 -- whatever the default privileges. Old objects must be left alone: PostgreSQL would
@@ -317,7 +388,8 @@ DECLARE
     tables_owner CONSTANT regrole := (SELECT relowner FROM pg_catalog.pg_class WHERE oid = 'syncsub_events'::regclass::oid);
     new CONSTANT oid[] := '{syncsub_untagged, syncsub_commands, syncsub_position_ranges, syncsub_locks}'::regclass[];
     new_functions CONSTANT oid[] := '{syncsub_mirror_truncate(), syncsub_skip(), syncsub_advance(), syncsub_invalidate(),
-                                      syncsub_skip_positions(bigint)}'::regprocedure[];
+                                      syncsub_protect(), syncsub_protect_definition(), syncsub_skip_positions(bigint),
+                                      "syncsub_check_ddl(text, pg_ddl_command, oid, oid)"}'::regprocedure[];
     member record;
     grantee text;
 BEGIN
@@ -360,7 +432,7 @@ BEGIN
          'SELECT ON syncsub_keys, syncsub_untagged, syncsub_commands, syncsub_positions, syncsub_writers,
              syncsub_subscription_numbers, syncsub_model_states, syncsub_misses, syncsub_progress, syncsub_turns,
              syncsub_cancelled'),
-        ('{syncsub_import}', 'EXECUTE ON FUNCTION syncsub_skip_positions')
+        ('{syncsub_import}', 'EXECUTE ON FUNCTION syncsub_skip_positions(bigint)')
     ) AS additions (old, new) LOOP
         FOR grantee IN
             SELECT CASE WHEN acl.grantee = 0::oid THEN 'PUBLIC' ELSE acl.grantee::regrole::text END
@@ -382,5 +454,5 @@ $$;
 DROP FUNCTION syncsub_run_outside_script(text);
 
 -- The worker has been unable to serve the old version. A wait starts it again.
-SELECT syncsub_wait(id, timeout => '0') FROM syncsub_subscriptions
+SELECT syncsub_wait(id, NULL::bigint, interval '0') FROM syncsub_subscriptions
 WHERE (mode = 'async' OR replay) AND syncsub_is_origin();

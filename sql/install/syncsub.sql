@@ -1,6 +1,8 @@
 \echo Use "CREATE EXTENSION syncsub" to load this file. \quit
 
--- The schema is never spelled out here: not every name can be substituted.
+-- The schema is never spelled out here: not every name can be substituted. So it is
+-- on the search path, and users may have put namesakes of built-in functions and
+-- operators there. Each call must either be qualified or match its types exactly.
 
 --
 -- Events
@@ -111,7 +113,7 @@ CREATE TABLE syncsub_subscriptions (
     state          text NOT NULL CHECK (state IN ('running', 'paused', 'stopped', 'rebuilding')),
     mode           text NOT NULL CHECK (mode IN ('sync', 'async')),
     replay         boolean NOT NULL,
-    number         bigint NOT NULL UNIQUE DEFAULT nextval('syncsub_subscription_numbers'),
+    number         bigint NOT NULL UNIQUE DEFAULT pg_catalog.nextval('syncsub_subscription_numbers'),
     settings       text[] NOT NULL DEFAULT ARRAY[
         'TimeZone=' || current_setting('TimeZone'),
         'DateStyle=' || current_setting('DateStyle'),
@@ -278,7 +280,7 @@ SELECT s.id, s.state, m.missed,
                     CASE WHEN NOT syncsub_is_attended(s.number)
                          THEN 'a catch-up was interrupted; syncsub_catch_up() continues it' END
                 WHEN s.replay OR s.state = 'running' AND oldest.recorded_at IS NOT NULL THEN
-                    CASE WHEN NOT syncsub_is_attended(NULL)
+                    CASE WHEN NOT syncsub_is_attended(NULL::bigint)
                          THEN 'no background worker is running; the next write or syncsub_wait() starts one if a slot is free' END
            END) AS problem,
        CASE WHEN s.state <> 'running' THEN p.done END AS done,
@@ -494,44 +496,97 @@ CREATE FUNCTION syncsub_invalidate() RETURNS trigger
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION syncsub_invalidate() IS 'internal: makes every session read the table again';
 
+CREATE FUNCTION syncsub_protect() RETURNS trigger
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_protect() IS 'internal: refuses to change or remove rows, except for the extension';
+
+CREATE FUNCTION syncsub_protect_definition() RETURNS trigger
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_protect_definition() IS 'internal: refuses to change a subscription, except for the extension';
+
 -- Each trigger is named for its function, and fires for logical replication too.
 DO $$
 DECLARE
     t record;
 BEGIN
-    FOR t IN SELECT * FROM (VALUES
-        ('syncsub_advance',         'syncsub_events',        'BEFORE INSERT OR UPDATE',           'ROW'),
-        ('syncsub_advance',         'syncsub_subscriptions', 'BEFORE INSERT OR UPDATE',           'ROW'),
-        ('syncsub_advance',         'syncsub_progress',      'BEFORE INSERT OR UPDATE',           'ROW'),
-        ('syncsub_invalidate',      'syncsub_subscriptions', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW'),
-        ('syncsub_mirror',          'syncsub_events',        'BEFORE INSERT OR UPDATE OR DELETE', 'ROW'),
-        ('syncsub_mirror_truncate', 'syncsub_events',        'AFTER TRUNCATE',                    'STATEMENT'),
-        ('syncsub_skip',            'syncsub_keys',          'BEFORE INSERT OR UPDATE OR DELETE', 'ROW'),
-        ('syncsub_skip',            'syncsub_untagged',      'BEFORE INSERT OR UPDATE OR DELETE', 'ROW')
-    ) AS triggers (name, on_table, fired, for_each) LOOP
+    FOR t IN SELECT name, 'syncsub_' || on_table AS on_table, fired, for_each FROM (VALUES
+        ('syncsub_advance', 'BEFORE INSERT OR UPDATE', 'ROW', '{events, subscriptions, progress}'::text[]),
+        ('syncsub_invalidate', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{subscriptions}'),
+        ('syncsub_mirror', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{events}'),
+        ('syncsub_mirror_truncate', 'AFTER TRUNCATE', 'STATEMENT', '{events}'),
+        ('syncsub_skip', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{keys, untagged}'),
+        ('syncsub_protect_definition', 'BEFORE UPDATE', 'ROW', '{subscriptions}'),
+        ('syncsub_protect', 'BEFORE DELETE OR TRUNCATE', 'STATEMENT', '{subscriptions}'),
+        ('syncsub_protect', 'BEFORE UPDATE OR DELETE OR TRUNCATE', 'STATEMENT',
+         '{events, keys, untagged, commands, writers, model_states, misses, progress, turns, cancelled}')
+    ) AS triggers (name, fired, for_each, tables), pg_catalog.unnest(tables) AS on_table LOOP
         EXECUTE pg_catalog.format(
             'CREATE TRIGGER %1$I %3$s ON %2$I FOR EACH %4$s EXECUTE FUNCTION %1$I();
              ALTER TABLE %2$I ENABLE ALWAYS TRIGGER %1$I;
-             COMMENT ON TRIGGER %1$I ON %2$I IS ''internal: follows changes that are made through SQL''',
+             COMMENT ON TRIGGER %1$I ON %2$I IS ''internal: watches changes that are made through SQL''',
             VARIADIC ARRAY[t.name, t.on_table, t.fired, t.for_each]);
     END LOOP;
 END
 $$;
 
-CREATE FUNCTION syncsub_guard() RETURNS event_trigger
+CREATE FUNCTION syncsub_check_ddl(event text, command pg_ddl_command, classid oid, objid oid) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION syncsub_guard() IS 'internal: checks what users add to the extension''s tables';
+COMMENT ON FUNCTION syncsub_check_ddl(text, pg_ddl_command, oid, oid)
+    IS 'internal: refuses DDL that has damaged one of the extension''s objects';
 
-CREATE EVENT TRIGGER syncsub_guard ON ddl_command_start
-    WHEN tag IN ('ALTER TABLE', 'CREATE INDEX', 'CREATE POLICY', 'CREATE RULE', 'CREATE TRIGGER')
-    EXECUTE FUNCTION syncsub_guard();
+CREATE FUNCTION syncsub_guard() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    extension pg_extension := (SELECT e FROM pg_extension e WHERE extname = 'syncsub');
+    call CONSTANT text := format('SELECT %s.syncsub_check_ddl($1, ', extension.extnamespace::regnamespace);
+    concerns_us boolean;
+    touched record;
+BEGIN
+    IF TG_EVENT = 'ddl_command_start' THEN
+        -- Only the text is known yet.
+        concerns_us := strpos(lower(left(current_query(), 100000)), 'syncsub_') > 0;
+    ELSIF TG_EVENT = 'sql_drop' THEN
+        concerns_us := EXISTS (
+            SELECT FROM pg_event_trigger_dropped_objects() JOIN pg_namespace ON nspname = address_names[1]
+            WHERE oid = extension.extnamespace AND starts_with(address_names[2], 'syncsub_'));
+    ELSE
+        -- An object touches what it is a part of, and its parents and children.
+        FOR touched IN
+            SELECT c.command, whole.* FROM pg_event_trigger_ddl_commands() c, LATERAL (
+                SELECT c.classid, c.objid
+                UNION SELECT refclassid, refobjid FROM pg_depend
+                      WHERE classid = c.classid AND objid = c.objid AND deptype IN ('a', 'i')
+                UNION SELECT c.classid, indrelid FROM pg_index WHERE indexrelid = c.objid
+                UNION SELECT c.classid, inhparent FROM pg_inherits WHERE inhrelid = c.objid
+                UNION SELECT c.classid, inhrelid FROM pg_inherits WHERE inhparent = c.objid) AS whole
+            WHERE (whole.classid, whole.objid) = ('pg_extension'::regclass, extension.oid) OR EXISTS (
+                SELECT FROM pg_depend WHERE classid = whole.classid AND objid = whole.objid AND deptype = 'e'
+                                        AND refobjid = extension.oid)
+        LOOP
+            EXECUTE call || '$2, $3, $4)' USING TG_EVENT, touched.command, touched.classid, touched.objid;
+        END LOOP;
+    END IF;
+    IF concerns_us THEN
+        EXECUTE call || 'NULL::pg_ddl_command, NULL::oid, NULL::oid)' USING TG_EVENT;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION syncsub_guard() IS 'internal: has DDL checked if it concerns the extension, and else loads no library';
+
+CREATE EVENT TRIGGER syncsub_guard ON ddl_command_end EXECUTE FUNCTION syncsub_guard();
 ALTER EVENT TRIGGER syncsub_guard ENABLE ALWAYS;
-COMMENT ON EVENT TRIGGER syncsub_guard IS 'refuses or warns of additions that a dump would lose';
+COMMENT ON EVENT TRIGGER syncsub_guard IS 'refuses changes that damage the extension''s objects';
 
-CREATE EVENT TRIGGER syncsub_guard_triggers ON ddl_command_end WHEN tag IN ('ALTER TABLE')
+CREATE EVENT TRIGGER syncsub_guard_drops ON sql_drop EXECUTE FUNCTION syncsub_guard();
+ALTER EVENT TRIGGER syncsub_guard_drops ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER syncsub_guard_drops IS 'refuses to drop parts of the extension''s tables';
+
+CREATE EVENT TRIGGER syncsub_guard_start ON ddl_command_start
+    WHEN tag IN ('ALTER INDEX', 'ALTER SEQUENCE', 'ALTER TABLE', 'ALTER TRIGGER', 'ALTER TYPE', 'CREATE INDEX',
+                 'CREATE TRIGGER', 'DROP INDEX', 'DROP POLICY', 'DROP RULE', 'DROP TABLE', 'DROP TRIGGER')
     EXECUTE FUNCTION syncsub_guard();
-ALTER EVENT TRIGGER syncsub_guard_triggers ENABLE ALWAYS;
-COMMENT ON EVENT TRIGGER syncsub_guard_triggers IS 'keeps ENABLE TRIGGER ALL from weakening the extension''s triggers';
+ALTER EVENT TRIGGER syncsub_guard_start ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER syncsub_guard_start IS 'notes what is damaged already, so that it can be repaired';
 
 --
 -- Rights
@@ -626,6 +681,7 @@ COMMENT ON FUNCTION syncsub_grant(regrole, text)
 --
 
 -- A restore derives these rows again.
+SELECT pg_catalog.pg_extension_config_dump('syncsub_keys', 'WHERE false');
 SELECT pg_catalog.pg_extension_config_dump('syncsub_untagged', 'WHERE false');
 
 -- From here on, no name can mean something that a user has put in the schema.
@@ -637,13 +693,13 @@ DECLARE
     grantee text;
 BEGIN
     FOR member IN
-        SELECT d.classid, d.objid, o.type, o.identity,
+        SELECT d.classid, d.objid, o.type, o.identity, e.extconfig,
                CASE d.classid WHEN 'pg_class'::regclass THEN 'TABLE' WHEN 'pg_proc'::regclass THEN 'ROUTINE' ELSE 'TYPE' END AS kind
         FROM pg_depend d JOIN pg_extension e ON e.oid = d.refobjid, pg_identify_object(d.classid, d.objid, 0) o
         WHERE d.refclassid = 'pg_extension'::regclass AND d.deptype = 'e' AND e.extname = 'syncsub'
           AND (o.type IN ('table', 'view', 'sequence', 'function', 'procedure') OR o.name = 'syncsub_event')
     LOOP
-        IF member.type IN ('table', 'sequence') AND member.identity NOT LIKE '%.syncsub_untagged' THEN
+        IF member.type IN ('table', 'sequence') AND member.objid <> ALL (member.extconfig) THEN
             PERFORM pg_extension_config_dump(member.objid, '');
         END IF;
         FOR grantee IN

@@ -10,15 +10,14 @@
  */
 #include "postgres.h"
 
-#include "commands/event_trigger.h"
 #include "commands/trigger.h"
 #include "fmgr.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 
 #include "store/dcb_index.h"
-#include "store/ddl_guard.h"
 #include "store/external_rows.h"
+#include "store/protect.h"
 
 /*
  * What a row trigger was fired for.  An INSERT has no old row, a DELETE no new
@@ -138,18 +137,28 @@ syncsub_invalidate(PG_FUNCTION_ARGS)
 	return proceed(change);
 }
 
-PG_FUNCTION_INFO_V1(syncsub_guard);
+PG_FUNCTION_INFO_V1(syncsub_protect);
 Datum
-syncsub_guard(PG_FUNCTION_ARGS)
+syncsub_protect(PG_FUNCTION_ARGS)
 {
-	const EventTriggerData *trigger = (EventTriggerData *) fcinfo->context;
+	TriggerData *trigger = (TriggerData *) fcinfo->context;
 
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("syncsub_guard() must be called as an event trigger"));
-	if (strcmp(trigger->event, "ddl_command_start") == 0)
-		syncsub_guard_before_ddl(trigger->parsetree);
-	else
-		syncsub_guard_after_ddl(trigger->parsetree);
-	PG_RETURN_VOID();
+	require_protocol(fcinfo,
+					 CALLED_AS_TRIGGER(fcinfo) &&
+						 TRIGGER_FIRED_FOR_STATEMENT(trigger->tg_event));
+	syncsub_protect_table(trigger->tg_relation);
+	return PointerGetDatum(NULL);
+}
+
+PG_FUNCTION_INFO_V1(syncsub_protect_definition);
+Datum
+syncsub_protect_definition(PG_FUNCTION_ARGS)
+{
+	RowChange change = unpack_row_change(fcinfo);
+
+	require_protocol(fcinfo, change.table == SYNCSUB_SUBSCRIPTIONS &&
+								 change.old_row && change.new_row);
+	syncsub_protect_subscription(change.relation, change.old_row,
+								 change.new_row);
+	return proceed(change);
 }

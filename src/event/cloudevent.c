@@ -3,45 +3,22 @@
  * cloudevent.c
  *	  The attributes of CloudEvents 1.0, in their JSON format.
  *
- * One rule says which attributes are legal.  On the way in others are refused,
- * and on the way out they are left behind.
+ * A receiver cannot change its senders, and large ones emit attributes that the
+ * specification forbids.  So all attributes are stored, and only the legal ones
+ * are exported.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
 
 #include "event/cloudevent.h"
-
-/* The grammar of RFC 3986. */
-#define URI_CHAR(more) "(?:[A-Za-z0-9._~!$&'()*+,;=" more "-]|%[0-9A-Fa-f]{2})"
-#define SEGMENTS "(?:/" URI_CHAR(":@") "*)*"
-#define H16 "[0-9A-Fa-f]{1,4}"
-#define OCTET "(?:25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
-#define LS32 "(?:" H16 ":" H16 "|(?:" OCTET "\\.){3}" OCTET ")"
-#define GROUPS(n) "(?:" H16 ":){" #n "}"
-#define GAP_AFTER(n) "|(?:(?:" H16 ":){0," #n "}" H16 ")?::"
-#define IPV6                                                                   \
-	GROUPS(6)                                                                  \
-	LS32 "|::" GROUPS(5) LS32 GAP_AFTER(0) GROUPS(4) LS32 GAP_AFTER(1)         \
-		GROUPS(3) LS32 GAP_AFTER(2) GROUPS(2) LS32 GAP_AFTER(3) GROUPS(1)      \
-			LS32 GAP_AFTER(4) LS32 GAP_AFTER(5) H16 GAP_AFTER(6)
-#define AUTHORITY                                                              \
-	"(?:" URI_CHAR(":") "*@)?(?:\\[(?:" IPV6                                   \
-						")\\]|" URI_CHAR("") "*)(?::[0-9]*)?"
-#define ROOTED "//" AUTHORITY SEGMENTS "|/(?:" URI_CHAR(":@") "+" SEGMENTS ")?"
-#define QUERY_AND_FRAGMENT                                                     \
-	"(?:\\?" URI_CHAR(":@/?") "*)?(?:#" URI_CHAR(":@/?") "*)?"
-#define URI                                                                    \
-	"[A-Za-z][A-Za-z0-9+.-]*:(?:" ROOTED                                       \
-	"|" URI_CHAR(":@") "+" SEGMENTS ")" QUERY_AND_FRAGMENT
-#define URI_REFERENCE                                                          \
-	URI "|(?:" ROOTED "|" URI_CHAR("@") "+" SEGMENTS ")?" QUERY_AND_FRAGMENT
+#include "event/uri.h"
 
 #define WHOLE(pattern) "^(?:" pattern ")$"
 
@@ -70,15 +47,54 @@ json_text(Datum value)
 	return json_string(VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string));
 }
 
+static char *
+to_cstring(const JsonbValue *string)
+{
+	return pnstrdup(string->val.string.val, string->val.string.len);
+}
+
 static bool
 matches(const JsonbValue *value, const char *pattern)
 {
 	return value->type == jbvString &&
-		   DatumGetBool(DirectFunctionCall2Coll(
-			   textregexeq, C_COLLATION_OID,
-			   PointerGetDatum(cstring_to_text_with_len(value->val.string.val,
-														value->val.string.len)),
-			   CStringGetTextDatum(pattern)));
+		   syncsub_matches(to_cstring(value), pattern);
+}
+
+/*
+ * A String has no control characters and no noncharacters, as Unicode defines
+ * them.
+ */
+static bool
+is_string(const JsonbValue *value)
+{
+	const unsigned char *c;
+
+	if (value->type != jbvString)
+		return false;
+	c = (const unsigned char *) syncsub_to_utf8(to_cstring(value),
+												value->val.string.len);
+	while (*c)
+	{
+		int length = pg_utf_mblen(c);
+		pg_wchar code;
+
+		/*
+		 * SQL_ASCII can hold bytes that are not UTF-8, and whose meaning is
+		 * unknown.
+		 */
+		if (strnlen((const char *) c, length) < length ||
+			!pg_utf8_islegal(c, length))
+		{
+			c++;
+			continue;
+		}
+		code = utf8_to_unicode(c);
+		if (code < 0x20 || (code >= 0x7F && code <= 0x9F) ||
+			(code >= 0xFDD0 && code <= 0xFDEF) || (code & 0xFFFE) == 0xFFFE)
+			return false;
+		c += length;
+	}
+	return true;
 }
 
 static bool
@@ -96,29 +112,19 @@ is_integer(const JsonbValue *value)
 	return *end == '\0' && number >= PG_INT32_MIN && number <= PG_INT32_MAX;
 }
 
-/*
- * Returns NULL for a legal attribute, and otherwise what it would have to be.
- */
-static const char *
-find_fault(const JsonbValue *name, const JsonbValue *value)
+static bool
+is_legal(const JsonbValue *name, const JsonbValue *value)
 {
 	if (syncsub_json_equals(name, "data_base64"))
 		return matches(value, WHOLE("[A-Za-z0-9+/]*={0,2}")) &&
-					   value->val.string.len % 4 == 0 ?
-				   NULL :
-				   "a Base64 string";
+			   value->val.string.len % 4 == 0;
 	if (syncsub_json_equals(name, "dataschema"))
-		return matches(value, WHOLE(URI)) ? NULL : "an absolute URI";
+		return value->type == jbvString &&
+			   syncsub_is_absolute_uri(to_cstring(value));
 	if (syncsub_json_equals(name, "datacontenttype"))
-		return matches(value, WHOLE("[^[:cntrl:]/]+/[^[:cntrl:]]+")) ?
-				   NULL :
-				   "a media type";
-	if (!matches(name, WHOLE("[a-z0-9]+")))
-		return "named with lower-case letters and digits only";
-	if (value->type == jbvBool || is_integer(value) ||
-		matches(value, WHOLE("[^[:cntrl:]]*")))
-		return NULL;
-	return "a boolean, a 32-bit integer or a string without control characters";
+		return is_string(value) && matches(value, WHOLE("[^/]+/.+"));
+	return matches(name, WHOLE("[a-z0-9]+")) &&
+		   (value->type == jbvBool || is_integer(value) || is_string(value));
 }
 
 static void
@@ -134,18 +140,17 @@ void
 syncsub_cloudevent_keep(SyncsubPlace place, JsonbValue *name, JsonbValue *value,
 						JsonbParseState **metadata)
 {
-	const char *fault;
-
 	CHECK_FOR_INTERRUPTS();
 	if (value->type == jbvNull)
 		return;
-	fault = find_fault(name, value);
-	if (fault)
+
+	/* This one is the payload, which an export must not leave out. */
+	if (syncsub_json_equals(name, "data_base64") && !is_legal(name, value))
 	{
-		place.key = syncsub_clip(name);
+		place.key = "data_base64";
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("CloudEvents attribute %s must be %s",
-					   syncsub_describe_place(&place), fault));
+				errmsg("CloudEvents attribute %s must be a Base64 string",
+					   syncsub_describe_place(&place)));
 	}
 	add_pair(metadata, *name, *value);
 }
@@ -175,29 +180,6 @@ static void
 add_string(JsonbParseState **object, const char *name, const char *value)
 {
 	add_member(object, name, json_string(value, strlen(value)));
-}
-
-static JsonbValue
-as_uri_reference(Datum source)
-{
-	JsonbValue given = json_text(source);
-	const char *chars = TextDatumGetCString(source);
-	StringInfoData encoded;
-
-	if (matches(&given, WHOLE(URI_REFERENCE)))
-		return given;
-	chars = syncsub_to_utf8(chars, given.val.string.len);
-
-	initStringInfo(&encoded);
-	for (; *chars; chars++)
-	{
-		if (!IS_HIGHBIT_SET(*chars) &&
-			(isalnum((unsigned char) *chars) || strchr("-._~/", *chars)))
-			appendStringInfoChar(&encoded, *chars);
-		else
-			appendStringInfo(&encoded, "%%%02X", (unsigned char) *chars);
-	}
-	return json_string(encoded.data, encoded.len);
 }
 
 /* RFC 3339 has only the years of four digits. */
@@ -230,7 +212,7 @@ add_metadata(JsonbParseState **object, Jsonb *metadata, bool has_data)
 		CHECK_FOR_INTERRUPTS();
 		for (int i = 0; i < lengthof(reserved); i++)
 			wanted &= !syncsub_json_equals(&name, reserved[i]);
-		if (wanted && find_fault(&name, &value) == NULL)
+		if (wanted && is_legal(&name, &value))
 			add_pair(object, name, value);
 	}
 }
@@ -260,7 +242,9 @@ syncsub_cloudevent_from_row(SyncsubRow row)
 
 	add_string(&object, "specversion", "1.0");
 	add_member(&object, "id", json_text(event.values[EVENT_ID]));
-	add_member(&object, "source", as_uri_reference(event.values[EVENT_SOURCE]));
+	add_string(&object, "source",
+			   syncsub_to_uri_reference(
+				   TextDatumGetCString(event.values[EVENT_SOURCE])));
 	add_member(&object, "type", json_text(event.values[EVENT_TYPE]));
 	if (!event.nulls[EVENT_SUBJECT])
 		add_member(&object, "subject", json_text(event.values[EVENT_SUBJECT]));

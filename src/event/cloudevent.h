@@ -13,7 +13,7 @@
 
 /*
  * Adds an attribute that has no column to the metadata being built, which
- * starts as NULL.  Raises if the specification does not allow it.
+ * starts as NULL.  Raises for binary data that is not Base64.
  */
 extern void syncsub_cloudevent_keep(SyncsubPlace place, JsonbValue *name,
 									JsonbValue *value,

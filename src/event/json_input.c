@@ -262,6 +262,16 @@ numeric_offset(const char *string)
 	return skip_shape(&string, shapes) && *string == '\0' ? start : NULL;
 }
 
+/*
+ * Further digits are cut, because rounding could move a time into the next day
+ * or year.
+ */
+static int
+length_to_microseconds(const char *string, const char *end)
+{
+	return (int) Min(end - string, strcspn(string, ".,") + strlen(".123456"));
+}
+
 static bool
 decode_time(const char *string, int length, const char *offset,
 			TimestampTz *result)
@@ -311,7 +321,8 @@ syncsub_input_time(const SyncsubPlace *place, JsonbValue *value)
 
 	offset = rest ? numeric_offset(rest) : NULL;
 	if (offset == NULL ||
-		!decode_time(string, (int) (rest - string), offset, &result))
+		!decode_time(string, length_to_microseconds(string, rest), offset,
+					 &result))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s is not an ISO 8601 time with an offset: \"%s\"",
 					   syncsub_describe_place(place), syncsub_clip(value)),

@@ -130,6 +130,25 @@ find_value(const JsonbValue *object, const char *key, JsonbValue *buffer)
 										(int) strlen(key), buffer);
 }
 
+/* Some senders write "specVersion". */
+static bool
+is_specversion(const JsonbValue *key)
+{
+	return syncsub_json_equals(key, "specversion") ||
+		   syncsub_json_equals(key, "specVersion");
+}
+
+/*
+ * Some senders write an empty string for an optional attribute that they do not
+ * have.
+ */
+static bool
+is_left_blank(SyncsubColumn column, const JsonbValue *value)
+{
+	return (column == EVENT_SUBJECT || column == EVENT_TIME) &&
+		   value->type == jbvString && value->val.string.len == 0;
+}
+
 /* The attributes that have a column are read as in any event. */
 static void
 parse_cloudevent(SyncsubPlace place, const JsonbValue *object,
@@ -146,7 +165,7 @@ parse_cloudevent(SyncsubPlace place, const JsonbValue *object,
 	{
 		SyncsubColumn column = find_column(&(SyncsubPlace){0}, &key);
 
-		if (syncsub_json_equals(&key, "specversion"))
+		if (is_specversion(&key))
 		{
 			if (value.type != jbvString || !syncsub_json_equals(&value, "1.0"))
 				ereport(
@@ -155,7 +174,7 @@ parse_cloudevent(SyncsubPlace place, const JsonbValue *object,
 						   syncsub_describe_place(&place)));
 		}
 		else if (column == EVENT_NCOLUMNS || column == EVENT_TAGS ||
-				 column == EVENT_METADATA)
+				 column == EVENT_METADATA || is_left_blank(column, &value))
 			syncsub_cloudevent_keep(place, &key, &value, &metadata);
 		else if (column != EVENT_DATA || !is_binary)
 			parse_pair(place, &key, &value, event);
@@ -179,7 +198,8 @@ parse_event(SyncsubPlace place, JsonbValue *object, SyncsubEvent *event)
 	JsonbValue key;
 	JsonbValue value;
 
-	if (find_value(object, "specversion", &value))
+	if (find_value(object, "specversion", &value) ||
+		find_value(object, "specVersion", &value))
 		parse_cloudevent(place, object, iterator, event);
 	else
 	{

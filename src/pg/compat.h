@@ -27,6 +27,7 @@
 /* The originals must be declared before the macros that adapt them. */
 #include "access/genam.h"
 #include "access/nbtree.h"
+#include "commands/trigger.h"
 #include "executor/executor.h"
 #include "storage/lock.h"
 #include "utils/acl.h"
@@ -40,6 +41,9 @@
 #define syncsub_relation_locator(rel) ((rel)->rd_locator)
 #else
 #define syncsub_decode_datetime DecodeDateTime
+#define EnableDisableTrigger(rel, name, parent, fires, skip_system, recurse,   \
+							 mode)                                             \
+	EnableDisableTrigger(rel, name, fires, skip_system, mode)
 #define object_aclcheck(catalog, oid, role, mode)                              \
 	((catalog) == ProcedureRelationId ?                                        \
 		 pg_proc_aclcheck(oid, role, mode) :                                   \
@@ -68,6 +72,8 @@
 #define syncsub_noreturn pg_noreturn
 #else
 #define syncsub_noreturn pg_attribute_noreturn()
+#define RelationGetPrimaryKeyIndex(rel, deferrable_ok)                         \
+	RelationGetPrimaryKeyIndex(rel)
 #define index_beginscan(table, index, snapshot, instrument, nkeys, norderbys)  \
 	index_beginscan(table, index, snapshot, nkeys, norderbys)
 #endif

@@ -74,3 +74,11 @@ syncsub_to_utf8(const char *chars, int length)
 		return chars;
 	return pg_server_to_any(chars, length, PG_UTF8);
 }
+
+bool
+syncsub_matches(const char *string, const char *pattern)
+{
+	return DatumGetBool(DirectFunctionCall2Coll(textregexeq, C_COLLATION_OID,
+												CStringGetTextDatum(string),
+												CStringGetTextDatum(pattern)));
+}

@@ -32,4 +32,7 @@ extern bool syncsub_has_elements(Datum array);
  */
 extern const char *syncsub_to_utf8(const char *chars, int length);
 
+/* Tests a string against one of PostgreSQL's regular expressions. */
+extern bool syncsub_matches(const char *string, const char *pattern);
+
 #endif /* SYNCSUB_PG_DATUM_H */

@@ -25,6 +25,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "pg/extension.h"
@@ -39,18 +40,6 @@ static uint64 checked_at[SYNCSUB_NRELS];
 static const int watched_caches[] = {NAMESPACEOID};
 static SyncsubWatch watch = {objects.rels, SYNCSUB_NRELS, watched_caches,
 							 lengthof(watched_caches)};
-
-static Oid
-require_object(Oid oid, const char *name)
-{
-	if (!OidIsValid(oid))
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("\"%s\" does not exist in this database", name),
-			errhint(
-				"Extension syncsub has been dropped, or one of its objects has been renamed or moved."));
-	return oid;
-}
 
 /* Returns the installed version and its schema, or NULL if there is none. */
 static char *
@@ -93,13 +82,14 @@ check_extension_version(const char *installed)
 				"Run ALTER EXTENSION syncsub UPDATE in a new session. If that has been done, reconnect."));
 }
 
-bool
-syncsub_extension_is_current(void)
+Oid
+syncsub_extension_current_schema(void)
 {
 	Oid schema;
 	const char *version = find_extension(&schema);
 
-	return version && strcmp(version, SYNCSUB_VERSION) == 0;
+	return version && strcmp(version, SYNCSUB_VERSION) == 0 ? schema :
+															  InvalidOid;
 }
 
 static void
@@ -109,12 +99,18 @@ load_objects(void)
 	const char *schema_name;
 	HeapTuple tuple;
 
-	require_object(objects.schema, "syncsub");
+	if (version == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("extension syncsub does not exist in this database"));
 	check_extension_version(version);
 	for (SyncsubRel rel = 0; rel < SYNCSUB_NRELS; rel++)
-		objects.rels[rel] = require_object(
-			get_relname_relid(syncsub_rel_name(rel), objects.schema),
-			syncsub_rel_name(rel));
+	{
+		objects.rels[rel] = get_relname_relid(syncsub_shapes[rel].name,
+											  objects.schema);
+		if (!OidIsValid(objects.rels[rel]))
+			syncsub_shape_refuse(rel,
+								 syncsub_shape_missing(rel, objects.schema));
+	}
 
 	/* Nothing is locked yet, so a concurrent DROP may still take these away. */
 	objects.event_type = get_rel_type_id(objects.rels[SYNCSUB_EVENT_TYPE]);
@@ -168,6 +164,32 @@ syncsub_lock_extension(void)
 	return extension == get_extension_oid("syncsub", true);
 }
 
+static void
+check_relation(SyncsubRel rel, Relation relation)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "syncsub shape", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	SyncsubFault fault = syncsub_shape_compare(rel, relation);
+
+	/*
+	 * Our SQL runs as the owner of the events.  This is no part of the shape,
+	 * so that the tables can be given to another role one by one.
+	 */
+	if (fault.detail == NULL && syncsub_shapes[rel].kind == RELKIND_RELATION &&
+		!has_privs_of_role(objects.owner, relation->rd_rel->relowner))
+		fault = (SyncsubFault){
+			"It must have the same owner as \"syncsub_events\".",
+			psprintf(
+				"ALTER TABLE %s OWNER TO %s",
+				syncsub_qualify(objects.schema, syncsub_shapes[rel].name),
+				quote_identifier(GetUserNameFromId(objects.owner, false)))};
+	if (fault.detail)
+		syncsub_shape_refuse(rel, fault);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
 Relation
 syncsub_open(SyncsubRel rel, LOCKMODE mode)
 {
@@ -177,7 +199,7 @@ syncsub_open(SyncsubRel rel, LOCKMODE mode)
 
 	if (unlikely(checked_at[rel] != found_at))
 	{
-		syncsub_check_shape(rel, relation);
+		check_relation(rel, relation);
 		checked_at[rel] = found_at;
 	}
 	return relation;
@@ -186,8 +208,16 @@ syncsub_open(SyncsubRel rel, LOCKMODE mode)
 void
 syncsub_require_shape(SyncsubRel rel)
 {
-	if (unlikely(checked_at[rel] != syncsub_watch_changes(&watch)))
-		relation_close(syncsub_open(rel, AccessShareLock), AccessShareLock);
+	SyncsubRel table = syncsub_table_of(rel);
+	Oid table_id;
+
+	if (likely(checked_at[rel] == syncsub_watch_changes(&watch)))
+		return;
+
+	/* An index is locked after its table, as everywhere in PostgreSQL. */
+	table_id = syncsub_lock_relation(table, AccessShareLock);
+	relation_close(syncsub_open(rel, AccessShareLock), AccessShareLock);
+	UnlockRelationOid(table_id, AccessShareLock);
 }
 
 bool

@@ -29,10 +29,10 @@ typedef struct SyncsubExtension
 extern const SyncsubExtension *syncsub_extension(void);
 
 /*
- * Tells whether the extension is installed, in the version that this library
- * serves.
+ * Returns its schema if it is installed in our version, and otherwise
+ * InvalidOid.
  */
-extern bool syncsub_extension_is_current(void);
+extern Oid syncsub_extension_current_schema(void);
 
 /* Locks a relation by name, so that a concurrent DROP cannot leave it stale. */
 extern Oid syncsub_lock_relation(SyncsubRel rel, LOCKMODE mode);

@@ -1,11 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * shape.c
- *	  The exact shape that each of the extension's relations must have.
- *
- * This is the library's one description of the schema, and it must agree with
- * sql/install/syncsub.sql.  What users may add, such as indexes of their own
- * and storage parameters, is no part of a shape.
+ *	  Checking that a relation has exactly the shape that pg/schema.c describes.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,394 +9,489 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/relation.h"
 #include "access/table.h"
+#include "catalog/dependency.h"
 #include "catalog/pg_am.h"
-#include "catalog/pg_collation.h"
-#include "catalog/pg_opfamily.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_policy.h"
+#include "catalog/pg_rewrite.h"
+#include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
-#include "nodes/nodeFuncs.h"
+#include "commands/extension.h"
+#include "commands/trigger.h"
+#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 
-#include "pg/shape.h"
+#include "pg/index_shape.h"
 
-typedef struct Column
+#define VIEW_ADVICE "A dump would lose it. Use a security-barrier view instead."
+#define SUBSCRIPTION_ADVICE "Use a subscription instead."
+
+/* The relation that is being compared. */
+typedef struct Subject
 {
-	const char *name;
-	Oid type;
-	bool not_null;
-	bool c_collation;
-} Column;
+	SyncsubRel rel;
+	const SyncsubShape *shape;
+	Relation relation;
+} Subject;
 
-/* A column of an index, which is sorted in ascending order. */
-typedef struct Key
+static const SyncsubFault no_fault = {0};
+
+char *
+syncsub_qualify(Oid schema, const char *name)
 {
-	const char *column;
-	Oid opfamily;
-} Key;
-
-typedef struct Shape
-{
-	const char *name;
-	char kind;
-	const Column *columns; /* of a table or type */
-	const Key *keys;	   /* of an index, which is a unique B-tree */
-} Shape;
-
-#define NOT_NULL true
-#define COLUMNS(...) .columns = ((const Column[]){__VA_ARGS__, {0}})
-#define KEYS(...) .keys = ((const Key[]){__VA_ARGS__, {0}})
-
-static const Column event_columns[] = {
-	{"global_position", INT8OID, NOT_NULL},
-	{"stream_id", TEXTOID},
-	{"stream_version", INT8OID},
-	{"type", TEXTOID, NOT_NULL},
-	{"data", JSONBOID},
-	{"metadata", JSONBOID},
-	{"tags", TEXTARRAYOID, NOT_NULL},
-	{"id", TEXTOID, NOT_NULL},
-	{"source", TEXTOID, NOT_NULL},
-	{"subject", TEXTOID},
-	{"time", TIMESTAMPTZOID, NOT_NULL},
-	{"recorded_at", TIMESTAMPTZOID, NOT_NULL},
-	{0},
-};
-
-static const Column key_columns[] = {
-	{"key", TEXTOID, NOT_NULL, .c_collation = true},
-	{"global_position", INT8OID, NOT_NULL},
-	{0},
-};
-
-static const Column subscription_columns[] = {
-	{"id", TEXTOID, NOT_NULL, .c_collation = true},
-	{"handler_schema", TEXTOID, NOT_NULL},
-	{"handler_name", TEXTOID, NOT_NULL},
-	{"takes_array", BOOLOID, NOT_NULL},
-	{"search_path", TEXTOID, NOT_NULL},
-	{"types", TEXTARRAYOID},
-	{"filter", TEXTOID},
-	{"predicate", TEXTOID},
-	{"on_error", TEXTOID, NOT_NULL},
-	{"required", BOOLOID, NOT_NULL},
-	{"exclusive", BOOLOID, NOT_NULL},
-	{"model", TEXTOID, NOT_NULL, .c_collation = true},
-	{"state", TEXTOID, NOT_NULL},
-	{"mode", TEXTOID, NOT_NULL},
-	{"replay", BOOLOID, NOT_NULL},
-	{"number", INT8OID, NOT_NULL},
-	{"settings", TEXTARRAYOID, NOT_NULL},
-	{0},
-};
-
-static const Column miss_columns[] = {
-	{"subscription", INT8OID, NOT_NULL}, {"global_position", INT8OID, NOT_NULL},
-	{"reason", TEXTOID, NOT_NULL},		 {"error", TEXTOID},
-	{"repeated", BOOLOID, NOT_NULL},	 {0},
-};
-
-static const Column progress_columns[] = {
-	{"subscription", INT8OID, NOT_NULL},
-	{"checkpoint", INT8OID, NOT_NULL},
-	{"run", INT8OID, NOT_NULL},
-	{"reset_schema", TEXTOID},
-	{"reset_name", TEXTOID},
-	{"done", INT8OID},
-	{"total", INT8OID},
-	{"rate", INT8OID},
-	{"problem", TEXTOID},
-	{"attempts", INT8OID, NOT_NULL},
-	{"retry_at", TIMESTAMPTZOID},
-	{"seen_up_to", INT8OID},
-	{0},
-};
-
-/* clang-format off */
-static const Shape shapes[SYNCSUB_NRELS] = {
-	[SYNCSUB_EVENT_TYPE] =
-		{"syncsub_event", RELKIND_COMPOSITE_TYPE, event_columns},
-	[SYNCSUB_EVENTS] =
-		{"syncsub_events", RELKIND_RELATION, event_columns},
-	[SYNCSUB_EVENTS_BY_POSITION] =
-		{"syncsub_events_pkey", RELKIND_INDEX,
-		 KEYS({"global_position", INTEGER_BTREE_FAM_OID})},
-	[SYNCSUB_EVENTS_BY_STREAM] =
-		{"syncsub_events_stream", RELKIND_INDEX,
-		 KEYS({"stream_id", TEXT_PATTERN_BTREE_FAM_OID},
-			  {"stream_version", INTEGER_BTREE_FAM_OID})},
-	[SYNCSUB_EVENTS_BY_ID] =
-		{"syncsub_events_id", RELKIND_INDEX,
-		 KEYS({"id", TEXT_PATTERN_BTREE_FAM_OID},
-			  {"source", TEXT_PATTERN_BTREE_FAM_OID})},
-	[SYNCSUB_KEYS] =
-		{"syncsub_keys", RELKIND_RELATION, key_columns},
-	[SYNCSUB_KEYS_BY_KEY] =
-		{"syncsub_keys_by_key", RELKIND_INDEX,
-		 KEYS({"key", TEXT_BTREE_FAM_OID},
-			  {"global_position", INTEGER_BTREE_FAM_OID})},
-	[SYNCSUB_UNTAGGED] =
-		{"syncsub_untagged", RELKIND_RELATION,
-		 COLUMNS({"type", TEXTOID, NOT_NULL, .c_collation = true},
-				 {"global_position", INT8OID, NOT_NULL})},
-	[SYNCSUB_UNTAGGED_BY_TYPE] =
-		{"syncsub_untagged_pkey", RELKIND_INDEX,
-		 KEYS({"type", TEXT_BTREE_FAM_OID},
-			  {"global_position", INTEGER_BTREE_FAM_OID})},
-	[SYNCSUB_COMMANDS] =
-		{"syncsub_commands", RELKIND_RELATION,
-		 COLUMNS({"first_position", INT8OID, NOT_NULL},
-				 {"last_position", INT8OID, NOT_NULL},
-				 {"fingerprint", BYTEAOID, NOT_NULL})},
-	[SYNCSUB_COMMANDS_BY_POSITION] =
-		{"syncsub_commands_pkey", RELKIND_INDEX,
-		 KEYS({"first_position", INTEGER_BTREE_FAM_OID})},
-	[SYNCSUB_POSITIONS] =
-		{"syncsub_positions", RELKIND_SEQUENCE},
-	[SYNCSUB_WRITERS] =
-		{"syncsub_writers", RELKIND_RELATION,
-		 COLUMNS({"unused", BOOLOID, NOT_NULL})},
-	[SYNCSUB_SUBSCRIPTIONS] =
-		{"syncsub_subscriptions", RELKIND_RELATION, subscription_columns},
-	[SYNCSUB_SUBSCRIPTION_NUMBERS] =
-		{"syncsub_subscription_numbers", RELKIND_SEQUENCE},
-	[SYNCSUB_MISSES] =
-		{"syncsub_misses", RELKIND_RELATION, miss_columns},
-	[SYNCSUB_MISSES_BY_POSITION] =
-		{"syncsub_misses_pkey", RELKIND_INDEX,
-		 KEYS({"subscription", INTEGER_BTREE_FAM_OID},
-			  {"global_position", INTEGER_BTREE_FAM_OID})},
-	[SYNCSUB_PROGRESS] =
-		{"syncsub_progress", RELKIND_RELATION, progress_columns},
-	[SYNCSUB_PROGRESS_BY_SUBSCRIPTION] =
-		{"syncsub_progress_pkey", RELKIND_INDEX,
-		 KEYS({"subscription", INTEGER_BTREE_FAM_OID})},
-};
-/* clang-format on */
-
-static const char *const trigger_names[] = {
-	"syncsub_advance",		   "syncsub_invalidate", "syncsub_mirror",
-	"syncsub_mirror_truncate", "syncsub_skip",
-};
-
-const char *
-syncsub_rel_name(SyncsubRel rel)
-{
-	return shapes[rel].name;
+	return quote_qualified_identifier(get_namespace_name(schema), name);
 }
 
-SyncsubRel
-syncsub_table_of(SyncsubRel rel)
+static char *
+name_of(Oid relid)
 {
-	while (shapes[rel].kind == RELKIND_INDEX)
-		rel--;
-	return rel;
+	return syncsub_qualify(get_rel_namespace(relid), get_rel_name(relid));
 }
 
-int
-syncsub_column_number(SyncsubRel table, const char *name)
+static const char *
+keyword_of(const SyncsubShape *shape)
 {
-	for (int i = 0; shapes[table].columns[i].name; i++)
+	if (shape->kind == RELKIND_COMPOSITE_TYPE)
+		return "TYPE";
+	return shape->kind == RELKIND_SEQUENCE ? "SEQUENCE" : "TABLE";
+}
+
+static char *
+alter(const Subject *subject, const char *action)
+{
+	return psprintf("ALTER %s %s %s", keyword_of(subject->shape),
+					name_of(RelationGetRelid(subject->relation)), action);
+}
+
+/*
+ * The names and types of a typed table's columns are changed through its type.
+ */
+static char *
+alter_column(const Subject *subject, const char *verb, const char *rest)
+{
+	if (subject->rel != SYNCSUB_EVENT_TYPE &&
+		!OidIsValid(subject->relation->rd_rel->reloftype))
+		return alter(subject, psprintf("%s %s", verb, rest));
+	return psprintf("ALTER TYPE %s %s ATTRIBUTE %s CASCADE",
+					syncsub_qualify(RelationGetNamespace(subject->relation),
+									"syncsub_event"),
+					verb, rest);
+}
+
+static SyncsubFault
+compare_column(const Subject *subject, const SyncsubColumnShape *column,
+			   Form_pg_attribute found)
+{
+	const char *name = quote_identifier(column->name);
+
+	if (found->attisdropped)
+		return (SyncsubFault){
+			psprintf("It must have column \"%s\".", column->name)};
+	if (namestrcmp(&found->attname, column->name) != 0)
+		return (SyncsubFault){
+			psprintf("Column %d must be \"%s\".", found->attnum, column->name),
+			alter_column(subject, "RENAME",
+						 psprintf("%s TO %s",
+								  quote_identifier(NameStr(found->attname)),
+								  name))};
+	if (found->atttypid != column->type || found->atttypmod != -1 ||
+		found->attcollation != syncsub_column_collation(column))
 	{
-		if (strcmp(shapes[table].columns[i].name, name) == 0)
-			return i;
+		char *type = psprintf("%s%s", format_type_be(column->type),
+							  column->c_collation ? " COLLATE \"C\"" : "");
+
+		return (SyncsubFault){
+			psprintf("Column \"%s\" must have type %s.", column->name, type),
+			can_coerce_type(1, &found->atttypid, &column->type,
+							COERCION_ASSIGNMENT) ?
+				alter_column(subject, "ALTER",
+							 psprintf("%s TYPE %s", name, type)) :
+				NULL};
 	}
-	elog(ERROR, "\"%s\" has no column \"%s\"", shapes[table].name, name);
+
+	/* Users may require more of their events, but not of our bookkeeping. */
+	if (subject->rel == SYNCSUB_EVENT_TYPE ||
+		found->attnotnull == column->not_null ||
+		(found->attnotnull && subject->rel == SYNCSUB_EVENTS))
+		return no_fault;
+	return (SyncsubFault){
+		psprintf("Column \"%s\" must %s NOT NULL.", column->name,
+				 column->not_null ? "be" : "not be"),
+		alter(subject, psprintf("ALTER %s %s NOT NULL", name,
+								column->not_null ? "SET" : "DROP"))};
 }
 
-bool
-syncsub_is_own_trigger(const char *name)
+static SyncsubFault
+compare_columns(const Subject *subject)
 {
-	for (int i = 0; i < lengthof(trigger_names); i++)
+	const SyncsubColumnShape *columns = subject->shape->columns;
+	TupleDesc desc = RelationGetDescr(subject->relation);
+	int i;
+
+	for (i = 0; columns[i].name; i++)
 	{
-		if (strcmp(trigger_names[i], name) == 0)
-			return true;
+		SyncsubFault fault =
+			i < desc->natts ?
+				compare_column(subject, &columns[i], TupleDescAttr(desc, i)) :
+				(SyncsubFault){
+					psprintf("It must have column \"%s\".", columns[i].name)};
+
+		if (fault.detail)
+			return fault;
+	}
+	if (i < desc->natts)
+		return (SyncsubFault){
+			psprintf("It must not have, or have had, a column after \"%s\".",
+					 columns[i - 1].name),
+			.advice = "Keep that in a table of your own."};
+	return no_fault;
+}
+
+/*
+ * Returns a catalog's first row about a relation, through an index that begins
+ * with that.
+ */
+static HeapTuple
+find_catalog_row(Oid catalog, Oid index, AttrNumber column, Oid relid)
+{
+	Relation table = table_open(catalog, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	scan = systable_beginscan(table, index, true, NULL, 1, &key);
+	tuple = heap_copytuple(systable_getnext(scan));
+	systable_endscan(scan);
+	table_close(table, AccessShareLock);
+	return tuple;
+}
+
+static SyncsubFault
+compare_inheritance(const Subject *subject)
+{
+	Oid relid = RelationGetRelid(subject->relation);
+	HeapTuple tuple = find_catalog_row(InheritsRelationId,
+									   InheritsRelidSeqnoIndexId,
+									   Anum_pg_inherits_inhrelid, relid);
+	Form_pg_inherits link;
+
+	if (tuple == NULL && subject->relation->rd_rel->relhassubclass)
+		tuple = find_catalog_row(InheritsRelationId, InheritsParentIndexId,
+								 Anum_pg_inherits_inhparent, relid);
+	if (tuple == NULL)
+		return no_fault;
+	link = (Form_pg_inherits) GETSTRUCT(tuple);
+	return (SyncsubFault){
+		"It must not have a parent or a child.",
+		get_rel_relispartition(link->inhrelid) ?
+			psprintf("ALTER TABLE %s DETACH PARTITION %s",
+					 name_of(link->inhparent), name_of(link->inhrelid)) :
+			psprintf("ALTER TABLE %s NO INHERIT %s", name_of(link->inhrelid),
+					 name_of(link->inhparent))};
+}
+
+static char *
+drop_from(const Subject *subject, const char *kind, const char *name)
+{
+	return psprintf("DROP %s %s ON %s", kind, quote_identifier(name),
+					name_of(RelationGetRelid(subject->relation)));
+}
+
+static SyncsubFault
+compare_policies_and_rules(const Subject *subject)
+{
+	Form_pg_class class = subject->relation->rd_rel;
+	HeapTuple tuple;
+
+	if (class->relrowsecurity || class->relforcerowsecurity)
+		return (SyncsubFault){
+			"It must not have row security.",
+			alter(subject,
+				  "DISABLE ROW LEVEL SECURITY, NO FORCE ROW LEVEL SECURITY"),
+			VIEW_ADVICE};
+	tuple = find_catalog_row(PolicyRelationId, PolicyPolrelidPolnameIndexId,
+							 Anum_pg_policy_polrelid, class->oid);
+	if (tuple)
+		return (SyncsubFault){
+			"It must not have a row-security policy.",
+			drop_from(subject, "POLICY",
+					  NameStr(((Form_pg_policy) GETSTRUCT(tuple))->polname)),
+			VIEW_ADVICE};
+	tuple = class->relhasrules ?
+				find_catalog_row(RewriteRelationId, RewriteRelRulenameIndexId,
+								 Anum_pg_rewrite_ev_class, class->oid) :
+				NULL;
+	if (tuple)
+		return (SyncsubFault){
+			"It must not have a rule.",
+			drop_from(subject, "RULE",
+					  NameStr(((Form_pg_rewrite) GETSTRUCT(tuple))->rulename)),
+			SUBSCRIPTION_ADVICE};
+	return no_fault;
+}
+
+const SyncsubTriggerShape *
+syncsub_own_trigger(SyncsubRel table, const char *name)
+{
+	for (const SyncsubTriggerShape *trigger = syncsub_shapes[table].triggers;
+		 trigger->name; trigger++)
+	{
+		if (strcmp(trigger->name, name) == 0)
+			return trigger;
+	}
+	return NULL;
+}
+
+static bool
+has_trigger(const Subject *subject, const SyncsubTriggerShape *shape)
+{
+	const TriggerDesc *triggers = subject->relation->trigdesc;
+
+	for (int i = 0; triggers && i < triggers->numtriggers; i++)
+	{
+		const Trigger *found = &triggers->triggers[i];
+
+		if (strcmp(found->tgname, shape->name) == 0)
+		{
+			Oid function = found->tgfoid;
+
+			return found->tgtype == shape->type &&
+				   found->tgenabled == TRIGGER_FIRES_ALWAYS &&
+				   found->tgnattr == 0 && found->tgqual == NULL &&
+				   get_func_namespace(function) ==
+					   RelationGetNamespace(subject->relation) &&
+				   strcmp(get_func_name(function), shape->name) == 0;
+		}
 	}
 	return false;
 }
 
-static Oid
-collation_of(const Column *column)
+static char *
+trigger_definition(const Subject *subject, const SyncsubTriggerShape *trigger)
 {
-	return column->c_collation ? C_COLLATION_OID :
-								 get_typcollation(column->type);
-}
+	/* These are the bits from TRIGGER_TYPE_INSERT upwards. */
+	static const char *const events[] = {"INSERT", "DELETE", "UPDATE",
+										 "TRUNCATE"};
+	const char *separator = TRIGGER_FOR_BEFORE(trigger->type) ? "BEFORE" :
+																"AFTER";
+	StringInfoData sql;
 
-/*
- * This function and the next ones return what differs, or NULL if nothing does.
- */
-static const char *
-compare_columns(const Shape *shape, TupleDesc desc)
-{
-	int i;
-
-	for (i = 0; shape->columns[i].name; i++)
+	initStringInfo(&sql);
+	appendStringInfo(&sql, "CREATE OR REPLACE TRIGGER %s", trigger->name);
+	for (int i = 0; i < lengthof(events); i++)
 	{
-		const Column *column = &shape->columns[i];
-		Form_pg_attribute found = i < desc->natts ? TupleDescAttr(desc, i) :
-													NULL;
-
-		if (found == NULL || namestrcmp(&found->attname, column->name) != 0)
-			return psprintf("Column %d must be \"%s\".", i + 1, column->name);
-		if (found->atttypid != column->type || found->atttypmod != -1 ||
-			found->attcollation != collation_of(column))
-			return psprintf("Column \"%s\" must have type %s%s.", column->name,
-							format_type_be(column->type),
-							column->c_collation ? " COLLATE \"C\"" : "");
-		if (shape->kind == RELKIND_RELATION && column->not_null &&
-			!found->attnotnull)
-			return psprintf("Column \"%s\" must be NOT NULL.", column->name);
+		if (trigger->type & TRIGGER_TYPE_INSERT << i)
+		{
+			appendStringInfo(&sql, " %s %s", separator, events[i]);
+			separator = "OR";
+		}
 	}
-	if (i < desc->natts)
-		return psprintf("It has, or has had, a column after \"%s\".",
-						shape->columns[i - 1].name);
-	return NULL;
-}
-
-static const char *
-compare_table(const Shape *shape, Relation table)
-{
-	if (table->rd_rel->relam != HEAP_TABLE_AM_OID)
-		return "Its access method must be heap.";
-	if (table->rd_rel->relrowsecurity)
-		return "It must not have row security; use a security-barrier view instead.";
-	return compare_columns(shape, RelationGetDescr(table));
-}
-
-static bool
-is_events_column(Node *node, const char *name)
-{
-	return IsA(node, Var) &&
-		   ((Var *) node)->varattno ==
-			   syncsub_column_number(SYNCSUB_EVENTS, name) + 1;
+	appendStringInfo(
+		&sql, " ON %s FOR EACH %s EXECUTE FUNCTION %s(); %s",
+		name_of(RelationGetRelid(subject->relation)),
+		TRIGGER_FOR_ROW(trigger->type) ? "ROW" : "STATEMENT",
+		syncsub_qualify(RelationGetNamespace(subject->relation), trigger->name),
+		alter(subject, psprintf("ENABLE ALWAYS TRIGGER %s", trigger->name)));
+	return sql.data;
 }
 
 /*
- * The index on ids, and no other, leaves out the rows whose id was generated.
+ * Appends fire no BEFORE trigger, and one could keep erasure from changing a
+ * row.
  */
-static bool
-has_its_predicate(SyncsubRel rel, Relation index)
+static SyncsubFault
+compare_triggers(const Subject *subject)
 {
-	List *predicate = RelationGetIndexPredicate(index);
-	FuncExpr *call;
+	const TriggerDesc *triggers = subject->relation->trigdesc;
 
-	if (rel != SYNCSUB_EVENTS_BY_ID)
-		return predicate == NIL;
-	if (list_length(predicate) != 1 || !is_notclause(linitial(predicate)) ||
-		!is_funcclause(get_notclausearg(linitial(predicate))))
-		return false;
-	call = (FuncExpr *) get_notclausearg(linitial(predicate));
-	return get_func_namespace(call->funcid) == RelationGetNamespace(index) &&
-		   strcmp(get_func_name(call->funcid), "syncsub_id_is_generated") ==
-			   0 &&
-		   list_length(call->args) == 3 &&
-		   is_events_column(linitial(call->args), "id") &&
-		   is_events_column(lsecond(call->args), "global_position") &&
-		   is_events_column(lthird(call->args), "recorded_at");
+	for (int i = 0; triggers && i < triggers->numtriggers; i++)
+	{
+		const Trigger *found = &triggers->triggers[i];
+
+		if (TRIGGER_FOR_BEFORE(found->tgtype) &&
+			(TRIGGER_FOR_ROW(found->tgtype) ||
+			 TRIGGER_FOR_INSERT(found->tgtype)) &&
+			syncsub_own_trigger(subject->rel, found->tgname) == NULL)
+		{
+			const char *name = pstrdup(found->tgname);
+
+			return (SyncsubFault){
+				psprintf("It must not have the BEFORE trigger \"%s\".", name),
+				drop_from(subject, "TRIGGER", name), syncsub_unique_advice};
+		}
+	}
+	for (const SyncsubTriggerShape *trigger = subject->shape->triggers;
+		 trigger->name; trigger++)
+	{
+		if (!has_trigger(subject, trigger))
+			return (SyncsubFault){
+				psprintf(
+					"It must have its trigger \"%s\", unchanged and enabled ALWAYS.",
+					trigger->name),
+				trigger_definition(subject, trigger)};
+	}
+	return no_fault;
+}
+
+static SyncsubFault
+compare_storage(const Subject *subject)
+{
+	if (subject->relation->rd_rel->relam != HEAP_TABLE_AM_OID)
+		return (SyncsubFault){"Its access method must be heap.",
+							  alter(subject, "SET ACCESS METHOD heap")};
+	return no_fault;
+}
+
+static SyncsubFault
+compare_row_type(const Subject *subject)
+{
+	if (subject->rel == SYNCSUB_EVENTS &&
+		!OidIsValid(subject->relation->rd_rel->reloftype))
+		return (SyncsubFault){
+			"It must be a table of type syncsub_event.",
+			alter(subject,
+				  psprintf("OF %s", syncsub_qualify(
+										RelationGetNamespace(subject->relation),
+										"syncsub_event")))};
+	return no_fault;
+}
+
+static SyncsubFault
+compare_indexes(const Subject *subject)
+{
+	return syncsub_index_find_stricter(subject->rel, subject->relation);
+}
+
+static SyncsubFault
+compare_table(const Subject *subject)
+{
+	static SyncsubFault (*const steps[])(const Subject *) = {
+		compare_storage,  compare_inheritance,		  compare_columns,
+		compare_row_type, compare_policies_and_rules, compare_triggers,
+		compare_indexes};
+	SyncsubFault fault = no_fault;
+
+	for (int i = 0; i < lengthof(steps) && fault.detail == NULL; i++)
+		fault = steps[i](subject);
+	return fault;
+}
+
+SyncsubFault
+syncsub_shape_compare(SyncsubRel rel, Relation relation)
+{
+	const Subject subject = {rel, &syncsub_shapes[rel], relation};
+
+	if (relation->rd_rel->relkind != subject.shape->kind)
+		return (SyncsubFault){
+			"Another kind of relation has its name.",
+			psprintf("ALTER %s %s RENAME TO renamed_%u",
+					 relation->rd_rel->relkind == RELKIND_COMPOSITE_TYPE ?
+						 "TYPE" :
+						 "TABLE",
+					 name_of(RelationGetRelid(relation)),
+					 RelationGetRelid(relation))};
+	if (subject.shape->kind == RELKIND_INDEX)
+		return syncsub_index_compare(rel, relation);
+	if (!RelationIsPermanent(relation))
+		return (SyncsubFault){"It must be logged, or a crash would empty it.",
+							  alter(&subject, "SET LOGGED")};
+	if (subject.shape->kind == RELKIND_RELATION)
+		return compare_table(&subject);
+	return subject.shape->columns ? compare_columns(&subject) : no_fault;
 }
 
 /*
- * REINDEX CONCURRENTLY renames an index and marks it invalid in one commit, but
- * keeps it complete for the transactions that have it open.  We can see that
- * commit before its invalidations arrive, so the name is read past the caches.
+ * Finds a member of the extension that is of this kind, and not where any
+ * should be.
  */
-static bool
-was_just_replaced(const Shape *shape, Relation index)
+static Oid
+find_stray_member(char kind, Oid schema)
 {
 	Relation classes = table_open(RelationRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
+	SysScanDesc scan = systable_beginscan(classes, InvalidOid, false, NULL, 0,
+										  NULL);
+	Oid extension = get_extension_oid("syncsub", false);
+	Oid stray = InvalidOid;
 	HeapTuple tuple;
-	bool renamed;
 
-	InvalidateCatalogSnapshot();
-	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationGetRelid(index)));
-	scan = systable_beginscan(classes, ClassOidIndexId, true, NULL, 1, &key);
-	tuple = systable_getnext(scan);
-	renamed = HeapTupleIsValid(tuple) &&
-			  namestrcmp(&((Form_pg_class) GETSTRUCT(tuple))->relname,
-						 shape->name) != 0;
+	while (!OidIsValid(stray) &&
+		   HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_class class = (Form_pg_class) GETSTRUCT(tuple);
+		bool in_place = false;
+
+		for (SyncsubRel rel = 0; rel < SYNCSUB_NRELS; rel++)
+			in_place |= class->relnamespace == schema &&
+						namestrcmp(&class->relname, syncsub_shapes[rel].name) ==
+							0;
+		if (class->relkind == kind && !in_place &&
+			extension ==
+				(kind == RELKIND_COMPOSITE_TYPE ?
+					 getExtensionOfObject(TypeRelationId, class->reltype) :
+					 getExtensionOfObject(RelationRelationId, class->oid)))
+			stray = class->oid;
+	}
 	systable_endscan(scan);
 	table_close(classes, AccessShareLock);
-	return renamed;
+	return stray;
 }
 
-static const char *
-compare_index(SyncsubRel rel, Relation index)
+static bool
+has_primary_key(Oid table)
 {
-	const Shape *shape = &shapes[rel];
+	Relation relation = try_relation_open(table, AccessShareLock);
+	bool found = relation &&
+				 OidIsValid(RelationGetPrimaryKeyIndex(relation, true));
+
+	if (relation)
+		relation_close(relation, AccessShareLock);
+	return found;
+}
+
+SyncsubFault
+syncsub_shape_missing(SyncsubRel rel, Oid schema)
+{
+	const SyncsubShape *shape = &syncsub_shapes[rel];
 	SyncsubRel table = syncsub_table_of(rel);
-	Form_pg_index found = index->rd_index;
-	int i;
+	SyncsubFault fault = {
+		"It must exist under that name, in the extension's schema."};
+	Oid stray;
 
-	if (found->indrelid !=
-		get_relname_relid(shapes[table].name, RelationGetNamespace(index)))
-		return psprintf("It must be an index on \"%s\".", shapes[table].name);
-	if (index->rd_rel->relam != BTREE_AM_OID || !found->indisunique ||
-		!found->indimmediate || found->indnullsnotdistinct)
-		return "It must be a unique B-tree that is not deferrable, and whose nulls are distinct.";
-
-	for (i = 0; shape->keys[i].column; i++)
+	if (table != rel)
 	{
-		const Key *key = &shape->keys[i];
-		int column = syncsub_column_number(table, key->column);
-
-		if (i >= found->indnkeyatts || found->indkey.values[i] != column + 1)
-			return psprintf("Key %d must be column \"%s\".", i + 1,
-							key->column);
-		if (index->rd_opfamily[i] != key->opfamily ||
-			index->rd_indoption[i] != 0 ||
-			index->rd_indcollation[i] !=
-				collation_of(&shapes[table].columns[column]))
-			return psprintf(
-				"Key \"%s\" has another operator class, collation or sort order.",
-				key->column);
+		fault.repair = syncsub_index_definition(
+			rel, schema,
+			rel == table + 1 && !has_primary_key(get_relname_relid(
+									syncsub_shapes[table].name, schema)));
+		return fault;
 	}
-	if (i < found->indnatts)
-		return psprintf("It has a column after \"%s\".",
-						shape->keys[i - 1].column);
-	if (!has_its_predicate(rel, index))
-		return "It has another WHERE clause.";
-	if (!found->indisvalid && !was_just_replaced(shape, index))
-		return "It is not valid; REINDEX makes it so.";
-	return NULL;
-}
-
-static const char *
-compare_relation(SyncsubRel rel, Relation relation)
-{
-	const Shape *shape = &shapes[rel];
-
-	if (relation->rd_rel->relkind != shape->kind)
-		return "It is another kind of relation.";
-	if (!RelationIsPermanent(relation))
-		return "It must be logged.";
-	switch (shape->kind)
-	{
-		case RELKIND_COMPOSITE_TYPE:
-			return compare_columns(shape, RelationGetDescr(relation));
-		case RELKIND_RELATION:
-			return compare_table(shape, relation);
-		case RELKIND_INDEX:
-			return compare_index(rel, relation);
-		default:
-			return NULL;
-	}
+	stray = find_stray_member(shape->kind, schema);
+	if (OidIsValid(stray))
+		fault.repair = psprintf(
+			"ALTER %s %s %s", keyword_of(shape), name_of(stray),
+			get_rel_namespace(stray) == schema ?
+				psprintf("RENAME TO %s", shape->name) :
+				psprintf("SET SCHEMA %s",
+						 quote_identifier(get_namespace_name(schema))));
+	return fault;
 }
 
 void
-syncsub_check_shape(SyncsubRel rel, Relation relation)
+syncsub_shape_refuse(SyncsubRel rel, SyncsubFault fault)
 {
-	const char *difference = compare_relation(rel, relation);
-
-	if (difference)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("\"%s\" is not as extension syncsub created it",
-				   shapes[rel].name),
-			errdetail_internal("%s", difference),
-			errhint("Undo the change, or dump the database and restore it."));
+	ereport(
+		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg("\"%s\" is not as extension syncsub created it",
+			   syncsub_shapes[rel].name),
+		errdetail_internal("%s", fault.detail),
+		fault.repair ?
+			errhint("To repair it, run: %s", fault.repair) :
+			errhint(
+				"Drop any column that was added, and then dump the database and restore it. If a column is lost, restore a backup."));
 }

@@ -1,11 +1,12 @@
 /*-------------------------------------------------------------------------
  *
  * shape.h
- *	  The exact shape that each of the extension's relations must have.
+ *	  Checking that a relation has exactly the shape that pg/schema.c describes.
  *
- * The library reads and writes these relations below the planner, by column
+ * The library reads and writes its relations below the planner, by column
  * number and in places page by page.  That is safe only while each is as the
- * install script made it, so syncsub_open() checks it first.
+ * install script made it.  So this check runs whenever one is opened, and after
+ * any DDL that has touched one.
  *
  *-------------------------------------------------------------------------
  */
@@ -14,43 +15,38 @@
 
 #include "utils/rel.h"
 
-/* Each table is followed by its indexes. */
-typedef enum SyncsubRel
+#include "pg/compat.h"
+#include "pg/schema.h"
+
+/* A difference from the shape. */
+typedef struct SyncsubFault
 {
-	SYNCSUB_EVENT_TYPE,
-	SYNCSUB_EVENTS,
-	SYNCSUB_EVENTS_BY_POSITION,
-	SYNCSUB_EVENTS_BY_STREAM,
-	SYNCSUB_EVENTS_BY_ID,
-	SYNCSUB_KEYS,
-	SYNCSUB_KEYS_BY_KEY,
-	SYNCSUB_UNTAGGED,
-	SYNCSUB_UNTAGGED_BY_TYPE,
-	SYNCSUB_COMMANDS,
-	SYNCSUB_COMMANDS_BY_POSITION,
-	SYNCSUB_POSITIONS,
-	SYNCSUB_WRITERS,
-	SYNCSUB_SUBSCRIPTIONS,
-	SYNCSUB_SUBSCRIPTION_NUMBERS,
-	SYNCSUB_MISSES,
-	SYNCSUB_MISSES_BY_POSITION,
-	SYNCSUB_PROGRESS,
-	SYNCSUB_PROGRESS_BY_SUBSCRIPTION,
-	SYNCSUB_NRELS
-} SyncsubRel;
+	const char *detail; /* a sentence; NULL if there is no difference */
+	const char *repair; /* SQL; NULL if it takes a dump and a restore */
+	const char *advice; /* what to do instead of such a change, if anything */
+} SyncsubFault;
 
-extern const char *syncsub_rel_name(SyncsubRel rel);
+/* Compares a relation, which the caller has locked. */
+extern SyncsubFault syncsub_shape_compare(SyncsubRel rel, Relation relation);
 
-/* Returns the table that an index belongs to; any other relation is its own. */
-extern SyncsubRel syncsub_table_of(SyncsubRel rel);
+/* Describes the absence of a relation from the extension's schema. */
+extern SyncsubFault syncsub_shape_missing(SyncsubRel rel, Oid schema);
 
-/* Returns the number of a table's column, counted from 0. */
-extern int syncsub_column_number(SyncsubRel table, const char *name);
+/* Raises 55000, with the repair as its hint. */
+syncsub_noreturn extern void syncsub_shape_refuse(SyncsubRel rel,
+												  SyncsubFault fault);
 
-/* Tells whether the install script creates a trigger of this name. */
-extern bool syncsub_is_own_trigger(const char *name);
+/*
+ * Returns the shape of one of a table's own triggers, or NULL for any other
+ * name.
+ */
+extern const SyncsubTriggerShape *syncsub_own_trigger(SyncsubRel table,
+													  const char *name);
 
-/* Raises 55000, and says what differs, unless the relation has its shape. */
-extern void syncsub_check_shape(SyncsubRel rel, Relation relation);
+/*
+ * Returns the quoted and qualified name of a relation in the extension's
+ * schema.
+ */
+extern char *syncsub_qualify(Oid schema, const char *name);
 
 #endif /* SYNCSUB_PG_SHAPE_H */

@@ -23,7 +23,10 @@ typedef struct KeptPlan
 		NameData schema;
 	} key;
 	SPIPlanPtr plan;
+	bool uses[SYNCSUB_NRELS];
 } KeptPlan;
+
+static int running = 0;
 
 static char *
 qualify(const char *sql, const char *schema)
@@ -58,6 +61,10 @@ prepare(const char *sql, ParamListInfo params)
 	return plan;
 }
 
+/*
+ * Checks the shapes of the tables that the statement names, and returns its
+ * plan.
+ */
 static SPIPlanPtr
 find_plan(const char *sql, ParamListInfo params)
 {
@@ -74,6 +81,16 @@ find_plan(const char *sql, ParamListInfo params)
 	kept = hash_search(plans, &key, HASH_ENTER, &found);
 	if (!found)
 		kept->plan = NULL;
+	for (SyncsubRel rel = 0; rel < SYNCSUB_NRELS; rel++)
+	{
+		if (kept->plan == NULL)
+			kept->uses[rel] =
+				strstr(sql, syncsub_shapes[syncsub_table_of(rel)].name) !=
+					NULL &&
+				rel != SYNCSUB_EVENT_TYPE;
+		if (kept->uses[rel])
+			syncsub_require_shape(rel);
+	}
 	if (kept->plan == NULL)
 		kept->plan = prepare(qualify(sql, NameStr(key.schema)), params);
 	return kept->plan;
@@ -129,9 +146,18 @@ syncsub_sql_with(const char *sql, const SyncsubParam *params)
 	list = make_param_list(params);
 	syncsub_role_switch(&caller, syncsub_extension()->owner,
 						SYNCSUB_SYSTEM_PATH);
-	if (SPI_execute_plan_with_paramlist(find_plan(sql, list), list, false, 0) <
-		0)
-		elog(ERROR, "could not execute \"%s\"", sql);
+	running++;
+	PG_TRY();
+	{
+		if (SPI_execute_plan_with_paramlist(find_plan(sql, list), list, false,
+											0) < 0)
+			elog(ERROR, "could not execute \"%s\"", sql);
+	}
+	PG_FINALLY();
+	{
+		running--;
+	}
+	PG_END_TRY();
 	syncsub_role_restore(&caller);
 
 	result.count = SPI_processed;
@@ -139,4 +165,10 @@ syncsub_sql_with(const char *sql, const SyncsubParam *params)
 		copy_first_row(&result);
 	SPI_finish();
 	return result;
+}
+
+bool
+syncsub_sql_is_running(void)
+{
+	return running > 0;
 }

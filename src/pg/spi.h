@@ -42,6 +42,9 @@ typedef struct SyncsubResult
 extern SyncsubResult syncsub_sql_with(const char *sql,
 									  const SyncsubParam *params);
 
+/* Tells a trigger whether it was fired by such a statement. */
+extern bool syncsub_sql_is_running(void);
+
 static inline SyncsubParam
 param_bool(bool value)
 {

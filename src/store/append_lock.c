@@ -34,6 +34,18 @@ syncsub_append_locks_init(SyncsubAppendLocks *locks)
 	locks->dcb = (SyncsubDcbLocks){0};
 }
 
+/*
+ * The tables are locked for writing before any short lock and before any read.
+ * Otherwise a waiting VACUUM FULL or REINDEX could get between the two, and
+ * deadlock with us.
+ */
+static void
+lock_tables(void)
+{
+	syncsub_lock_relation(SYNCSUB_EVENTS, RowExclusiveLock);
+	syncsub_lock_relation(SYNCSUB_KEYS, RowExclusiveLock);
+}
+
 static int
 compare_keys(const void *a, const void *b)
 {
@@ -70,6 +82,7 @@ syncsub_append_lock_queues(SyncsubAppendLocks *locks, const SyncsubQuery *query,
 	bool contended = met_conflict;
 
 	Assert(locks->nqueues == 0 && !locks->has_first_id);
+	lock_tables();
 
 	/* If we have written, the first in the queue could be waiting for us. */
 	if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
@@ -103,6 +116,7 @@ syncsub_append_lock_first_id(SyncsubAppendLocks *locks, const text *id)
 	Assert(!locks->has_first_id || locks->first_id == syncsub_lock_key(id));
 	if (locks->has_first_id)
 		return;
+	lock_tables();
 	locks->first_id = syncsub_lock_key(id);
 	syncsub_lock(SYNCSUB_LOCK_FIRST_ID, locks->first_id, ExclusiveLock);
 	locks->has_first_id = true;
@@ -114,6 +128,8 @@ syncsub_append_lock_dcb(SyncsubAppendLocks *locks, const SyncsubBatch *batch,
 {
 	locks->dcb.writing = syncsub_dcb_locks_of_batch(batch);
 	locks->dcb.reading = condition ? syncsub_dcb_locks_of_query(condition) : 0;
+	if (locks->dcb.writing != 0)
+		lock_tables();
 	syncsub_dcb_lock(locks->dcb);
 }
 

@@ -7,9 +7,8 @@
  * any order.  So a trigger derives an event's keys again when its row arrives.
  * Appends fire no such trigger, and insert the keys themselves.
  *
- * Keys that arrive from outside are then redundant, and another trigger skips
- * them.  They are dumped all the same, for a restore that disables the
- * triggers.
+ * Keys that arrive from outside, by replication or in an old dump, are then
+ * redundant, and another trigger skips them.
  *
  *-------------------------------------------------------------------------
  */
@@ -17,13 +16,12 @@
 
 #include "access/htup_details.h"
 #include "access/relation.h"
-#include "commands/trigger.h"
-#include "miscadmin.h"
 #include "replication/logicalworker.h"
 #include "utils/array.h"
 #include "utils/rel.h"
 
 #include "event/dcb_query.h"
+#include "pg/spi.h"
 #include "store/dcb_index.h"
 #include "store/external_rows.h"
 #include "store/head.h"
@@ -75,28 +73,6 @@ syncsub_mirror_event(HeapTuple old_row, HeapTuple new_row)
 	relation_close(table, NoLock);
 }
 
-void
-syncsub_require_mirror(void)
-{
-	Relation events = syncsub_open(SYNCSUB_EVENTS, RowExclusiveLock);
-	bool fires = false;
-
-	for (int i = 0; events->trigdesc && i < events->trigdesc->numtriggers; i++)
-	{
-		const Trigger *trigger = &events->trigdesc->triggers[i];
-
-		fires |= strcmp(trigger->tgname, "syncsub_mirror") == 0 &&
-				 trigger->tgenabled == TRIGGER_FIRES_ALWAYS;
-	}
-	if (!fires)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg(
-				"trigger \"syncsub_mirror\" on \"syncsub_events\" is disabled"),
-			errhint("Enable it with ALTER TABLE ... ENABLE ALWAYS TRIGGER."));
-	relation_close(events, NoLock);
-}
-
 static void
 advance_past_column(SyncsubRel sequence, Relation table, HeapTuple row,
 					int column)
@@ -115,10 +91,7 @@ syncsub_hold_back_for_row(SyncsubRel table, Relation relation, HeapTuple row)
 	bool isnull;
 	Datum position;
 
-	/*
-	 * Our own statements run under a changed role, which a restore's never do.
-	 */
-	if (!InLocalUserIdChange() && !IsLogicalWorker() &&
+	if (!syncsub_sql_is_running() && !IsLogicalWorker() &&
 		(table == SYNCSUB_SUBSCRIPTIONS || syncsub_session_runs_dump()))
 		syncsub_restore_begin();
 	if (table != SYNCSUB_EVENTS)

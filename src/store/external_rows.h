@@ -17,9 +17,6 @@
  */
 extern void syncsub_mirror_event(HeapTuple old_row, HeapTuple new_row);
 
-/* Raises unless trigger syncsub_mirror is enabled. */
-extern void syncsub_require_mirror(void);
-
 /*
  * Moves a sequence on to the position or number in a new row, because logical
  * replication carries no sequences.

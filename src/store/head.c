@@ -23,6 +23,7 @@
 
 #include "pg/compat.h"
 #include "pg/lock.h"
+#include "pg/watch.h"
 #include "pg/xact.h"
 #include "store/head.h"
 #include "store/position.h"
@@ -31,15 +32,21 @@
 #include "store/table_scan.h"
 #include "store/writers_lock.h"
 
-/* What was settled once stays settled, for as long as the sequence exists. */
+/*
+ * What was settled once stays settled, until the sequence is altered or
+ * dropped.
+ */
 static struct
 {
-	Oid sequence;
+	uint64 changes; /* of the sequence */
 	int64 head;
 	TimestampTz found_in; /* the start of the transaction that found it */
 	int64 older;		  /* a head that an earlier transaction found */
 	int64 durable;		  /* a head up to which all commits have been flushed */
 } known;
+
+static Oid sequence = InvalidOid;
+static SyncsubWatch watch = {&sequence, 1};
 
 /* The transaction that holds the head back, and the key of its lowest lock. */
 static FullTransactionId held_in = {0};
@@ -78,13 +85,14 @@ static void
 forget_heads(void)
 {
 	memset(&known, 0, sizeof(known));
-	known.sequence = syncsub_extension()->rels[SYNCSUB_POSITIONS];
+	sequence = syncsub_extension()->rels[SYNCSUB_POSITIONS];
+	known.changes = syncsub_watch_changes(&watch);
 }
 
 static void
 refresh_known(void)
 {
-	if (known.sequence != syncsub_extension()->rels[SYNCSUB_POSITIONS])
+	if (known.changes != syncsub_watch_changes(&watch))
 		forget_heads();
 	if (known.found_in != GetCurrentTransactionStartTimestamp())
 		known.older = known.head;

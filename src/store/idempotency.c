@@ -257,10 +257,11 @@ belongs_in_index(const SyncsubEvent *event)
 }
 
 static void
-index_id(const SyncsubBatch *batch, int index, const SyncsubInsert *insert)
+index_id(const SyncsubBatch *batch, int index, const SyncsubInsert *insert,
+		 Oid relid)
 {
 	MemoryContext context = CurrentMemoryContext;
-	Relation by_id = syncsub_open(SYNCSUB_EVENTS_BY_ID, RowExclusiveLock);
+	Relation by_id = relation_open(relid, RowExclusiveLock);
 	Datum values[] = {batch->events[index].values[EVENT_ID],
 					  batch->events[index].values[EVENT_SOURCE]};
 	bool nulls[] = {false, false};
@@ -289,8 +290,12 @@ syncsub_ids_index(const SyncsubBatch *batch, const SyncsubInsert *insert)
 {
 	for (int i = 0; i < batch->count; i++)
 	{
+		ListCell *cell;
+
 		CHECK_FOR_INTERRUPTS();
-		if (batch->events[i].id_given && belongs_in_index(&batch->events[i]))
-			index_id(batch, i, insert);
+		if (!batch->events[i].id_given || !belongs_in_index(&batch->events[i]))
+			continue;
+		foreach(cell, insert->id_indexes)
+			index_id(batch, i, insert, lfirst_oid(cell));
 	}
 }

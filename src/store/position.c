@@ -35,6 +35,7 @@
 #include "pg/compat.h"
 #include "pg/spi.h"
 #include "store/position.h"
+#include "store/table_scan.h"
 
 /* A WAL record covers this many later positions, which a crash skips. */
 #define LOG_AHEAD 1024
@@ -188,12 +189,64 @@ open_current(Sequence *sequence, SyncsubRel which, bool for_update)
 								   (block << BLOCK_BITS) - sequence->last);
 }
 
+/* Returns the highest position that an event or a checkpoint has. */
+static int64
+highest_in_use(void)
+{
+	int column = syncsub_column_number(SYNCSUB_PROGRESS, "checkpoint");
+	int64 highest = 0;
+	SyncsubScan scan;
+
+	syncsub_scan_begin(&scan, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
+					   NULL);
+	syncsub_scan_seek(&scan, NULL, 0);
+	if (syncsub_scan_next(&scan, BackwardScanDirection))
+		highest = syncsub_scan_int(&scan, EVENT_POSITION);
+	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
+
+	syncsub_scan_begin(&scan, SYNCSUB_PROGRESS_BY_SUBSCRIPTION, AccessShareLock,
+					   NULL);
+	syncsub_scan_seek(&scan, NULL, 0);
+	while (syncsub_scan_next(&scan, ForwardScanDirection))
+		highest = Max(highest, syncsub_scan_int(&scan, column));
+	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
+	return highest;
+}
+
+/*
+ * Opens the sequence of positions, and moves it on again if setval() or RESTART
+ * has set it back.  Both leave log_cnt at zero, which it seldom is otherwise.
+ */
+static void
+open_positions(Sequence *sequence, bool for_update)
+{
+	static XLogRecPtr checked_lsn = InvalidXLogRecPtr;
+	static int64 checked_last = -1;
+	int64 highest;
+	XLogRecPtr lsn;
+
+	open_current(sequence, SYNCSUB_POSITIONS, for_update);
+	if (likely(sequence->state->log_cnt != 0) || RecoveryInProgress())
+		return;
+	lsn = BufferGetLSNAtomic(sequence->buffer);
+	if (lsn == checked_lsn && sequence->last == checked_last)
+		return;
+
+	close_sequence(sequence);
+	highest = highest_in_use();
+	if (highest > sequence->last)
+		syncsub_sequence_reach(SYNCSUB_POSITIONS, highest);
+	checked_lsn = lsn;
+	checked_last = sequence->last;
+	open_current(sequence, SYNCSUB_POSITIONS, for_update);
+}
+
 static int64
 read_last(bool for_update)
 {
 	Sequence sequence;
 
-	open_current(&sequence, SYNCSUB_POSITIONS, for_update);
+	open_positions(&sequence, for_update);
 	close_sequence(&sequence);
 	return sequence.last;
 }
@@ -231,7 +284,7 @@ syncsub_position_last_durable(void)
 	Sequence sequence;
 	XLogRecPtr lsn;
 
-	open_current(&sequence, SYNCSUB_POSITIONS, false);
+	open_positions(&sequence, false);
 	lsn = BufferGetLSNAtomic(sequence.buffer);
 	close_sequence(&sequence);
 	XLogFlush(lsn);
@@ -260,7 +313,7 @@ syncsub_position_draw(int count, TimestampTz *unique_time)
 	/* With an XID, the commit record flushes the sequence's record too. */
 	(void) GetTopTransactionId();
 
-	open_current(&sequence, SYNCSUB_POSITIONS, true);
+	open_positions(&sequence, true);
 	advance_sequence(&sequence, count);
 	if (unique_time)
 		*unique_time = unshared_time();
@@ -291,4 +344,16 @@ syncsub_sequence_reach(SyncsubRel which, int64 value)
 	if (value > sequence.last)
 		advance_sequence(&sequence, value - sequence.last);
 	close_sequence(&sequence);
+}
+
+int64
+syncsub_sequence_next(SyncsubRel which, int64 above)
+{
+	Sequence sequence;
+
+	(void) GetTopTransactionId();
+	open_current(&sequence, which, true);
+	advance_sequence(&sequence, Max(above - sequence.last, 0) + 1);
+	close_sequence(&sequence);
+	return sequence.last;
 }

@@ -41,4 +41,7 @@ extern int64 syncsub_positions_used(int64 up_to);
 /* Moves one of the extension's sequences on to a value, if it is behind. */
 extern void syncsub_sequence_reach(SyncsubRel which, int64 value);
 
+/* Draws the next value, and makes it a higher one than this if need be. */
+extern int64 syncsub_sequence_next(SyncsubRel which, int64 above);
+
 #endif /* SYNCSUB_STORE_POSITION_H */

@@ -100,6 +100,11 @@ syncsub_stream_lock(SyncsubStream *stream, text *id)
 
 	stream->id = id;
 	stream->key = syncsub_lock_key(id);
+
+	/*
+	 * Wait for any VACUUM FULL first, so that nobody waits for it through us.
+	 */
+	syncsub_lock_relation(SYNCSUB_EVENTS, RowExclusiveLock);
 	for (;;)
 	{
 		TransactionId holder;

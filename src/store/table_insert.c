@@ -3,6 +3,9 @@
  * table_insert.c
  *	  Inserting into the extension's tables below the planner, as COPY does.
  *
+ * No BEFORE trigger is fired.  A table's shape allows only the extension's own,
+ * which repeat for SQL statements what our callers do themselves.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -11,13 +14,13 @@
 #include "access/relation.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "pg/compat.h"
+#include "pg/index_shape.h"
 #include "store/btree_leaf.h"
 #include "store/table_insert.h"
 
@@ -32,34 +35,77 @@ typedef struct Executor
 	TupleTableSlot *slot;
 } Executor;
 
-static bool
-is_own_index(const SyncsubInsert *insert, Oid relid)
+static void
+maintain_index(SyncsubInsert *insert, SyncsubRel index, Oid relid,
+			   Relation opened)
 {
-	for (int i = 0; i < insert->nown; i++)
-	{
-		if (insert->own[i] == relid)
-			return true;
-	}
-	return false;
+	insert->maintained = lappend_oid(insert->maintained, relid);
+	if (index == SYNCSUB_EVENTS_BY_ID)
+		insert->id_indexes = lappend_oid(insert->id_indexes, relid);
+	else
+		insert->indexes = lappend(insert->indexes, opened);
 }
 
 /*
- * BEFORE triggers are not fired here.  The extension's own need not be, because
- * they only repeat for SQL statements what our callers do themselves.
+ * REINDEX CONCURRENTLY can put a copy in an index's place at any moment, and
+ * other sessions then search the copy for our uncommitted rows.  So a copy must
+ * get its entries when the original does, under the caller's short locks.
  */
-static bool
-has_users_before_trigger(const TriggerDesc *triggers)
+static void
+maintain_if_copy(SyncsubInsert *insert, SyncsubRel table, Oid relid)
 {
-	for (int i = 0; i < triggers->numtriggers; i++)
-	{
-		const Trigger *trigger = &triggers->triggers[i];
+	Relation opened = index_open(relid, RowExclusiveLock);
 
-		if (TRIGGER_FOR_BEFORE(trigger->tgtype) &&
-			TRIGGER_FOR_INSERT(trigger->tgtype) &&
-			!syncsub_is_own_trigger(trigger->tgname))
-			return true;
+	foreach_index(index, table)
+	{
+		if (opened->rd_index->indisready &&
+			syncsub_index_is_copy(index, opened))
+		{
+			maintain_index(insert, index, relid, opened);
+			if (index != SYNCSUB_EVENTS_BY_ID)
+				return;
+		}
 	}
-	return false;
+	index_close(opened, NoLock);
+	if (!list_member_oid(insert->maintained, relid))
+		insert->needs_executor = true;
+}
+
+/*
+ * Each index is looked up by name only once, because its name can pass to a
+ * copy.
+ */
+static void
+open_indexes(SyncsubInsert *insert, SyncsubRel table)
+{
+	List *all;
+	ListCell *cell;
+
+	insert->maintained = insert->indexes = insert->id_indexes = NIL;
+	foreach_index(index, table)
+	{
+		Relation opened = index == SYNCSUB_EVENTS_BY_ID ?
+							  NULL :
+							  syncsub_open(index, RowExclusiveLock);
+
+		if (opened == NULL)
+			syncsub_require_shape(index);
+		maintain_index(insert, index,
+					   opened ? RelationGetRelid(opened) :
+								syncsub_extension()->rels[index],
+					   opened);
+	}
+
+	all = RelationGetIndexList(insert->table);
+	foreach(cell, all)
+	{
+		if (unlikely(!list_member_oid(insert->maintained, lfirst_oid(cell))))
+			maintain_if_copy(insert, table, lfirst_oid(cell));
+	}
+	list_free(all);
+
+	/* Two writers of one id must meet in the same index first. */
+	list_sort(insert->id_indexes, list_oid_cmp);
 }
 
 void
@@ -68,39 +114,17 @@ syncsub_insert_begin(SyncsubInsert *insert, SyncsubRel table)
 	Relation rel = syncsub_open(table, RowExclusiveLock);
 	TupleConstr *constraints = RelationGetDescr(rel)->constr;
 	TriggerDesc *triggers = rel->trigdesc;
-	List *indexes;
 
 	insert->table = rel;
 	insert->ascending = table == SYNCSUB_EVENTS;
 	insert->count = insert->buffered_bytes = 0;
-	insert->nown = insert->nindexes = insert->nslots = insert->buffered = 0;
+	insert->nslots = insert->buffered = 0;
 	insert->capacity = 1;
 	insert->tids = palloc(sizeof(ItemPointerData));
 	insert->needs_executor = constraints && constraints->num_check > 0;
 	insert->has_triggers = triggers && (triggers->trig_insert_after_row ||
 										triggers->trig_insert_after_statement);
-	if (triggers && has_users_before_trigger(triggers))
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("table \"%s\" must not have a BEFORE INSERT trigger",
-				   RelationGetRelationName(rel)),
-			errhint(
-				"Drop the trigger, and check events in a subscription instead."));
-
-	for (SyncsubRel index = table + 1;
-		 index < SYNCSUB_NRELS && syncsub_table_of(index) == table; index++)
-	{
-		if (index != SYNCSUB_EVENTS_BY_ID)
-			insert->indexes[insert->nindexes++] = syncsub_open(
-				index, RowExclusiveLock);
-		insert->own[insert->nown++] = syncsub_extension()->rels[index];
-	}
-
-	/* Besides users' indexes, there are those of REINDEX CONCURRENTLY. */
-	indexes = RelationGetIndexList(rel);
-	if (list_length(indexes) != insert->nown)
-		insert->needs_executor = true;
-	list_free(indexes);
+	open_indexes(insert, table);
 }
 
 void
@@ -168,6 +192,7 @@ void
 syncsub_insert_flush(SyncsubInsert *insert)
 {
 	CommandId command = GetCurrentCommandId(true);
+	ListCell *cell;
 
 	CHECK_FOR_INTERRUPTS();
 	if (insert->buffered == 1)
@@ -176,8 +201,8 @@ syncsub_insert_flush(SyncsubInsert *insert)
 		table_multi_insert(insert->table, insert->slots, insert->buffered,
 						   command, 0, NULL);
 
-	for (int i = 0; i < insert->nindexes; i++)
-		index_buffered_rows(insert, insert->indexes[i]);
+	foreach(cell, insert->indexes)
+		index_buffered_rows(insert, lfirst(cell));
 
 	if (insert->count + insert->buffered > insert->capacity)
 	{
@@ -232,8 +257,8 @@ apply_constraints_and_indexes(SyncsubInsert *insert)
 	ExecOpenIndices(target, false);
 	for (int i = 0; i < target->ri_NumIndices; i++)
 	{
-		if (is_own_index(insert,
-						 RelationGetRelid(target->ri_IndexRelationDescs[i])))
+		if (list_member_oid(insert->maintained,
+							RelationGetRelid(target->ri_IndexRelationDescs[i])))
 			target->ri_IndexRelationInfo[i]->ii_ReadyForInserts = false;
 	}
 	for (int64 row = 0; row < insert->count; row++)
@@ -250,14 +275,16 @@ apply_constraints_and_indexes(SyncsubInsert *insert)
 void
 syncsub_insert_end(SyncsubInsert *insert)
 {
+	ListCell *cell;
+
 	Assert(insert->buffered == 0);
 	if (unlikely(insert->needs_executor))
 		apply_constraints_and_indexes(insert);
 
 	for (int i = 0; i < insert->nslots; i++)
 		ExecDropSingleTupleTableSlot(insert->slots[i]);
-	for (int i = 0; i < insert->nindexes; i++)
-		relation_close(insert->indexes[i], NoLock);
+	foreach(cell, insert->indexes)
+		relation_close(lfirst(cell), NoLock);
 	CommandCounterIncrement();
 }
 

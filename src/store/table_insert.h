@@ -17,21 +17,19 @@
 #include "pg/extension.h"
 
 #define SYNCSUB_INSERT_BUFFER 128
-#define SYNCSUB_MAX_OWN_INDEXES 3
 
 typedef struct SyncsubInsert
 {
 	Relation table;
 	ItemPointerData *tids; /* of the rows flushed so far */
 	int64 count;
+	List *id_indexes; /* the OIDs of the index on ids and of any copies */
 
 	/* Private. */
 	bool ascending; /* do rows come in the order of the indexes? */
 	int64 capacity;
-	Oid own[SYNCSUB_MAX_OWN_INDEXES];
-	int nown;
-	Relation indexes[SYNCSUB_MAX_OWN_INDEXES]; /* those maintained here */
-	int nindexes;
+	List *maintained; /* the OIDs of our indexes and of their copies */
+	List *indexes;	  /* those of them that are open, and filled here */
 	bool needs_executor;
 	bool has_triggers;
 	TupleTableSlot *slots[SYNCSUB_INSERT_BUFFER];

@@ -78,13 +78,19 @@ syncsub_scan_next(SyncsubScan *scan, ScanDirection direction)
 }
 
 void
-syncsub_scan_end(SyncsubScan *scan)
+syncsub_scan_end_and_unlock(SyncsubScan *scan, LOCKMODE mode)
 {
 	if (scan->desc)
 		index_endscan(scan->desc);
 	ExecDropSingleTupleTableSlot(scan->slot);
-	relation_close(scan->index, NoLock);
-	relation_close(scan->table, NoLock);
+	relation_close(scan->index, mode);
+	relation_close(scan->table, mode);
+}
+
+void
+syncsub_scan_end(SyncsubScan *scan)
+{
+	syncsub_scan_end_and_unlock(scan, NoLock);
 }
 
 bool

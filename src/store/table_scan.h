@@ -45,6 +45,7 @@ extern void syncsub_scan_begin(SyncsubScan *scan, SyncsubRel index,
 extern void syncsub_scan_seek(SyncsubScan *scan, ScanKey keys, int nkeys);
 extern bool syncsub_scan_next(SyncsubScan *scan, ScanDirection direction);
 extern void syncsub_scan_end(SyncsubScan *scan);
+extern void syncsub_scan_end_and_unlock(SyncsubScan *scan, LOCKMODE mode);
 
 /* Goes to the row with this key, in an index on one bigint. */
 extern bool syncsub_scan_find(SyncsubScan *scan, int64 key);

@@ -148,74 +148,23 @@ syncsub_untagged_note(const SyncsubBatch *batch)
 	}
 }
 
-/*
- * Tells whether the scan stands on an untagged stream event, of this type if it
- * is not 0.
- */
+/* Tells whether the scan stands on an untagged stream event of this type. */
 static bool
 is_untagged(SyncsubScan *events, Datum type)
 {
 	return !slot_attisnull(events->slot, EVENT_STREAM + 1) &&
-		   (type == 0 ||
-			syncsub_text_equal(type, syncsub_scan_value(events, EVENT_TYPE))) &&
+		   syncsub_text_equal(type, syncsub_scan_value(events, EVENT_TYPE)) &&
 		   !syncsub_has_elements(syncsub_scan_value(events, EVENT_TAGS));
 }
 
-/*
- * Calls a function on all such events, committed or not, in a context that it
- * resets.
- */
+/* Raises unless the scan's event is another transaction's, and uncommitted. */
 static void
-for_each_untagged(Datum type, void (*action)(SyncsubScan *, void *), void *arg)
-{
-	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "syncsub untagged event", ALLOCSET_DEFAULT_SIZES);
-	SyncsubScan events;
-
-	syncsub_scan_begin(&events, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
-					   NULL);
-	syncsub_scan_seek(&events, NULL, 0);
-	while (syncsub_scan_next(&events, ForwardScanDirection))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(context);
-
-		if (is_untagged(&events, type))
-			action(&events, arg);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(context);
-	}
-	syncsub_scan_end(&events);
-	MemoryContextDelete(context);
-}
-
-static void
-note_scanned(SyncsubScan *events, void *arg)
-{
-	SyncsubEvent event;
-
-	syncsub_reader_get_event(events, &event);
-	syncsub_untagged_note(&(SyncsubBatch){&event, 1});
-}
-
-void
-syncsub_untagged_note_all(void)
-{
-	for_each_untagged(0, note_scanned, NULL);
-}
-
-/*
- * Raises if the event is committed or ours, and otherwise notes its position.
- */
-static void
-refuse_unless_open(SyncsubScan *events, void *open_position)
+refuse_unless_open(SyncsubScan *events)
 {
 	SyncsubEvent event;
 
 	if (TransactionIdIsValid(events->dirty.xmin))
-	{
-		*(int64 *) open_position = syncsub_scan_int(events, EVENT_POSITION);
 		return;
-	}
 	syncsub_reader_get_event(events, &event);
 	ereport(
 		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -228,13 +177,44 @@ refuse_unless_open(SyncsubScan *events, void *open_position)
 }
 
 /*
+ * Raises if the type has such an event.  Returns whether it has an uncommitted
+ * one.
+ */
+static bool
+search_events(Datum type)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "syncsub untagged event", ALLOCSET_DEFAULT_SIZES);
+	bool found = false;
+	SyncsubScan events;
+
+	syncsub_scan_begin(&events, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
+					   NULL);
+	syncsub_scan_seek(&events, NULL, 0);
+	while (syncsub_scan_next(&events, ForwardScanDirection))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(context);
+
+		if (is_untagged(&events, type))
+		{
+			refuse_unless_open(&events);
+			found = true;
+		}
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(context);
+	}
+	syncsub_scan_end(&events);
+	MemoryContextDelete(context);
+	return found;
+}
+
+/*
   * Raises if one of the type's committed rows points to such an event.  Otherwise it
  * returns whether there are any rows, which are then out of date.
  */
 static bool
 check_hints(Datum type)
 {
-	int64 open_position = 0;
 	bool committed = false;
 	SyncsubScan rows;
 	SyncsubScan events;
@@ -250,7 +230,7 @@ check_hints(Datum type)
 		if (syncsub_scan_find(&events,
 							  syncsub_scan_int(&rows, COLUMN_POSITION)) &&
 			is_untagged(&events, type))
-			refuse_unless_open(&events, &open_position);
+			refuse_unless_open(&events);
 	}
 	syncsub_scan_end(&events);
 	syncsub_scan_end(&rows);
@@ -290,18 +270,17 @@ delete_rows(Datum type)
 static void
 check_type(Datum type)
 {
-	int64 open_position = 0;
 	bool deleted;
 
 	if (!check_hints(type))
 		return;
 	deleted = !XactReadOnly && !IsInParallelMode() && delete_rows(type);
-	for_each_untagged(type, refuse_unless_open, &open_position);
+
 	/*
 	 * An open writer may rely on a deleted row.  The new one points to no
 	 * event, under a key of our own.
 	 */
-	if (deleted && open_position > 0)
+	if (search_events(type) && deleted)
 		insert_row(type, -(int64) U64FromFullTransactionId(
 							 GetCurrentFullTransactionId()));
 }

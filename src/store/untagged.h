@@ -19,12 +19,6 @@
  */
 extern void syncsub_untagged_note(const SyncsubBatch *batch);
 
-/*
- * Records the types of all stored events, after a restore that fired no
- * triggers.
- */
-extern void syncsub_untagged_note_all(void);
-
 /* Raises 55000 if an item without tags names a type that has such an event. */
 extern void syncsub_untagged_check(const SyncsubQuery *query);
 

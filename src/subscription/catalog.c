@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "utils/memutils.h"
 
+#include "store/position.h"
 #include "store/table_scan.h"
 #include "subscription/cache.h"
 #include "subscription/catalog.h"
@@ -18,9 +19,9 @@
 
 /*
  * Runs a statement about a subscription.  Its parameters are the id, the mode,
- * the state, "replay", and then the definition.  In the format, %1$s stands for
- * the definition's columns and %2$s for their parameters.  The text is made on
- * first use, and kept in *sql.
+ * the state, "replay", the number, and then the definition.  In the format,
+ * %1$s stands for the definition's columns and %2$s for their parameters.  The
+ * text is made on first use, and kept in *sql.
  */
 static SyncsubResult
 run_with_definition(char **sql, const char *format,
@@ -31,6 +32,7 @@ run_with_definition(char **sql, const char *format,
 		param_string(subscription->async ? "async" : "sync"),
 		param_string(syncsub_state_names[subscription->state]),
 		param_bool(subscription->rebuilt_by_worker),
+		param_int(subscription->number),
 	};
 	const SyncsubField *fields = syncsub_subscription_definition(subscription);
 	SyncsubParam *params;
@@ -73,17 +75,23 @@ syncsub_catalog_compare(const SyncsubSubscription *subscription)
 							   result_bool(stored, 1)};
 }
 
-int64
-syncsub_catalog_insert(const SyncsubSubscription *subscription)
+void
+syncsub_catalog_insert(SyncsubSubscription *subscription)
 {
 	static char *sql = NULL;
-	SyncsubResult inserted = run_with_definition(
-		&sql,
-		"INSERT INTO @.syncsub_subscriptions (id, mode, state, replay, %1$s)"
-		" VALUES ($1, $2, $3, $4, %2$s) RETURNING number",
-		subscription);
 
-	return result_int(inserted, 0);
+	/* The owner may have set the sequence back. */
+	SyncsubResult highest = syncsub_sql(
+		"SELECT greatest((SELECT max(number) FROM @.syncsub_subscriptions),"
+		" (SELECT max(subscription) FROM @.syncsub_cancelled))");
+
+	subscription->number = syncsub_sequence_next(SYNCSUB_SUBSCRIPTION_NUMBERS,
+												 result_int(highest, 0));
+	run_with_definition(
+		&sql,
+		"INSERT INTO @.syncsub_subscriptions (id, mode, state, replay, number,"
+		" %1$s) VALUES ($1, $2, $3, $4, $5, %2$s)",
+		subscription);
 }
 
 void

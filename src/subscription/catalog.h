@@ -25,8 +25,8 @@ typedef struct SyncsubComparison
 extern SyncsubComparison syncsub_catalog_compare(
 	const SyncsubSubscription *subscription);
 
-/* Stores a new subscription, and returns its number. */
-extern int64 syncsub_catalog_insert(const SyncsubSubscription *subscription);
+/* Stores a new subscription, and gives it its number. */
+extern void syncsub_catalog_insert(SyncsubSubscription *subscription);
 
 /* Changes the definition of the subscription that has this one's id. */
 extern void syncsub_catalog_replace(const SyncsubSubscription *subscription);

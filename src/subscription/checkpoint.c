@@ -15,6 +15,9 @@
 
 #define LOCK_ROW                                                               \
 	"SELECT xmin, * FROM @.syncsub_progress WHERE subscription = $1 FOR UPDATE"
+#define INSERT_ROW                                                             \
+	"INSERT INTO @.syncsub_progress AS old"                                    \
+	" (subscription, checkpoint, seen_up_to, run, attempts) VALUES "
 #define NO_FAILURE "problem = NULL, attempts = 0, retry_at = NULL"
 
 static int
@@ -43,10 +46,8 @@ unpack_row(SyncsubResult row)
 void
 syncsub_checkpoint_create(int64 subscription, int64 position, int64 seen_up_to)
 {
-	syncsub_sql(
-		"INSERT INTO @.syncsub_progress (subscription, checkpoint, seen_up_to)"
-		" VALUES ($1, $2, $3)",
-		param_int(subscription), param_int(position), param_int(seen_up_to));
+	syncsub_sql(INSERT_ROW "($1, $2, $3, 1, 0)", param_int(subscription),
+				param_int(position), param_int(seen_up_to));
 }
 
 bool
@@ -56,7 +57,6 @@ syncsub_checkpoint_lock(int64 subscription, bool wait,
 	SyncsubResult row = syncsub_sql(wait ? LOCK_ROW : LOCK_ROW " SKIP LOCKED",
 									param_int(subscription));
 
-	syncsub_require_shape(SYNCSUB_PROGRESS);
 	*checkpoint = unpack_row((SyncsubResult){1, row.values + 1, row.nulls + 1});
 	checkpoint->changed_by = DatumGetTransactionId(row.values[0]);
 	return row.count > 0;
@@ -86,9 +86,9 @@ int64
 syncsub_checkpoint_take_over(int64 subscription)
 {
 	SyncsubResult row = syncsub_sql(
-		"INSERT INTO @.syncsub_progress AS old VALUES ($1, 0)"
-		" ON CONFLICT (subscription) DO UPDATE SET run = old.run + 1"
-		" RETURNING run",
+		INSERT_ROW "($1, 0, NULL, 1, 0)"
+				   " ON CONFLICT (subscription) DO UPDATE SET run = old.run + 1"
+				   " RETURNING run",
 		param_int(subscription));
 
 	return result_int(row, 0);

@@ -144,6 +144,19 @@ check_node(Node *node, void *context)
 	return expression_tree_walker(node, check_node, context);
 }
 
+/* Parses a filter, and raises unless it is one that anybody may safely run. */
+static Node *
+parse_and_check(const char *source)
+{
+	Node *expression = parse_expression(source);
+
+	check_node(expression, NULL);
+	if (contain_mutable_functions(
+			(Node *) expression_planner((Expr *) expression)))
+		refuse("it uses a function, operator or cast that is not immutable");
+	return expression;
+}
+
 static char *
 make_predicate(const char *filter)
 {
@@ -152,11 +165,7 @@ make_predicate(const char *filter)
 	char *predicate;
 
 	syncsub_role_switch(&session, GetUserId(), SYNCSUB_SYSTEM_PATH);
-	expression = parse_expression(filter);
-	check_node(expression, NULL);
-	if (contain_mutable_functions(
-			(Node *) expression_planner((Expr *) expression)))
-		refuse("it uses a function, operator or cast that is not immutable");
+	expression = parse_and_check(filter);
 
 	pin_predicate_settings();
 	predicate = deparse_expression(
@@ -209,6 +218,12 @@ syncsub_filter_to_predicate(const char *filter)
 	return predicate;
 }
 
+static void
+add_context(void *predicate)
+{
+	errcontext("stored filter \"%s\"", (const char *) predicate);
+}
+
 SyncsubFilter *
 syncsub_filter_compile(const char *predicate, MemoryContext context)
 {
@@ -219,12 +234,20 @@ syncsub_filter_compile(const char *predicate, MemoryContext context)
 	SyncsubFilter *filter = palloc(sizeof(SyncsubFilter));
 	SyncsubSavedRole session = {0};
 	TupleDesc desc = syncsub_pin_event_desc();
+	ErrorContextCallback callback = {error_context_stack, add_context,
+									 unconstify(char *, predicate)};
 
 	syncsub_role_switch(&session, GetUserId(), SYNCSUB_SYSTEM_PATH);
 	pin_predicate_settings();
+
+	/*
+	 * A stored predicate is checked again, as it may come from an edited dump.
+	 */
+	error_context_stack = &callback;
 	filter->state = ExecInitQual(
-		list_make1(expression_planner((Expr *) parse_expression(predicate))),
+		list_make1(expression_planner((Expr *) parse_and_check(predicate))),
 		NULL);
+	error_context_stack = callback.previous;
 	syncsub_role_restore(&session);
 
 	filter->context = CreateStandaloneExprContext();

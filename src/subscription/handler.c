@@ -13,6 +13,9 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_node.h"
+#include "parser/parse_relation.h"
 #include "tcop/dest.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -149,6 +152,7 @@ syncsub_handler_problem(SyncsubHandler *handler)
 		return psprintf("handler %s(syncsub_event%s) does not exist", name,
 						handler->takes_array ? "[]" : "");
 	function = (Form_pg_proc) GETSTRUCT(tuple);
+	handler->oid = function->oid;
 	handler->owner = function->proowner;
 	may_call = syncsub_may_call(function, handler->owner);
 	ReleaseSysCache(tuple);
@@ -176,9 +180,55 @@ syncsub_handler_enter(SyncsubHandler *handler, SyncsubSavedRole *saved)
 		syncsub_settings_pin(&handler->settings);
 }
 
+/* The only parameter is an event, or an array of them. */
+static Node *
+make_parameter(Oid type)
+{
+	Param *param = makeNode(Param);
+
+	param->paramkind = PARAM_EXTERN;
+	param->paramid = 1;
+	param->paramtype = type;
+	param->paramtypmod = param->location = -1;
+	return (Node *) param;
+}
+
+static Node *
+parse_parameter(ParseState *pstate, ParamRef *ref)
+{
+	return make_parameter(syncsub_extension()->event_array_type);
+}
+
+/*
+ * The statement names the handler as if it were a column, and this turns that
+ * name into a call by OID.  A call by name would fail if an overload had
+ * default arguments.  The argument is the column "e" if there is one, and
+ * otherwise the parameter.
+ */
+static Node *
+parse_call(ParseState *pstate, ColumnRef *name)
+{
+	const SyncsubHandler *handler = pstate->p_ref_hook_state;
+	Node *argument = colNameToVar(pstate, "e", true, -1);
+
+	if (argument == NULL)
+		argument = make_parameter(argument_type(handler));
+	return (Node *) makeFuncExpr(handler->oid, get_func_rettype(handler->oid),
+								 list_make1(argument), InvalidOid, InvalidOid,
+								 COERCE_EXPLICIT_CALL);
+}
+
 static void
-execute(const SyncsubHandler *handler, SPIPlanPtr *kept, const char *call,
-		Oid type, Datum value, DestReceiver *dest)
+set_up_parser(ParseState *pstate, void *handler)
+{
+	pstate->p_pre_columnref_hook = parse_call;
+	pstate->p_paramref_hook = parse_parameter;
+	pstate->p_ref_hook_state = handler;
+}
+
+static void
+execute(SyncsubHandler *handler, SPIPlanPtr *kept, const char *from, Oid type,
+		Datum value, DestReceiver *dest)
 {
 	SPIExecuteOptions options = {.dest = dest};
 
@@ -189,8 +239,8 @@ execute(const SyncsubHandler *handler, SPIPlanPtr *kept, const char *call,
 	{
 		char *sql = psprintf(
 			"SELECT %s%s",
-			quote_qualified_identifier(handler->schema, handler->name), call);
-		SPIPlanPtr plan = SPI_prepare_cursor(sql, 1, &type,
+			quote_qualified_identifier(handler->schema, handler->name), from);
+		SPIPlanPtr plan = SPI_prepare_params(sql, set_up_parser, handler,
 											 CURSOR_OPT_GENERIC_PLAN);
 
 		if (plan == NULL || SPI_keepplan(plan) != 0)
@@ -209,7 +259,7 @@ execute(const SyncsubHandler *handler, SPIPlanPtr *kept, const char *call,
 void
 syncsub_handler_call(SyncsubHandler *handler, Datum argument)
 {
-	execute(handler, &handler->plan, "($1)", argument_type(handler), argument,
+	execute(handler, &handler->plan, "", argument_type(handler), argument,
 			None_Receiver);
 }
 
@@ -232,7 +282,7 @@ syncsub_handler_call_each(SyncsubHandler *handler, Datum array, int *returned)
 	 * argument.
 	 */
 	execute(handler, &handler->each_plan,
-			"(e) FROM (SELECT pg_catalog.unnest($1) OFFSET 0) AS events (e)",
+			" FROM (SELECT pg_catalog.unnest($1) OFFSET 0) AS events (e)",
 			syncsub_extension()->event_array_type, array, &counter.receiver);
 }
 

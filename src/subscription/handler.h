@@ -27,7 +27,8 @@ typedef struct SyncsubHandler
 	SyncsubSettings settings;
 
 	/* Start with zeroes. */
-	Oid owner; /* known while there is no problem */
+	Oid oid; /* this and the owner are known while there is no problem */
+	Oid owner;
 	uint64 checked_at;
 	SPIPlanPtr plan;
 	SPIPlanPtr each_plan;

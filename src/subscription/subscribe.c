@@ -10,6 +10,8 @@
  */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
+
 #include "pg/xact.h"
 #include "store/position.h"
 #include "store/writers_lock.h"
@@ -71,12 +73,10 @@ lock_writers_and_rows(const SyncsubSubscription *subscription)
 static void
 create(SyncsubSubscription *subscription, bool model_is_stopped)
 {
-	int64 number;
-
 	subscription->state = model_is_stopped ? SYNCSUB_STOPPED : SYNCSUB_RUNNING;
 	if (subscription->rebuilt_by_worker)
 		subscription->state = SYNCSUB_REBUILDING;
-	number = syncsub_catalog_insert(subscription);
+	syncsub_catalog_insert(subscription);
 	if (subscription->rebuilt_by_worker || subscription->async)
 	{
 		/*
@@ -86,8 +86,9 @@ create(SyncsubSubscription *subscription, bool model_is_stopped)
 		int64 now = syncsub_position_last();
 
 		Assert(syncsub_writers_are_locked_out());
-		syncsub_checkpoint_create(
-			number, subscription->rebuilt_by_worker ? 0 : now, now);
+		syncsub_checkpoint_create(subscription->number,
+								  subscription->rebuilt_by_worker ? 0 : now,
+								  now);
 		syncsub_worker_request();
 	}
 }
@@ -166,6 +167,13 @@ syncsub_subscription_declare(SyncsubSubscription *subscription, bool replace)
 	model = syncsub_model_lock(subscription->model, true);
 	syncsub_model_require_open(model);
 	syncsub_lifecycle_sweep();
+	if (get_func_rettype(subscription->handler.oid) == BOOLOID)
+		ereport(
+			WARNING,
+			errmsg("the result of handler \"%s\" is ignored",
+				   subscription->handler.name),
+			errhint(
+				"To refuse an event, raise an error instead of returning false."));
 	if (stored.exists)
 	{
 		warn_of_replacement(syncsub_cache_find_id(subscription->id),

@@ -25,7 +25,8 @@ syncsub_worker_begin(void)
 	XactIsoLevel = XACT_READ_COMMITTED;
 	XactReadOnly = false;
 
-	installed = syncsub_lock_extension() && syncsub_extension_is_current();
+	installed = syncsub_lock_extension() &&
+				OidIsValid(syncsub_extension_current_schema());
 	PushActiveSnapshot(GetTransactionSnapshot());
 	return installed;
 }

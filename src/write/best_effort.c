@@ -8,6 +8,9 @@
  * it.  So whatever happens, an event has either been handled or is listed as
  * missed, and is never both.
  *
+ * An event may be erased before its delivery, so each is read again after its
+ * claim.  An erasure that comes later waits for the claimed miss.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -16,11 +19,14 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "delivery/callback.h"
 #include "delivery/deliver.h"
 #include "pg/contract.h"
+#include "pg/lock.h"
 #include "pg/xact.h"
+#include "store/reader.h"
 #include "store/writers_lock.h"
 #include "subscription/exclusive_lock.h"
 #include "subscription/misses.h"
@@ -82,16 +88,35 @@ owed_positions(const Run *run, int end)
 						   FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
 }
 
+/* Fetches those of the events that still exist, as they are now. */
+static SyncsubBatch
+read_again(const int64 *positions, int count)
+{
+	SyncsubBatch batch = {palloc(sizeof(SyncsubEvent) * count), 0};
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	SyncsubScan scan;
+
+	syncsub_scan_begin(&scan, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
+					   snapshot);
+	for (int i = 0; i < count; i++)
+	{
+		if (syncsub_scan_find(&scan, positions[i]))
+			syncsub_reader_get_event(&scan, &batch.events[batch.count++]);
+	}
+	syncsub_scan_end(&scan);
+	UnregisterSnapshot(snapshot);
+	return batch;
+}
+
 static void
 claim_and_deliver(void *arg)
 {
 	const Run *run = arg;
 	SyncsubSubscription *subscription =
 		pending_at(run, run->first)->subscription;
-	const SyncsubEvent *events = run->write->append.batch.events;
-	int64 first_position = DatumGetInt64(events[0].values[EVENT_POSITION]);
 	SyncsubBatch batch;
 	const int64 *claimed;
+	int count;
 	const SyncsubSubscription *current;
 
 	syncsub_writers_lock_shared();
@@ -108,10 +133,8 @@ claim_and_deliver(void *arg)
 	claimed = syncsub_unpack_positions(
 		syncsub_misses_claim(subscription->number,
 							 owed_positions(run, run->end)),
-		&batch.count);
-	batch.events = palloc(sizeof(SyncsubEvent) * batch.count);
-	for (int i = 0; i < batch.count; i++)
-		batch.events[i] = events[claimed[i] - first_position];
+		&count);
+	batch = read_again(claimed, count);
 	syncsub_deliver_stored(
 		&(SyncsubStored){subscription, batch, SYNCSUB_AFTER_COMMIT});
 }
@@ -186,12 +209,23 @@ deliver_all(Run *run)
 	}
 }
 
+/*
+ * The side effect has no miss to claim, so it shares the erasure lock instead.
+ */
 static void
 run_side_effect(void *arg)
 {
 	const SyncsubWrite *write = arg;
+	int count = write->append.batch.count;
+	int64 *positions = palloc(sizeof(int64) * count);
+	SyncsubBatch batch;
 
-	syncsub_call_side_effect(write->side_effect, &write->append.batch);
+	for (int i = 0; i < count; i++)
+		positions[i] = syncsub_event_position(&write->append.batch.events[i]);
+	syncsub_lock(SYNCSUB_LOCK_ERASURE, 0, ShareLock);
+	batch = read_again(positions, count);
+	if (batch.count > 0)
+		syncsub_call_side_effect(write->side_effect, &batch);
 }
 
 static void

@@ -19,7 +19,6 @@
 #include "event/parse.h"
 #include "pg/lock.h"
 #include "store/event_update.h"
-#include "store/external_rows.h"
 #include "store/fingerprint.h"
 #include "store/replica.h"
 #include "store/stream.h"
@@ -32,7 +31,7 @@ static void
 begin_erasure(void)
 {
 	syncsub_refuse_on_replica("erasure");
-	syncsub_require_mirror();
+	syncsub_lock_relation(SYNCSUB_EVENTS, RowExclusiveLock);
 	if (!syncsub_lock_is_ours(SYNCSUB_LOCK_ERASURE, 0, ExclusiveLock))
 	{
 		syncsub_lock(SYNCSUB_LOCK_ERASURE, 0, ExclusiveLock);

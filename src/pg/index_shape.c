@@ -1,0 +1,283 @@
+/*-------------------------------------------------------------------------
+ *
+ * index_shape.c
+ *	  The shapes of indexes: the extension's own, copies of those, and users'.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/dependency.h"
+#include "catalog/index.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_opfamily.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "pg/datum.h"
+#include "pg/index_shape.h"
+
+#define ID_FUNCTION "syncsub_id_is_generated"
+
+const char *const syncsub_unique_advice =
+	"Guard the rule with a required subscription instead.";
+
+char *
+syncsub_index_definition(SyncsubRel rel, Oid schema, bool primary)
+{
+	const SyncsubShape *shape = &syncsub_shapes[rel];
+	char *table = syncsub_qualify(schema,
+								  syncsub_shapes[syncsub_table_of(rel)].name);
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	if (primary)
+		appendStringInfo(&sql, "ALTER TABLE %s ADD CONSTRAINT %s PRIMARY KEY",
+						 table, shape->name);
+	else
+		appendStringInfo(&sql, "CREATE UNIQUE INDEX %s ON %s", shape->name,
+						 table);
+	for (int i = 0; shape->keys[i].column; i++)
+		appendStringInfo(&sql, "%s%s%s", i == 0 ? " (" : ", ",
+						 shape->keys[i].column,
+						 shape->keys[i].pattern_ops ? " text_pattern_ops" : "");
+	appendStringInfoChar(&sql, ')');
+	if (rel == SYNCSUB_EVENTS_BY_ID)
+		appendStringInfo(&sql,
+						 " WHERE NOT %s(id, global_position, recorded_at)",
+						 syncsub_qualify(schema, ID_FUNCTION));
+	return sql.data;
+}
+
+static char *
+drop_statement(Oid index, Oid schema)
+{
+	Oid constraint = get_index_constraint(index);
+
+	if (!OidIsValid(constraint))
+		return psprintf("DROP INDEX %s",
+						syncsub_qualify(schema, get_rel_name(index)));
+	return psprintf(
+		"ALTER TABLE %s DROP CONSTRAINT %s",
+		syncsub_qualify(schema, get_rel_name(IndexGetRelation(index, false))),
+		quote_identifier(get_constraint_name(constraint)));
+}
+
+static bool
+is_events_column(Node *node, const char *name)
+{
+	return IsA(node, Var) &&
+		   ((Var *) node)->varattno ==
+			   syncsub_column_number(SYNCSUB_EVENTS, name) + 1;
+}
+
+static bool
+is_id_function(Oid function)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+	bool isnull;
+
+	return HeapTupleIsValid(tuple) &&
+		   syncsub_text_is(
+			   SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull),
+			   ID_FUNCTION);
+}
+
+/*
+ * The index on ids, and no other, leaves out the rows whose id was generated.
+ */
+static bool
+has_its_predicate(SyncsubRel rel, Relation index)
+{
+	List *predicate = RelationGetIndexPredicate(index);
+	FuncExpr *call;
+
+	if (rel != SYNCSUB_EVENTS_BY_ID)
+		return predicate == NIL;
+	if (list_length(predicate) != 1 || !is_notclause(linitial(predicate)) ||
+		!is_funcclause(get_notclausearg(linitial(predicate))))
+		return false;
+	call = (FuncExpr *) get_notclausearg(linitial(predicate));
+	return is_id_function(call->funcid) && list_length(call->args) == 3 &&
+		   is_events_column(linitial(call->args), "id") &&
+		   is_events_column(lsecond(call->args), "global_position") &&
+		   is_events_column(lthird(call->args), "recorded_at");
+}
+
+static Oid
+opfamily_of(const SyncsubKeyShape *key, Oid type)
+{
+	if (type == TEXTOID)
+		return key->pattern_ops ? TEXT_PATTERN_BTREE_FAM_OID :
+								  TEXT_BTREE_FAM_OID;
+	return type == BOOLOID ? BOOL_BTREE_FAM_OID : INTEGER_BTREE_FAM_OID;
+}
+
+/* Returns how the definition differs, or NULL if it does not. */
+static const char *
+compare_definition(SyncsubRel rel, Relation index)
+{
+	const SyncsubKeyShape *keys = syncsub_shapes[rel].keys;
+	SyncsubRel table = syncsub_table_of(rel);
+	Form_pg_index found = index->rd_index;
+	int i;
+
+	if (found->indrelid != get_relname_relid(syncsub_shapes[table].name,
+											 RelationGetNamespace(index)))
+		return psprintf("It must be an index on \"%s\".",
+						syncsub_shapes[table].name);
+	if (index->rd_rel->relam != BTREE_AM_OID || !found->indisunique ||
+		!found->indimmediate || found->indnullsnotdistinct)
+		return "It must be a unique B-tree that is not deferrable, and whose nulls are distinct.";
+
+	for (i = 0; keys[i].column; i++)
+	{
+		int number = syncsub_column_number(table, keys[i].column);
+		const SyncsubColumnShape *column =
+			&syncsub_shapes[table].columns[number];
+
+		if (i >= found->indnkeyatts || found->indkey.values[i] != number + 1)
+			return psprintf("Key %d must be column \"%s\".", i + 1,
+							column->name);
+		if (index->rd_opfamily[i] != opfamily_of(&keys[i], column->type) ||
+			index->rd_indoption[i] != 0 ||
+			index->rd_indcollation[i] != syncsub_column_collation(column))
+			return psprintf(
+				"Key \"%s\" has another operator class, collation or sort order.",
+				column->name);
+	}
+	if (i < found->indnatts)
+		return psprintf("It has a column after \"%s\".", keys[i - 1].column);
+	return has_its_predicate(rel, index) ? NULL :
+										   "It has another WHERE clause.";
+}
+
+bool
+syncsub_index_is_copy(SyncsubRel rel, Relation index)
+{
+	return index->rd_index->indisunique &&
+		   compare_definition(rel, index) == NULL;
+}
+
+/*
+ * REINDEX CONCURRENTLY renames an index and marks it invalid in one commit, but
+ * keeps it complete for the transactions that have it open.  We can see that
+ * commit before its invalidations arrive, so the name is read past the caches.
+ */
+static bool
+was_just_replaced(const SyncsubShape *shape, Relation index)
+{
+	Relation classes = table_open(RelationRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	bool renamed;
+
+	InvalidateCatalogSnapshot();
+	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationGetRelid(index)));
+	scan = systable_beginscan(classes, ClassOidIndexId, true, NULL, 1, &key);
+	tuple = systable_getnext(scan);
+	renamed = HeapTupleIsValid(tuple) &&
+			  namestrcmp(&((Form_pg_class) GETSTRUCT(tuple))->relname,
+						 shape->name) != 0;
+	systable_endscan(scan);
+	table_close(classes, AccessShareLock);
+	return renamed;
+}
+
+SyncsubFault
+syncsub_index_compare(SyncsubRel rel, Relation index)
+{
+	const char *difference = compare_definition(rel, index);
+	Oid schema = RelationGetNamespace(index);
+
+	if (difference)
+		return (SyncsubFault){
+			difference,
+			psprintf("%s; %s", drop_statement(RelationGetRelid(index), schema),
+					 syncsub_index_definition(rel, schema,
+											  index->rd_index->indisprimary &&
+												  rel == syncsub_table_of(rel) +
+															 1))};
+	if (!index->rd_index->indisvalid &&
+		!was_just_replaced(&syncsub_shapes[rel], index))
+		return (SyncsubFault){
+			"It is not valid.",
+			psprintf("REINDEX INDEX %s",
+					 syncsub_qualify(schema, syncsub_shapes[rel].name))};
+	return (SyncsubFault){0};
+}
+
+bool
+syncsub_index_has_keys(SyncsubRel table, const int16 *columns, int count)
+{
+	foreach_index(index, table)
+	{
+		const SyncsubKeyShape *keys = syncsub_shapes[index].keys;
+		int i = 0;
+
+		while (i < count && keys[i].column &&
+			   columns[i] == syncsub_column_number(table, keys[i].column) + 1)
+			i++;
+		if (i == count && keys[i].column == NULL)
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_own_name(SyncsubRel table, const char *name)
+{
+	foreach_index(index, table)
+	{
+		if (strcmp(syncsub_shapes[index].name, name) == 0)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The indexes are not locked, so one may be dropped concurrently while we look.
+ */
+SyncsubFault
+syncsub_index_find_stricter(SyncsubRel table, Relation relation)
+{
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(relation))
+	{
+		HeapTuple tuple = SearchSysCacheCopy1(
+			INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
+		const char *name = get_rel_name(lfirst_oid(cell));
+		Form_pg_index index;
+
+		if (!HeapTupleIsValid(tuple) || name == NULL ||
+			is_own_name(table, name))
+			continue;
+		index = (Form_pg_index) GETSTRUCT(tuple);
+		if (index->indisexclusion ||
+			(index->indisunique &&
+			 (index->indnullsnotdistinct || !index->indimmediate ||
+			  !syncsub_index_has_keys(table, index->indkey.values,
+									  index->indnkeyatts))))
+			return (SyncsubFault){
+				psprintf(
+					"It must not have the unique index or exclusion constraint \"%s\".",
+					name),
+				drop_statement(lfirst_oid(cell),
+							   RelationGetNamespace(relation)),
+				syncsub_unique_advice};
+	}
+	return (SyncsubFault){0};
+}
