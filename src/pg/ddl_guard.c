@@ -299,6 +299,14 @@ syncsub_guard_after(const CollectedCommand *command, ObjectAddress member)
 	if (!OidIsValid(schema) || statement == NULL ||
 		IsA(statement, CommentStmt) || IsA(statement, SecLabelStmt))
 		return;
+
+	/*
+	 * At the end of an update, the commands of its script are reported again.
+	 * Those of another extension's script were checked as they ran.
+	 */
+	if ((command->in_extension && !creating_extension) ||
+		IsA(statement, AlterExtensionStmt))
+		return;
 	if (IsA(statement, AlterExtensionContentsStmt))
 		refuse(
 			"syncsub",
