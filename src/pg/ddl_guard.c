@@ -6,7 +6,8 @@
  * There is one rule for tables, indexes, sequences and the type: after the
  * statement, each that had its shape must still have it.  One that was damaged
  * before may be changed freely, so that it can be repaired step by step.
- * Functions and views can only get another owner or comment.
+ * Functions and views can only get another owner or comment.  The shape shows
+ * neither the rows nor the text of a default, so those are guarded apart.
  *
  *-------------------------------------------------------------------------
  */
@@ -90,6 +91,12 @@ refuse(const char *name, SyncsubFault fault)
 				"Leave it as it is. Have migration tools pass over the objects whose names begin with \"syncsub_\"."));
 }
 
+static bool
+was_damaged(SyncsubRel rel)
+{
+	return damaged_at == GetCurrentStatementStartTimestamp() && damaged[rel];
+}
+
 static void
 refuse_new_faults(Oid schema)
 {
@@ -97,8 +104,7 @@ refuse_new_faults(Oid schema)
 	{
 		SyncsubFault fault;
 
-		if (damaged_at == GetCurrentStatementStartTimestamp() &&
-			(damaged[rel] || damaged[syncsub_table_of(rel)]))
+		if (was_damaged(rel) || was_damaged(syncsub_table_of(rel)))
 			continue;
 		fault = find_fault(rel, schema);
 		if (fault.detail)
@@ -232,6 +238,18 @@ changes_only_owner(const Node *statement)
 			!has_subcommand(statement, AT_ChangeOwner, false));
 }
 
+/* ALTER ... TYPE ... USING changes rows, and fires no trigger. */
+static void
+refuse_new_values(const Node *statement, SyncsubRel table)
+{
+	if (!was_damaged(table) &&
+		(has_subcommand(statement, AT_AlterColumnType, true) ||
+		 has_subcommand(statement, AT_ColumnDefault, true)))
+		refuse(syncsub_shapes[table].name,
+			   (SyncsubFault){
+				   "Its columns must keep their types, values and defaults."});
+}
+
 /*
  * Restores and test fixtures disable and enable all of a table's triggers, to
  * get past foreign keys.  That is allowed, but leaves ours firing always.
@@ -282,7 +300,7 @@ find_addition(const CollectedCommand *command, SyncsubRel table, Oid schema)
 				   table, ((const CreateTrigStmt *) statement)->trigname) ?
 				   NULL :
 				   "a trigger";
-	if (damaged_at == GetCurrentStatementStartTimestamp() && damaged[table + 1])
+	if (was_damaged(table + 1))
 		return NULL;
 	return has_subcommand(statement, AT_AddConstraint, true) ? "a constraint" :
 															   NULL;
@@ -330,9 +348,11 @@ syncsub_guard_after(const CollectedCommand *command, ObjectAddress member)
 	if (table != SYNCSUB_NRELS)
 		keep_triggers_enabled(table, member.objectId);
 	refuse_new_faults(schema);
+	if (table == SYNCSUB_NRELS)
+		return;
 
-	addition = table != SYNCSUB_NRELS ? find_addition(command, table, schema) :
-										NULL;
+	refuse_new_values(statement, table);
+	addition = find_addition(command, table, schema);
 	if (addition)
 		ereport(
 			WARNING,

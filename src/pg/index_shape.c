@@ -7,24 +7,19 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/table.h"
 #include "catalog/dependency.h"
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_opfamily.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "pg/datum.h"
 #include "pg/index_shape.h"
 
 #define ID_FUNCTION "syncsub_id_is_generated"
@@ -81,16 +76,16 @@ is_events_column(Node *node, const char *name)
 			   syncsub_column_number(SYNCSUB_EVENTS, name) + 1;
 }
 
-static bool
-is_id_function(Oid function)
+/* Returns the call if the index's predicate is just the negation of one. */
+static FuncExpr *
+negated_call(Relation index)
 {
-	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
-	bool isnull;
+	List *predicate = RelationGetIndexPredicate(index);
 
-	return HeapTupleIsValid(tuple) &&
-		   syncsub_text_is(
-			   SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull),
-			   ID_FUNCTION);
+	if (list_length(predicate) != 1 || !is_notclause(linitial(predicate)) ||
+		!is_funcclause(get_notclausearg(linitial(predicate))))
+		return NULL;
+	return (FuncExpr *) get_notclausearg(linitial(predicate));
 }
 
 /*
@@ -99,16 +94,12 @@ is_id_function(Oid function)
 static bool
 has_its_predicate(SyncsubRel rel, Relation index)
 {
-	List *predicate = RelationGetIndexPredicate(index);
-	FuncExpr *call;
+	FuncExpr *call = negated_call(index);
 
 	if (rel != SYNCSUB_EVENTS_BY_ID)
-		return predicate == NIL;
-	if (list_length(predicate) != 1 || !is_notclause(linitial(predicate)) ||
-		!is_funcclause(get_notclausearg(linitial(predicate))))
-		return false;
-	call = (FuncExpr *) get_notclausearg(linitial(predicate));
-	return is_id_function(call->funcid) && list_length(call->args) == 3 &&
+		return RelationGetIndexPredicate(index) == NIL;
+	return call && syncsub_is_own_function(call->funcid, ID_FUNCTION) &&
+		   list_length(call->args) == 3 &&
 		   is_events_column(linitial(call->args), "id") &&
 		   is_events_column(lsecond(call->args), "global_position") &&
 		   is_events_column(lthird(call->args), "recorded_at");
@@ -170,30 +161,25 @@ syncsub_index_is_copy(SyncsubRel rel, Relation index)
 }
 
 /*
- * REINDEX CONCURRENTLY renames an index and marks it invalid in one commit, but
- * keeps it complete for the transactions that have it open.  We can see that
- * commit before its invalidations arrive, so the name is read past the caches.
+ * REINDEX CONCURRENTLY has two indexes trade their names and their validity in
+ * one commit, and keeps the old one complete for the transactions that use it.
+ * We can see that commit before its invalidations arrive, and so have either
+ * index with half of the change.  So this reads past the caches.
  */
 static bool
-was_just_replaced(const SyncsubShape *shape, Relation index)
+is_left_invalid(const SyncsubShape *shape, Oid index)
 {
-	Relation classes = table_open(RelationRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
 	HeapTuple tuple;
-	bool renamed;
 
 	InvalidateCatalogSnapshot();
-	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationGetRelid(index)));
-	scan = systable_beginscan(classes, ClassOidIndexId, true, NULL, 1, &key);
-	tuple = systable_getnext(scan);
-	renamed = HeapTupleIsValid(tuple) &&
-			  namestrcmp(&((Form_pg_class) GETSTRUCT(tuple))->relname,
-						 shape->name) != 0;
-	systable_endscan(scan);
-	table_close(classes, AccessShareLock);
-	return renamed;
+	tuple = syncsub_catalog_row(IndexRelationId, IndexRelidIndexId,
+								Anum_pg_index_indexrelid, index);
+	if (tuple == NULL || ((Form_pg_index) GETSTRUCT(tuple))->indisvalid)
+		return false;
+	tuple = syncsub_catalog_row(RelationRelationId, ClassOidIndexId,
+								Anum_pg_class_oid, index);
+	return tuple && namestrcmp(&((Form_pg_class) GETSTRUCT(tuple))->relname,
+							   shape->name) == 0;
 }
 
 SyncsubFault
@@ -201,7 +187,16 @@ syncsub_index_compare(SyncsubRel rel, Relation index)
 {
 	const char *difference = compare_definition(rel, index);
 	Oid schema = RelationGetNamespace(index);
+	FuncExpr *call = difference ? negated_call(index) : NULL;
 
+	if (call)
+	{
+		SyncsubFault fault = syncsub_function_compare(call->funcid,
+													  ID_FUNCTION);
+
+		if (fault.detail)
+			return fault;
+	}
 	if (difference)
 		return (SyncsubFault){
 			difference,
@@ -211,7 +206,7 @@ syncsub_index_compare(SyncsubRel rel, Relation index)
 												  rel == syncsub_table_of(rel) +
 															 1))};
 	if (!index->rd_index->indisvalid &&
-		!was_just_replaced(&syncsub_shapes[rel], index))
+		is_left_invalid(&syncsub_shapes[rel], RelationGetRelid(index)))
 		return (SyncsubFault){
 			"It is not valid.",
 			psprintf("REINDEX INDEX %s",

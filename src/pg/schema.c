@@ -57,7 +57,7 @@ static const SyncsubColumnShape subscription_columns[] = {
 	{"mode", TEXTOID, NOT_NULL},
 	{"replay", BOOLOID, NOT_NULL},
 	{"number", INT8OID, NOT_NULL},
-	{"settings", TEXTARRAYOID, NOT_NULL},
+	{"settings", TEXTARRAYOID, NOT_NULL, .needs_default = true},
 	{0},
 };
 

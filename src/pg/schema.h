@@ -51,6 +51,7 @@ typedef struct SyncsubColumnShape
 	Oid type;
 	bool not_null;
 	bool c_collation;
+	bool needs_default; /* the library leaves the value to the default */
 } SyncsubColumnShape;
 
 /* A column of an index, which is a unique B-tree in ascending order. */

@@ -15,6 +15,7 @@
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_policy.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
@@ -24,9 +25,12 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
+#include "pg/datum.h"
 #include "pg/index_shape.h"
 
+#define MISSING "It must exist under that name, in the extension's schema."
 #define VIEW_ADVICE "A dump would lose it. Use a security-barrier view instead."
 #define SUBSCRIPTION_ADVICE "Use a subscription instead."
 
@@ -112,6 +116,13 @@ compare_column(const Subject *subject, const SyncsubColumnShape *column,
 							 psprintf("%s TYPE %s", name, type)) :
 				NULL};
 	}
+	if (found->attidentity)
+		return (SyncsubFault){
+			psprintf("Column \"%s\" must not be an identity.", column->name),
+			alter(subject, psprintf("ALTER %s DROP IDENTITY", name))};
+	if (column->needs_default && !found->atthasdef)
+		return (SyncsubFault){
+			psprintf("Column \"%s\" must have its default.", column->name)};
 
 	/* Users may require more of their events, but not of our bookkeeping. */
 	if (subject->rel == SYNCSUB_EVENT_TYPE ||
@@ -151,12 +162,8 @@ compare_columns(const Subject *subject)
 	return no_fault;
 }
 
-/*
- * Returns a catalog's first row about a relation, through an index that begins
- * with that.
- */
-static HeapTuple
-find_catalog_row(Oid catalog, Oid index, AttrNumber column, Oid relid)
+HeapTuple
+syncsub_catalog_row(Oid catalog, Oid index, AttrNumber column, Oid relid)
 {
 	Relation table = table_open(catalog, AccessShareLock);
 	ScanKeyData key;
@@ -176,14 +183,14 @@ static SyncsubFault
 compare_inheritance(const Subject *subject)
 {
 	Oid relid = RelationGetRelid(subject->relation);
-	HeapTuple tuple = find_catalog_row(InheritsRelationId,
-									   InheritsRelidSeqnoIndexId,
-									   Anum_pg_inherits_inhrelid, relid);
+	HeapTuple tuple = syncsub_catalog_row(InheritsRelationId,
+										  InheritsRelidSeqnoIndexId,
+										  Anum_pg_inherits_inhrelid, relid);
 	Form_pg_inherits link;
 
 	if (tuple == NULL && subject->relation->rd_rel->relhassubclass)
-		tuple = find_catalog_row(InheritsRelationId, InheritsParentIndexId,
-								 Anum_pg_inherits_inhparent, relid);
+		tuple = syncsub_catalog_row(InheritsRelationId, InheritsParentIndexId,
+									Anum_pg_inherits_inhparent, relid);
 	if (tuple == NULL)
 		return no_fault;
 	link = (Form_pg_inherits) GETSTRUCT(tuple);
@@ -215,8 +222,8 @@ compare_policies_and_rules(const Subject *subject)
 			alter(subject,
 				  "DISABLE ROW LEVEL SECURITY, NO FORCE ROW LEVEL SECURITY"),
 			VIEW_ADVICE};
-	tuple = find_catalog_row(PolicyRelationId, PolicyPolrelidPolnameIndexId,
-							 Anum_pg_policy_polrelid, class->oid);
+	tuple = syncsub_catalog_row(PolicyRelationId, PolicyPolrelidPolnameIndexId,
+								Anum_pg_policy_polrelid, class->oid);
 	if (tuple)
 		return (SyncsubFault){
 			"It must not have a row-security policy.",
@@ -224,8 +231,9 @@ compare_policies_and_rules(const Subject *subject)
 					  NameStr(((Form_pg_policy) GETSTRUCT(tuple))->polname)),
 			VIEW_ADVICE};
 	tuple = class->relhasrules ?
-				find_catalog_row(RewriteRelationId, RewriteRelRulenameIndexId,
-								 Anum_pg_rewrite_ev_class, class->oid) :
+				syncsub_catalog_row(RewriteRelationId,
+									RewriteRelRulenameIndexId,
+									Anum_pg_rewrite_ev_class, class->oid) :
 				NULL;
 	if (tuple)
 		return (SyncsubFault){
@@ -248,28 +256,41 @@ syncsub_own_trigger(SyncsubRel table, const char *name)
 	return NULL;
 }
 
-static bool
-has_trigger(const Subject *subject, const SyncsubTriggerShape *shape)
+bool
+syncsub_is_own_function(Oid function, const char *name)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+	bool isnull;
+
+	return HeapTupleIsValid(tuple) &&
+		   syncsub_text_is(
+			   SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull),
+			   name);
+}
+
+SyncsubFault
+syncsub_function_compare(Oid function, const char *name)
+{
+	if (syncsub_is_own_function(function, name) ||
+		getExtensionOfObject(ProcedureRelationId, function) !=
+			get_extension_oid("syncsub", false) ||
+		strcmp(get_func_name(function), name) != 0)
+		return no_fault;
+	return (SyncsubFault){
+		psprintf("Its function \"%s\" has been replaced.", name)};
+}
+
+static const Trigger *
+find_trigger(const Subject *subject, const char *name)
 {
 	const TriggerDesc *triggers = subject->relation->trigdesc;
 
 	for (int i = 0; triggers && i < triggers->numtriggers; i++)
 	{
-		const Trigger *found = &triggers->triggers[i];
-
-		if (strcmp(found->tgname, shape->name) == 0)
-		{
-			Oid function = found->tgfoid;
-
-			return found->tgtype == shape->type &&
-				   found->tgenabled == TRIGGER_FIRES_ALWAYS &&
-				   found->tgnattr == 0 && found->tgqual == NULL &&
-				   get_func_namespace(function) ==
-					   RelationGetNamespace(subject->relation) &&
-				   strcmp(get_func_name(function), shape->name) == 0;
-		}
+		if (strcmp(triggers->triggers[i].tgname, name) == 0)
+			return &triggers->triggers[i];
 	}
-	return false;
+	return NULL;
 }
 
 static char *
@@ -301,6 +322,27 @@ trigger_definition(const Subject *subject, const SyncsubTriggerShape *trigger)
 	return sql.data;
 }
 
+static SyncsubFault
+compare_trigger(const Subject *subject, const SyncsubTriggerShape *shape)
+{
+	const Trigger *found = find_trigger(subject, shape->name);
+	Oid function = found ? found->tgfoid : InvalidOid;
+	SyncsubFault fault;
+
+	if (found && found->tgtype == shape->type &&
+		found->tgenabled == TRIGGER_FIRES_ALWAYS && found->tgnattr == 0 &&
+		found->tgqual == NULL && syncsub_is_own_function(function, shape->name))
+		return no_fault;
+	fault = syncsub_function_compare(function, shape->name);
+	if (fault.detail)
+		return fault;
+	return (SyncsubFault){
+		psprintf(
+			"It must have its trigger \"%s\", unchanged and enabled ALWAYS.",
+			shape->name),
+		trigger_definition(subject, shape)};
+}
+
 /*
  * Appends fire no BEFORE trigger, and one could keep erasure from changing a
  * row.
@@ -329,12 +371,10 @@ compare_triggers(const Subject *subject)
 	for (const SyncsubTriggerShape *trigger = subject->shape->triggers;
 		 trigger->name; trigger++)
 	{
-		if (!has_trigger(subject, trigger))
-			return (SyncsubFault){
-				psprintf(
-					"It must have its trigger \"%s\", unchanged and enabled ALWAYS.",
-					trigger->name),
-				trigger_definition(subject, trigger)};
+		SyncsubFault fault = compare_trigger(subject, trigger);
+
+		if (fault.detail)
+			return fault;
 	}
 	return no_fault;
 }
@@ -351,8 +391,12 @@ compare_storage(const Subject *subject)
 static SyncsubFault
 compare_row_type(const Subject *subject)
 {
+	Form_pg_class class = subject->relation->rd_rel;
+
 	if (subject->rel == SYNCSUB_EVENTS &&
-		!OidIsValid(subject->relation->rd_rel->reloftype))
+		(!OidIsValid(class->reloftype) ||
+		 get_typ_typrelid(class->reloftype) !=
+			 get_relname_relid("syncsub_event", class->relnamespace)))
 		return (SyncsubFault){
 			"It must be a table of type syncsub_event.",
 			alter(subject,
@@ -382,6 +426,20 @@ compare_table(const Subject *subject)
 	return fault;
 }
 
+/* Dropping the table that owns a sequence would drop the whole extension. */
+static SyncsubFault
+compare_sequence(const Subject *subject)
+{
+	Oid table;
+	int32 column;
+
+	if (sequenceIsOwned(RelationGetRelid(subject->relation), DEPENDENCY_AUTO,
+						&table, &column))
+		return (SyncsubFault){"It must not be owned by a column.",
+							  alter(subject, "OWNED BY NONE")};
+	return no_fault;
+}
+
 SyncsubFault
 syncsub_shape_compare(SyncsubRel rel, Relation relation)
 {
@@ -403,7 +461,8 @@ syncsub_shape_compare(SyncsubRel rel, Relation relation)
 							  alter(&subject, "SET LOGGED")};
 	if (subject.shape->kind == RELKIND_RELATION)
 		return compare_table(&subject);
-	return subject.shape->columns ? compare_columns(&subject) : no_fault;
+	return subject.shape->columns ? compare_columns(&subject) :
+									compare_sequence(&subject);
 }
 
 /*
@@ -442,35 +501,40 @@ find_stray_member(char kind, Oid schema)
 	return stray;
 }
 
-static bool
-has_primary_key(Oid table)
+/* An index may have gone with one of its columns, which is then the fault. */
+static SyncsubFault
+missing_index(SyncsubRel rel, Oid schema)
 {
-	Relation relation = try_relation_open(table, AccessShareLock);
-	bool found = relation &&
-				 OidIsValid(RelationGetPrimaryKeyIndex(relation, true));
+	SyncsubRel table = syncsub_table_of(rel);
+	Subject subject = {
+		table, &syncsub_shapes[table],
+		try_relation_open(get_relname_relid(syncsub_shapes[table].name, schema),
+						  AccessShareLock)};
+	SyncsubFault fault = no_fault;
+	bool primary = rel == table + 1;
 
-	if (relation)
-		relation_close(relation, AccessShareLock);
-	return found;
+	if (subject.relation)
+	{
+		fault = compare_columns(&subject);
+		primary &= !OidIsValid(
+			RelationGetPrimaryKeyIndex(subject.relation, true));
+		relation_close(subject.relation, AccessShareLock);
+	}
+	if (fault.detail)
+		return fault;
+	return (SyncsubFault){MISSING,
+						  syncsub_index_definition(rel, schema, primary)};
 }
 
 SyncsubFault
 syncsub_shape_missing(SyncsubRel rel, Oid schema)
 {
 	const SyncsubShape *shape = &syncsub_shapes[rel];
-	SyncsubRel table = syncsub_table_of(rel);
-	SyncsubFault fault = {
-		"It must exist under that name, in the extension's schema."};
+	SyncsubFault fault = {MISSING};
 	Oid stray;
 
-	if (table != rel)
-	{
-		fault.repair = syncsub_index_definition(
-			rel, schema,
-			rel == table + 1 && !has_primary_key(get_relname_relid(
-									syncsub_shapes[table].name, schema)));
-		return fault;
-	}
+	if (shape->kind == RELKIND_INDEX)
+		return missing_index(rel, schema);
 	stray = find_stray_member(shape->kind, schema);
 	if (OidIsValid(stray))
 		fault.repair = psprintf(

@@ -44,6 +44,22 @@ extern const SyncsubTriggerShape *syncsub_own_trigger(SyncsubRel table,
 													  const char *name);
 
 /*
+ * Returns a catalog's first row about a relation, through an index that begins
+ * with that.
+ */
+extern HeapTuple syncsub_catalog_row(Oid catalog, Oid index, AttrNumber column,
+									 Oid relid);
+
+/* Tells whether a function is the library's of that name, even if renamed. */
+extern bool syncsub_is_own_function(Oid function, const char *name);
+
+/*
+ * Describes the function of this name if its body has been replaced, which no
+ * statement that calls it can repair.
+ */
+extern SyncsubFault syncsub_function_compare(Oid function, const char *name);
+
+/*
  * Returns the quoted and qualified name of a relation in the extension's
  * schema.
  */
