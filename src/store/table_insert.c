@@ -327,3 +327,21 @@ syncsub_insert_one(SyncsubRel table, Datum *values, bool *nulls)
 	syncsub_insert_end(&insert);
 	syncsub_insert_close(&insert);
 }
+
+void
+syncsub_row_was_deleted(Relation table, ItemPointer tid)
+{
+	Executor executor;
+
+	if (likely(!table->trigdesc || !table->trigdesc->trig_delete_after_row))
+		return;
+	executor = start_executor(table);
+	AfterTriggerBeginQuery();
+	ExecARDeleteTriggers(
+		executor.estate, executor.target, tid, NULL,
+		MakeTransitionCaptureState(executor.target->ri_TrigDesc,
+								   RelationGetRelid(table), CMD_DELETE),
+		false);
+	AfterTriggerEndQuery(executor.estate);
+	end_executor(&executor);
+}

@@ -60,4 +60,10 @@ extern void syncsub_insert_end(SyncsubInsert *insert);
  */
 extern void syncsub_insert_close(SyncsubInsert *insert);
 
+/*
+ * Fires the AFTER triggers for a row that the caller has deleted below the
+ * planner.  pg_repack learns of changes through such a trigger.
+ */
+extern void syncsub_row_was_deleted(Relation table, ItemPointer tid);
+
 #endif /* SYNCSUB_STORE_TABLE_INSERT_H */
