@@ -1,6 +1,7 @@
 -- What would open the data after a restore, or break appends, cannot be added
 -- to the extension's tables.
 CREATE EXTENSION syncsub;
+\set SHOW_CONTEXT never
 CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
 
 CREATE POLICY tenant ON syncsub_events USING (stream_id LIKE current_user || '/%');

@@ -28,17 +28,14 @@ SELECT syncsub_execute('in', cloud('{"id": "5", "tags": "a", "metadata": "b"}'))
 -- id, source and type are needed.
 SELECT refusal(cloud('{}') - key) FROM unnest('{id,source,type}'::text[]) key;
 
--- What the specification forbids is refused.
+-- Another version, a bad identity and a doubtful payload are refused.
 SELECT fault, refusal(cloud('{"id": "new"}' || fault)) FROM unnest(ARRAY[
   '{"specversion": "0.3"}', '{"specversion": 1.0}', '{"id": null}', '{"id": 1}', '{"source": ""}',
-  '{"Region": "eu"}', '{"trace_id": "x"}', '{"": "x"}',
-  '{"region": {}}', '{"region": ["eu"]}', '{"try": 1.5}', '{"try": 2147483648}',
-  '{"datacontenttype": 1}', '{"dataschema": ""}',
   '{"data_base64": "AQI"}', '{"data_base64": "A=ID"}', '{"data_base64": "AQ!D"}', '{"data_base64": 1}',
   '{"data": 1, "data_base64": "AQID"}']::jsonb[]) fault;
 
 -- One bad event refuses its batch, and is named.
-SELECT refusal(jsonb_build_array(cloud('{"id": "6"}'), cloud('{"id": "7", "Region": "eu"}')));
+SELECT refusal(jsonb_build_array(cloud('{"id": "6"}'), cloud('{"id": "7", "data_base64": "?"}')));
 
 -- It leaves as it came, with its time in UTC and its place in the store as strings.
 SELECT syncsub_to_cloudevent(e) FROM syncsub_read('in', max_count => 1) e;
@@ -60,6 +57,14 @@ FROM syncsub_events e WHERE stream_id IS NULL;
 SELECT syncsub_execute('sources', jsonb_agg(jsonb_build_object('type', 'T', 'source', source)))
 FROM unnest(ARRAY['https://example.com/a?b=c#d', 'urn:a:b', 'a%20b', 'my shop', '100%', 'a#b#c', '1:x']) source;
 SELECT source, syncsub_to_cloudevent(e)->>'source' AS exported FROM syncsub_read('sources') e;
+
+-- Other attributes that the specification forbids are stored, and do not leave.
+SELECT syncsub_execute('forbidden', jsonb_agg(cloud(fault || jsonb_build_object('id', fault::text)))) FROM unnest(ARRAY[
+  '{"Region": "eu"}', '{"trace_id": "x"}', '{"": "x"}',
+  '{"region": {}}', '{"region": ["eu"]}', '{"try": 1.5}', '{"try": 2147483648}',
+  '{"datacontenttype": 1}', '{"dataschema": ""}', '{"subject": ""}']::jsonb[]) fault;
+SELECT metadata, syncsub_to_cloudevent(e) - '{specversion,id,source,type,time,streamid,streamversion,position}'::text[] AS exported
+FROM syncsub_read('forbidden') e;
 
 -- NULL is no event.
 SELECT syncsub_to_cloudevent(NULL);

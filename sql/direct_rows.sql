@@ -8,7 +8,7 @@ EXECUTE load;
 SELECT global_position FROM syncsub_dcb_read('[{"tags": ["a"]}]');
 SELECT syncsub_dcb_execute('{"type": "T"}') AS next_position;
 
--- However the trigger that sees to this is enabled again, it fires always.
+-- The triggers that see to this fire always, however they are switched.
 ALTER TABLE syncsub_events DISABLE TRIGGER ALL;
 ALTER TABLE syncsub_events SET (fillfactor = 100), ENABLE TRIGGER syncsub_mirror;
 SELECT tgname, tgenabled FROM pg_trigger WHERE tgrelid = 'syncsub_events'::regclass ORDER BY 1;

@@ -4,22 +4,27 @@
 CREATE EXTENSION syncsub;
 SELECT syncsub_execute('a', '{"type": "T", "tags": ["t"], "id": "given"}');
 
--- Makes a change that the guard might refuse, reports what a call then says, and undoes both.
+-- Makes a change that the guard might refuse, reports what a call then says and how to repair it,
+-- and undoes both.
 CREATE FUNCTION after(change text, call text = $$SELECT syncsub_execute('a', '{"type": "T", "tags": ["t"], "id": "new"}')$$)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     detail text;
+    hint text;
     changed boolean := false;
 BEGIN
     ALTER EVENT TRIGGER syncsub_guard DISABLE;
+    ALTER EVENT TRIGGER syncsub_guard_drops DISABLE;
+    ALTER EVENT TRIGGER syncsub_guard_start DISABLE;
     EXECUTE change;
     changed := true;
     EXECUTE call;
     RAISE 'works';
 EXCEPTION WHEN OTHERS THEN
     ASSERT changed, SQLERRM;
-    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
-    RETURN CASE SQLSTATE WHEN 'P0001' THEN SQLERRM ELSE format('%s %s: %s', SQLSTATE, SQLERRM, detail) END;
+    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
+    hint := regexp_replace(hint, 'renamed_\d+', 'renamed_OID');
+    RETURN CASE SQLSTATE WHEN 'P0001' THEN SQLERRM ELSE format(E'%s %s: %s\n  %s', SQLSTATE, SQLERRM, detail, hint) END;
 END $$;
 
 -- An index that is made again works only if it is the same.

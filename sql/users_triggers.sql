@@ -29,11 +29,13 @@ SELECT syncsub_import('s', '{"type": "A", "id": "1"}');
 SELECT syncsub_execute('s', '{"type": "Bad"}');
 SELECT syncsub_stream_version('s');
 
--- Erasing needs the extension's own triggers.
+-- Disabling them leaves the extension's own on, so erasing still removes the tags.
 BEGIN;
 ALTER TABLE syncsub_events DISABLE TRIGGER USER;
+SELECT syncsub_execute('s', '{"type": "Tagged", "tags": ["t"]}');
+SELECT count(*) > 0 AS has_keys FROM syncsub_keys;
 SELECT syncsub_delete_stream('s');
-\echo :SQLSTATE
+SELECT count(*) > 0 AS has_keys FROM syncsub_keys;
 ROLLBACK;
 
 -- Erasing is an UPDATE or a DELETE.
