@@ -13,16 +13,14 @@ CREATE TEMP TABLE lines (
     content text
 ) ON COMMIT DROP;
 
--- A byte-order mark has no equivalent in most encodings, so unless the database's
--- has characters of several bytes, take the bytes as they are and convert them later.
-SELECT CASE pg_encoding_max_length(pg_char_to_encoding(getdatabaseencoding()))
-       WHEN 1 THEN getdatabaseencoding() ELSE 'UTF8' END AS copied_as \gset
-\encoding :copied_as
-
--- COPY would act on backslashes, tabs and carriage returns. So they travel as the
--- bytes 1 to 3. JSON text cannot hold those, and any that it does become byte 4.
-\copy pg_temp.lines (content) FROM PROGRAM 'LC_ALL=C tr ''\\\t\r\000-\003'' ''\001-\004\004\004\004'''
-\encoding UTF8
+-- COPY would act on backslashes, tabs and carriage returns, so tr turns them into the
+-- bytes 1 to 3. The other control characters, which JSON text cannot hold, become byte 4.
+-- If tr cannot read on, it ends the shell, because a pipeline would hide its failure.
+--
+-- Then sed ends a line at each carriage return, and drops byte-order marks, which most
+-- encodings lack. Of a line with byte 4 it keeps only that, so that a file in UTF-16
+-- gets past COPY's check of the encoding, to a message that names the cause.
+\copy pg_temp.lines (content) FROM PROGRAM 'export LC_ALL=C; mark=$(printf ''\357\273\277''); { tr ''\\\t\r\000-\010\013\014\016-\037'' ''\001-\004'' || kill $$; } | sed "$(printf ''s/\003*$//; s/^\\(%s\\)*//; s/\003%s/\003/g; /\004/s/[^\003]*\004[^\003]*/\004/g; y/\003/\\n/'' $mark $mark)"'
 
 -- From here on, the message itself names the line of the file.
 \set SHOW_CONTEXT never
@@ -31,24 +29,14 @@ DO $$
 DECLARE
     line_number bigint;
     line text;
-    bytes bytea;
     event jsonb;
     events bigint := 0;
     detail text;
     hint text;
 BEGIN
     FOR line_number, line IN
-        -- A carriage return by itself also ends a line.
-        SELECT row_number() OVER (), translate(part, E'\001\002', E'\\\t')
-        FROM (SELECT content FROM pg_temp.lines ORDER BY number) AS copied,
-             regexp_split_to_table(rtrim(content, E'\003'), E'\003') AS part
+        SELECT number, translate(content, E'\001\002', E'\\\t') FROM pg_temp.lines ORDER BY number
     LOOP
-        IF pg_encoding_max_length(pg_char_to_encoding(getdatabaseencoding())) = 1 THEN
-            bytes := convert_to(line, getdatabaseencoding());
-        ELSE
-            bytes := convert_to(line, 'UTF8');
-        END IF;
-        line := convert_from(substr(bytes, CASE WHEN substr(bytes, 1, 3) = E'\\xefbbbf' THEN 4 ELSE 1 END), 'UTF8');
         CONTINUE WHEN line ~ E'^[ \t]*$';
 
         IF strpos(line, E'\004') > 0 THEN
@@ -86,6 +74,9 @@ BEGIN
     RAISE INFO 'events imported or already stored: %', events;
 EXCEPTION WHEN OTHERS THEN
     GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
+    IF hint = '' AND SQLSTATE = '22P02' THEN
+        hint := 'Each line must be one whole JSON object. Before joining files, end each with a newline.';
+    END IF;
     RAISE 'line %: %', line_number, SQLERRM
         USING ERRCODE = SQLSTATE, DETAIL = concat_ws(' ', nullif(detail, ''), 'Nothing was imported.'),
               HINT = coalesce(nullif(hint, ''), 'Remove the cause and import the whole file again.');

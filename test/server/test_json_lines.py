@@ -1,10 +1,11 @@
 """tools/export.sql and tools/import.sql."""
 
 import json
+import subprocess
 
 import pytest
 
-from support.psql_tools import run_tool
+from support.psql_tools import TOOLS, run_tool
 
 AWKWARD = 'C:\\new\\. "é😀",\t\r\n\x01\x02\u2028\ufeff\\N'
 EVENTS = [
@@ -46,7 +47,11 @@ def export(origin):
 @pytest.mark.parametrize("saved", [
     pytest.param(lambda text: text, id="clean"),
     pytest.param(lambda text: text.replace("\n", "\r\n"), id="crlf"),
+    pytest.param(lambda text: text.replace("\n", "\r"), id="cr"),
     pytest.param(lambda text: "\ufeff" + text, id="byte-order mark"),
+    pytest.param(lambda text: '\ufeff{}\r\n{}\n\ufeff{}\r\ufeff{}'.format(
+        *text.split("\n")), id="joined files"),
+    pytest.param(lambda text: "\t" + text.replace('": ', '":\t'), id="tabs"),
     pytest.param(lambda text: "\n" + text.replace("\n", "\n\n \t\n"),
                  id="blank lines"),
     pytest.param(lambda text: text.rstrip("\n"), id="no final newline"),
@@ -76,7 +81,17 @@ def test_a_bad_line_is_named_and_nothing_is_stored(db, export):
         ("\\.", "invalid input syntax for type json"),
         (r'{"data": "C:\dir"}', r'Escape sequence "\d" is invalid'),
         (r'{"data": "\u0000"}', "cannot be converted to text"),
-        ([good], "one JSON object"),
+        ('{"data": "a\tb"}', "0x09 must be escaped"),
+        ('{"data": "a\x01\x01b"}', "control character"),
+        ('{"data": "a\x00b"}', "control character"),
+        ("\x1a", "control character"),
+        (json.dumps(good) * 2, "joining files"),
+        (json.dumps(good) + "\ufeff" + json.dumps(good), "joining files"),
+        (json.dumps(good).replace(",", ",\n"), "one whole JSON object"),
+        (json.dumps(good, indent=2), "must be on one line"),
+        (json.dumps([good], indent=2), "not an array"),
+        ([good], "not an array"),
+        ("7", "one JSON object"),
         ({"id": "1", "type": "T"}, '"stream_id" is missing'),
         ({**good, "stream_id": 7}, '"stream_id" must be a string'),
         ({**good, "id": None}, '"id" is required'),
@@ -95,11 +110,44 @@ def test_a_bad_line_is_named_and_nothing_is_stored(db, export):
         assert stored(db) == []
 
 
-def peak_kilobytes(db, lines):
+def import_file(db, path):
+    """Import a file whose bytes run_tool could not pass as text."""
+    return subprocess.run(
+        ["sh", "-c", '"$0" -X -U postgres -h "$1" -f "$2" "$3" < "$4"',
+         db.cluster.bindir / "psql", db.cluster.home, TOOLS / "import.sql",
+         db.name, path], capture_output=True, text=True, timeout=60)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_lines_are_counted_whatever_ends_them(db, tmp_path, end):
+    for bad, cause in [(b"{x", "json"), (b"\x02", "control character"),
+                       (b'"caf\xe9"', "invalid byte sequence")]:
+        (tmp_path / "file").write_bytes(
+            end.encode().join([b" ", b"", bad, b" "]))
+        result = import_file(db, tmp_path / "file")
+        assert result.returncode != 0
+        assert "line 3" in result.stderr and cause in result.stderr
+
+
+def test_utf_16_is_named(db, export, tmp_path):
+    for encoding in "utf-16", "utf-16-le", "utf-16-be":
+        (tmp_path / "file").write_text(export, encoding)
+        result = import_file(db, tmp_path / "file")
+        assert result.returncode != 0 and "UTF-16" in result.stderr
+    assert stored(db) == []
+
+
+def test_input_that_cannot_be_read_is_not_an_empty_file(db, tmp_path):
+    result = import_file(db, tmp_path)
+    assert result.returncode != 0 and "Is a directory" in result.stderr
+    assert "already stored" not in result.stderr
+
+
+def peak_kilobytes(db, lines, end):
     """Import that many new events; the most that the server process held."""
     text = "".join(
         json.dumps({"stream_id": f"{lines}-{n % 1000}", "id": f"{lines}-{n}",
-                    "type": "T", "data": "x" * 200}) + "\n"
+                    "type": "T", "data": "x" * 200}) + end
         for n in range(lines))
     probe = db.cluster.home / "peak.sql"
     probe.write_text(r"""
@@ -111,10 +159,12 @@ def peak_kilobytes(db, lines):
 
 
 @pytest.mark.slow
-def test_import_memory_is_flat(new_cluster):
+@pytest.mark.parametrize("end", ["\n", "\r"])
+def test_import_memory_is_flat(new_cluster, end):
     cluster = new_cluster({"shared_buffers": "2MB", "temp_buffers": "1MB",
                            "work_mem": "1MB", "jit": "off"})
     db = cluster.create_database("big")
-    small, large = peak_kilobytes(db, 20_000), peak_kilobytes(db, 120_000)
+    small = peak_kilobytes(db, 20_000, end)
+    large = peak_kilobytes(db, 120_000, end)
     assert large - small < 3000
     assert run_tool(db, "export").stdout.count("\n") == 140_000
