@@ -22,6 +22,10 @@ SELECT syncsub_execute('in', jsonb_build_array(cloud('{"id": "3", "data_base64":
 SELECT syncsub_execute('in', cloud('{"id": "5", "tags": "a", "metadata": "b"}'));
 SELECT id, source, type, subject, data, tags, metadata FROM syncsub_read('in');
 
+-- "specVersion" makes a CloudEvent too.
+SELECT syncsub_execute('camel', '{"specVersion": "1.0", "id": "camel", "source": "/till", "type": "Sold", "lane": 1}');
+SELECT metadata FROM syncsub_read('camel');
+
 -- A redelivery stores nothing.
 SELECT syncsub_execute('in', cloud('{"id": "5", "tags": "a", "metadata": "b"}')), syncsub_stream_version('in');
 
@@ -53,9 +57,10 @@ SELECT syncsub_to_cloudevent(e) - '{time,position}'::text[] AS exported,
        syncsub_to_cloudevent(e)->'position' = to_jsonb(global_position::text) AS placed
 FROM syncsub_events e WHERE stream_id IS NULL;
 
--- A source that is no URI reference is percent-encoded.
+-- A source that is no URI reference is percent-encoded, and stays apart from one that was written so.
 SELECT syncsub_execute('sources', jsonb_agg(jsonb_build_object('type', 'T', 'source', source)))
-FROM unnest(ARRAY['https://example.com/a?b=c#d', 'urn:a:b', 'a%20b', 'my shop', '100%', 'a#b#c', '1:x']) source;
+FROM unnest(ARRAY['https://example.com/a?b=c#d', 'urn:a:b', 'a%20b', 'a b', 'my shop', '100%', 'a#b#c', '1:x',
+  'https://example.com/é', 'https://example.com/é b']) source;
 SELECT source, syncsub_to_cloudevent(e)->>'source' AS exported FROM syncsub_read('sources') e;
 
 -- Other attributes that the specification forbids are stored, and do not leave.

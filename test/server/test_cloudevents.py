@@ -2,9 +2,12 @@
 
 import json
 import random
+import re
 import subprocess
+from datetime import datetime, timezone
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from support import npm
@@ -14,7 +17,8 @@ SOURCES = [
     "syncsub", "my shop", "é/日本/😀", "100%", "%zz", "%41", "a#b#c", "a[1]",
     "1:x", ":", "a_b:c", "//", "//a@b@c", "http://host:port/", "http://[::1]/",
     "http://[nope]/", "http://[", "urn:a:b", "?", "#", "a\\b", "a\nb", '"<>"',
-    "{x}|^`", "https://user@example.com:80/a?b=c#d"]
+    "{x}|^`", "https://user@example.com:80/a?b=c#d", "a b", "a%20b",
+    "https://example.com/é", "/subscriptions/{id}/topics/a"]
 NAMES = [
     "traceparent", "a1", "7", "Upper", "snake_case", "", "é", "x" * 30, "id",
     "source", "type", "specversion", "time", "subject", "data", "data_base64",
@@ -25,6 +29,61 @@ VALUES = [
 TIMES = ["0001-01-01T00:00:00Z", "9999-12-31T23:59:59.999999Z",
          "0001-01-01T14:00:00+14:00", "9999-12-31T11:59:59-12:00",
          "1883-01-01T00:00:00+05:45", "2024-02-29T12:00:00.5-08:00"]
+
+# Made-up events in the shapes that these senders emit. Each has the attributes
+# that the specification allows, and then those that it forbids.
+SENDERS = {
+    "Azure Blob Storage": ({
+        "source": "/subscriptions/7e1/resourceGroups/shop/providers"
+                  "/Microsoft.Storage/storageAccounts/scans",
+        "type": "Microsoft.Storage.BlobCreated",
+        "subject": "/blobServices/default/containers/in/blobs/März 1.pdf",
+        "time": "2025-03-01T08:15:59.9999999Z", "data": {"contentLength": 9},
+    }, {"dataschema": "#"}),
+    "Azure's .NET client": ({
+        "source": "Shop.Orders", "type": "Placed", "data_base64": "AAEC/w==",
+        "time": "2025-03-01T08:15:00.1234567+00:00",
+        "datacontenttype": "application/octet-stream",
+    }, {"subject": "", "dataSchema": "#", "dataVersion": "2"}),
+    "Google Eventarc": ({
+        "source": "//cloudaudit.googleapis.com/projects/shop/logs/activity",
+        "id": "projects/shop/logs/cloudaudit.googleapis.com%2Factivity9x1",
+        "type": "google.cloud.audit.log.v1.written",
+        "time": "2025-03-01T08:15:00.123456789Z",
+        "recordedtime": "2025-03-01T08:14:59.987654321Z",
+        "datacontenttype": "application/json; charset=utf-8",
+        "dataschema": "https://example.com/audit/v1/Entry.json",
+        "data": {"protoPayload": {"@type": "example.com/Audit"}},
+    }, {"methodName": "tables.insert", "serviceName": "example.com"}),
+    "Amazon EventBridge": ({
+        "source": "arn:aws:s3:::shop-scans", "type": "Object Created",
+        "time": "2025-03-01T08:15:00Z", "region": "eu-north-1",
+        "data": {"object": {"key": "a+b.pdf"}},
+    }, {"detail-type": "Object Created", "resources": ["arn:aws:s3:::a"]}),
+    "Alibaba EventBridge": ({
+        "source": "acs:oss", "type": "oss:ObjectCreated:PutObject",
+        "subject": "acs:oss:cn-beijing:42:scans/发票.pdf",
+        "time": "2025-03-01T16:15:00+08:00", "aliyunaccountid": "42",
+        "aliyunpublishtime": "2025-03-01T16:15:00.250PRC",
+        "datacontenttype": "application/json;charset=utf-8", "data": {},
+    }, {}),
+    "Knative": ({
+        "source": "/apis/v1/namespaces/shop/kafkasources/orders#placed",
+        "type": "dev.knative.kafka.event", "id": "partition:3/offset:17",
+        "subject": "partition:3#17", "time": "0001-01-01T00:00:00Z",
+        "knativeerrorcode": 502, "knativeerrordata": "",
+        "datacontenttype": "text/plain", "data": "two\nlines",
+    }, {"knativeerrordest": {"Host": "sink.shop"}}),
+    "Dapr": ({
+        "source": "checkout", "type": "com.dapr.event.sent", "topic": "orders",
+        "pubsubname": "bus", "tracestate": "", "data": None,
+    }, {"time": "", "datacontenttype": "", "offset": 2 ** 40}),
+}
+
+
+def sent_by(sender):
+    allowed, forbidden = SENDERS[sender]
+    return {"specversion": "1.0", "id": "1", **allowed, **forbidden}
 
 
 def awkward_events(count):
@@ -85,8 +144,54 @@ def test_a_source_with_a_valid_ipv6_host_is_kept(conn, host, valid):
                         " FROM syncsub_events e") == [valid]
 
 
+def test_what_real_senders_emit_is_stored_whole(conn):
+    for sender, (allowed, forbidden) in SENDERS.items():
+        event = sent_by(sender)
+        assert append(conn, sender, event) == 1, sender
+        assert append(conn, sender, event) == 1, sender
+        (row, time), = conn.execute(
+            "SELECT to_jsonb(e), time AT TIME ZONE 'UTC'"
+            " FROM syncsub_read(%s) e", [sender])
+        export, = exported(conn, sender)
+
+        if event.get("time"):
+            # Python too cuts a time to the microsecond.
+            sent = datetime.fromisoformat(event.pop("time"))
+            assert time.replace(tzinfo=timezone.utc) == sent
+            assert datetime.fromisoformat(export["time"]) == sent
+        kept = {"specversion": "1.0", **row, **(row["metadata"] or {})}
+        assert {name: kept[name] for name in event} == event
+
+        for name in "time", "streamid", "streamversion", "position":
+            del export[name]
+        assert export == {name: value for name, value in event.items()
+                          if name not in forbidden}
+
+
+def test_what_cannot_be_stored_is_refused_by_its_cause(conn):
+    for change, cause in [
+        ({"time": "2025-03-01T08:15:00.1234567"}, '"time" .* no UTC offset'),
+        ({"time": "2025-03-01T16:15:00.250PRC"}, '"time" .* an offset'),
+        ({"time": 1740816900}, '"time" .* ISO 8601 string'),
+        ({"specversion": "0.3"}, '"specversion" .* "1.0"'),
+        ({"subject": "x" * 1001}, '"subject" .* too long'),
+    ]:
+        with pytest.raises(psycopg.Error, match=cause):
+            conn.execute("SELECT syncsub_execute('s', %s)",
+                         [json.dumps({**sent_by("Knative"), **change})])
+
+
+def test_the_documented_batch_holds_every_event(conn):
+    page = (Path(__file__).parents[2] / "docs/cloudevents.md").read_text()
+    query, = re.findall(r"^SELECT .*jsonb_agg[^;]*", page, re.MULTILINE)
+    assert column(conn, query) == [[]]
+    assert append(conn, "s", [{"type": "T"}] * 1001) == 1001
+    batch, = column(conn, query)
+    assert [int(event["position"]) for event in batch] == list(range(1, 1002))
+
+
 @pytest.mark.slow
-def test_the_official_sdk_accepts_every_export(exports, tmp_path):
+def test_the_official_sdk_accepts_every_export(conn, exports, tmp_path):
     def objections(events):
         verdicts = json.loads(subprocess.check_output(
             ["node", "judge.mjs"], cwd=tmp_path, input=json.dumps(events),
@@ -99,3 +204,6 @@ def test_the_official_sdk_accepts_every_export(exports, tmp_path):
         {"source": "my shop"}, {"Upper": 1}, {"time": "noon"}, {"id": ""}]]
     assert len(objections(spoiled)) == len(spoiled)
     assert objections(exports) == []
+
+    assert append(conn, "real", list(map(sent_by, SENDERS))) == len(SENDERS)
+    assert objections(exported(conn, "real")) == []
