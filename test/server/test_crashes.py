@@ -12,12 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 from psycopg.types.json import Jsonb
 
+from support.boundaries import is_blind, matches, read
 from support.cluster import wait_until
-from support.helpers import SEED, column
+from support.helpers import SEED, column, outcome
 
 ROUNDS = int(os.environ.get("SYNCSUB_CRASH_ROUNDS", 20))
 WRITERS = 3
-TYPES = ["A", "B", "C"]
+TYPES = ["A", "B", "C"]  # of stream events without tags, all have the last
 TAGS = ["t1", "t2", "t3", "t4"]
 
 SETUP = """
@@ -94,6 +95,9 @@ class Client:
             "data": {"call": name, "size": size, "may_miss": may_miss,
                      "amount": rng.randrange(1000)},
         } for index in range(size)]
+        for event in events:
+            if not event["tags"] and "%(stream)s" in statement:
+                event["type"] = TYPES[-1]
         try:
             conn.execute(statement, {"stream": f"s{rng.randrange(8)}",
                                      "events": Jsonb(events)})
@@ -144,18 +148,14 @@ def kill_one(cluster, conn, condition):
 
 
 def check_boundaries(conn):
-    for types in (TYPES[:1], TYPES[1:], None):
+    for types in (TYPES[:1], TYPES[:2], TYPES[1:], None):
         for tags in (TAGS[:1], TAGS[2:], None):
             item = {key: value for key, value
                     in (("types", types), ("tags", tags)) if value}
-            read = conn.execute(
-                "SELECT global_position FROM syncsub_dcb_read(%s)",
-                [Jsonb([item] if item else [])]).fetchall()
-            assert read == conn.execute("""
-                SELECT global_position FROM syncsub_events
-                WHERE (stream_id IS NULL OR tags <> '{}')
-                  AND type = ANY (%s) AND tags @> %s::text[] ORDER BY 1
-            """, [types or TYPES, tags or []]).fetchall(), item
+            query = [item] if item else []
+            assert outcome(read, conn, query) == (
+                "55000" if is_blind(conn, query) else matches(conn, query)
+            ), query
 
 
 def check(conn, client):

@@ -4,13 +4,14 @@ import random
 
 import pytest
 
-from support.boundaries import execute, matches, random_query, read
+from support.boundaries import execute, is_blind, matches, random_query, read
 from support.helpers import SECONDS, SEED, append, outcome
 
 # Some are prefixes of others, differ only in case, or are both type and tag.
 TYPES = {"A": 60, "AB": 30, "a": 9, "rare": 1}
 TAGS = {"dense": 0.9, "half": 0.5, "half:1": 0.5, "A": 0.2, "Half": 0.1,
         "é ü": 0.05, "rare": 0.005, "rarer": 0.001}
+UNTAGGED = "AB"  # the one type that has stream events without tags
 
 
 @pytest.fixture
@@ -31,18 +32,25 @@ def last(conn, rng):
             if rng.random() < 0.5:
                 execute(conn, events)
             else:
+                for e in events:
+                    e["type"] = e["type"] if e["tags"] else UNTAGGED
                 assert append(conn, f"s-{number}", events) == len(events)
+    assert append(conn, "s", {"type": UNTAGGED}) == 1
     return execute(conn, event())
 
 
 def queries(rng):
     yield []
+    yield [{"tags": ["dense"]}, {"types": ["absent", UNTAGGED]}]
     for _ in range(int(25 * SECONDS)):
         yield random_query(rng, [*TYPES, "absent"], [*TAGS, "absent"])
 
 
 def test_random_reads(conn, rng, last):
     for query in queries(rng):
+        if is_blind(conn, query):
+            assert outcome(read, conn, query) == "55000", query
+            continue
         expected = matches(conn, query)
         assert read(conn, query) == expected, query
 
@@ -59,6 +67,9 @@ def test_a_condition_fails_up_to_its_last_match(conn, rng, last):
 
     for query in queries(rng):
         highest = max(matches(conn, query), default=0)
+        if is_blind(conn, query):
+            assert attempt(query, highest) == "55000", query
+            continue
         assert isinstance(attempt(query, highest), int), query
         if highest:
             assert attempt(query, highest - 1) == "SY003", query

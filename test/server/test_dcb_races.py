@@ -1,6 +1,6 @@
 """Boundaries under load: overlapping ones are exact, disjoint ones free.
 
-See support.py for longer runs and other seeds.
+See support/helpers.py for longer runs and other seeds.
 """
 
 import random
@@ -113,8 +113,11 @@ class Client:
         return self.end_somehow(lambda: execute(self.conn, self.events()))
 
     def stream(self):
+        """A query that names the type of an untagged one would be refused."""
+        events = [event if event["tags"] else {"type": "Unnamed"}
+                  for event in self.events()]
         return self.end_somehow(lambda: append(
-            self.conn, f"s-{self.rng.randrange(20)}", self.events()))
+            self.conn, f"s-{self.rng.randrange(20)}", events))
 
 
 def wrong_decisions(conn, queries):

@@ -3,10 +3,11 @@
 from collections import Counter
 
 import pytest
+from psycopg.types.json import Jsonb
 
 from support.helpers import (
-    append, append_in_turn, assert_handled_once, at_each_level, column, race,
-    tally)
+    append, append_in_turn, assert_handled_once, at_each_level, column,
+    outcome, race, tally)
 
 
 @pytest.fixture(autouse=True)
@@ -124,12 +125,20 @@ def test_one_winner_for_each_id(db, conn, subscribed, level):
 
 @at_each_level
 def test_backfill_is_exact_under_load(db, conn, level):
+    def write(conn, stream):
+        with conn.transaction():
+            conn.execute("SELECT syncsub_execute(%s, %s)",
+                         [stream, Jsonb(batch(5))])
+            conn.execute("SELECT pg_sleep(0.01)")
+
     def work(conn, session, number):
         if session > 0:
             for _ in range(10):
-                with conn.transaction():
-                    append(conn, f"stream-{session}", batch(5))
-                    conn.execute("SELECT pg_sleep(0.01)")
+                failure = outcome(write, conn, f"stream-{session}")
+                if failure:
+                    # Its snapshot is from before the backfill.
+                    assert failure == "40001" and level != "read committed"
+                    write(conn, f"stream-{session}")
         elif number == 1:
             conn.execute("""
                 BEGIN ISOLATION LEVEL READ COMMITTED;

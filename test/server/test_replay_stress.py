@@ -1,6 +1,6 @@
 """The feed, catch-up, rebuild and the worker, under writes and interruptions.
 
-See support.py for longer runs and other seeds.
+See support/helpers.py for longer runs and other seeds.
 """
 
 import random

@@ -20,17 +20,18 @@ def subscribe(conn, name, body, options=""):
         SELECT syncsub_subscribe('{name}', '{name}', '{{T}}' {options})""")
 
 
-def test_a_slow_catch_up_holds_the_writers_for_one_event(conn):
+def test_a_slow_catch_up_holds_the_writers_for_one_write(conn):
     conn.execute("CREATE TABLE held (writers boolean)")
     subscribe(conn, "slow", """
-        PERFORM pg_sleep(0.05);
+        PERFORM pg_sleep(0.03);
         INSERT INTO held SELECT EXISTS (
           SELECT FROM pg_locks WHERE relation = 'syncsub_writers'::regclass
                                  AND mode = 'ShareRowExclusiveLock')""")
-    conn.execute(f"SELECT syncsub_import('s', {EVENTS})", [6])
+    for _ in range(6):
+        conn.execute(f"SELECT syncsub_import('s', {EVENTS})", [2])
     conn.execute("CALL syncsub_catch_up('slow')")
     assert conn.execute("SELECT count(*), count(*) FILTER (WHERE writers)"
-                        " FROM held").fetchone() == (6, 1)
+                        " FROM held").fetchone() == (12, 2)
 
 
 def test_an_interrupted_catch_up_shows_in_the_status(conn):

@@ -153,7 +153,7 @@ def wait_for_replay(standby, lsn):
 
 def check_indexes(conn, function):
     indexes = column(conn, INDEXES)
-    assert {"syncsub_events_stream", "syncsub_keys_pkey"} < set(indexes)
+    assert {"syncsub_events_stream", "syncsub_keys_by_key"} < set(indexes)
     for index in indexes:
         conn.execute(
             f"SELECT {function}(%s::regclass, heapallindexed => true)",

@@ -1,6 +1,7 @@
 """The background worker comes and goes by itself, and is in nobody's way."""
 
 import os
+import re
 import signal
 import time
 
@@ -128,7 +129,10 @@ def test_a_failure_backs_off_and_holds_up_no_other(db, conn):
     wait_until(
         lambda: column(conn, "SELECT last_value FROM attempts")[0] >= 4, 10)
     assert time.monotonic() - started >= 0.1 + 0.2 + 0.4
-    assert problem(conn, "failing") == "out of order"
+    assert re.fullmatch(
+        r'event "T" at position 1 \(stream "a", version 1\) failed with'
+        r" SQLSTATE P0004 after \d+ attempts: out of order",
+        problem(conn, "failing"))
     write(conn, "a")
     await_seen(conn, 2)
     assert not wait(conn, "failing", "0")
@@ -252,6 +256,7 @@ def test_the_back_off_outlasts_other_changes_and_the_worker(db, conn):
         SELECT syncsub_subscribe('failing', 'fail', mode => 'async');
         SELECT syncsub_subscribe('other', 'note');
     """)
+    logged_before = len(db.cluster.log())
     write(conn, "a")
     wait_until(lambda: problem(conn, "failing") is not None)
     started = time.monotonic()
@@ -267,4 +272,5 @@ def test_the_back_off_outlasts_other_changes_and_the_worker(db, conn):
     # Six attempts take 3.1 seconds, and each later one takes three more.
     allowed = 6 + (time.monotonic() - started) / 3
     assert column(conn, "SELECT last_value FROM calls")[0] <= allowed
-    assert db.cluster.log().count('"failing" failed, and will be') == 1
+    log = db.cluster.log()[logged_before:]
+    assert log.count('"failing" failed, and will be') == 1

@@ -10,11 +10,22 @@ MATCHES = """
           AND (i.tags IS NULL OR e.tags @> i.tags)))
     ORDER BY 1
 """
+UNSEEN = """
+    SELECT FROM syncsub_events e,
+        jsonb_to_recordset(%s) i (types text[], tags text[])
+    WHERE e.tags = '{}' AND stream_id IS NOT NULL
+      AND i.tags IS NULL AND e.type = ANY (i.types) LIMIT 1
+"""
 
 
 def matches(conn, query):
     return [position for position, in conn.execute(
         MATCHES, {"query": Jsonb(query)})]
+
+
+def is_blind(conn, query):
+    """Does an item without tags name a type with untagged stream events?"""
+    return conn.execute(UNSEEN, [Jsonb(query)]).rowcount > 0
 
 
 def read(conn, query, after=0, max_count=None):

@@ -7,7 +7,7 @@ makes other choices; the timing is the machine's own either way.
 import os
 import threading
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 import psycopg
 import pytest
@@ -30,7 +30,10 @@ def assert_handled_once(conn):
 
 
 def race(db, level, sessions, rounds, work):
-    """Call work(conn, session, round); all start each round together."""
+    """Call work(conn, session, round); all start each round together.
+
+    If a session raises, the others end with that round, and so does this.
+    """
     barrier = threading.Barrier(sessions, timeout=60)
 
     def run(session):
@@ -46,7 +49,16 @@ def race(db, level, sessions, rounds, work):
 
     with ThreadPoolExecutor(sessions) as pool:
         futures = [pool.submit(run, session) for session in range(sessions)]
-        return list(zip(*(future.result() for future in futures)))
+        try:
+            wait(futures, return_when=FIRST_EXCEPTION)
+        finally:
+            barrier.abort()
+
+    # A broken barrier is only the echo of another session's error.
+    for future in futures:
+        if not isinstance(future.exception(), threading.BrokenBarrierError):
+            future.result()
+    return list(zip(*(future.result() for future in futures)))
 
 
 def outcome(function, *arguments):
