@@ -9,6 +9,39 @@ from support.release import UPDATE
 
 slow = pytest.mark.slow
 
+SETTINGS = {
+    "TimeZone": "Asia/Kolkata", "DateStyle": "ISO, DMY",
+    "IntervalStyle": "iso_8601", "extra_float_digits": "-3",
+    "bytea_output": "escape",
+    "default_text_search_config": "pg_catalog.german"}
+
+OTHER_SUPERUSER = """
+    CREATE ROLE operator SUPERUSER;
+    ALTER DEFAULT PRIVILEGES FOR ROLE operator
+        GRANT ALL ON TABLES TO tenant, PUBLIC;
+    ALTER DEFAULT PRIVILEGES FOR ROLE operator IN SCHEMA "Event Store"
+        GRANT ALL ON TABLES TO reader WITH GRANT OPTION;
+    ALTER DEFAULT PRIVILEGES FOR ROLE operator
+        GRANT ALL ON SEQUENCES TO tenant;
+    ALTER DEFAULT PRIVILEGES FOR ROLE operator
+        GRANT ALL ON FUNCTIONS TO tenant;
+    ALTER DEFAULT PRIVILEGES FOR ROLE operator GRANT ALL ON TYPES TO tenant;
+"""
+
+# Names of the release, of this version, and of the update script alone.
+OVERLOADED = ["import", "wait", "is_origin", "mirror", "skip", "advance",
+              "skip_positions", "run_outside_script"]
+OVERLOAD = """
+    CREATE FUNCTION syncsub_{0}(point) RETURNS void BEGIN ATOMIC END;
+    ALTER FUNCTION syncsub_{0}(point) OWNER TO tenant;
+    GRANT EXECUTE ON FUNCTION syncsub_{0}(point) TO reader;
+"""
+OVERLOADS = """
+    SELECT proname, proowner::regrole::text, proacl::text FROM pg_proc
+    WHERE proname ~ '^syncsub_' AND oidvectortypes(proargtypes) = 'point'
+    ORDER BY 1
+"""
+
 
 def storage(conn):
     """The events' files, with TOAST and indexes, and their row versions."""
@@ -24,6 +57,17 @@ def storage(conn):
     return {*files, *rows}
 
 
+def assert_equals_a_fresh_install(store):
+    """In its objects, their owners and each role's privileges."""
+    fresh_store = old_store.create_empty(store.cluster, "fresh")
+    with connect(store) as updated, connect(fresh_store) as fresh:
+        assert catalog.privileges(updated) == catalog.privileges(fresh)
+        assert catalog.privileges(updated).keys() >= {*old_store.LEVELS}
+        updated.execute(old_store.DROP_ADDITIONS)
+        assert catalog.differences(
+            catalog.describe(updated), catalog.describe(fresh)) == {}
+
+
 def test_the_store_is_kept_and_carries_on(installation, store):
     with connect(store) as conn:
         layout = old_store.layout(conn)
@@ -33,6 +77,7 @@ def test_the_store_is_kept_and_carries_on(installation, store):
     installation.install_checkout()
     old_store.update(store)
 
+    old_store.assert_reader_can_dump(store)
     with connect(store) as conn:
         assert places - storage(conn) == set()
         assert old_store.contents(conn, layout) == contents
@@ -54,14 +99,63 @@ def test_the_schema_and_levels_equal_a_fresh_install(installation, store):
     installation.install_checkout()
     old_store.update(store)
 
-    fresh_store = old_store.create_empty(store.cluster, "fresh")
-    with connect(store) as updated, connect(fresh_store) as fresh:
-        assert released - catalog.signatures(updated) == set()
-        assert catalog.privileges(updated) == catalog.privileges(fresh)
-        assert catalog.privileges(updated).keys() >= {*old_store.LEVELS}
-        updated.execute(old_store.DROP_ADDITIONS)
-        assert catalog.differences(
-            catalog.describe(updated), catalog.describe(fresh)) == {}
+    with connect(store) as conn:
+        assert released - catalog.signatures(conn) == set()
+    assert_equals_a_fresh_install(store)
+
+
+@slow
+def test_another_superusers_defaults_leave_no_trace(installation, store):
+    installation.install_checkout()
+    with connect(store) as conn:
+        conn.execute(OTHER_SUPERUSER)
+        conn.execute("SET SESSION AUTHORIZATION operator")
+        conn.execute(UPDATE)
+        conn.execute("RESET SESSION AUTHORIZATION")
+        # Those for the schema would count as one of its objects.
+        conn.execute("""
+            ALTER DEFAULT PRIVILEGES FOR ROLE operator IN SCHEMA "Event Store"
+            REVOKE ALL ON TABLES FROM reader""")
+    assert_equals_a_fresh_install(store)
+
+
+@slow
+def test_a_users_overloads_are_not_taken_for_members(installation, store):
+    with connect(store) as conn:
+        for name in OVERLOADED:
+            conn.execute(OVERLOAD.format(name))
+        overloads = conn.execute(OVERLOADS).fetchall()
+    assert len(overloads) == len(OVERLOADED)
+
+    installation.install_checkout()
+    old_store.update(store)
+
+    with connect(store) as conn:
+        assert conn.execute(OVERLOADS).fetchall() == overloads
+        for name in OVERLOADED:
+            conn.execute(f"DROP FUNCTION syncsub_{name}(point)")
+    assert_equals_a_fresh_install(store)
+
+
+@slow
+def test_handlers_take_and_report_the_sessions_settings(installation, store):
+    installation.install_checkout()
+    warnings = []
+    with connect(store) as conn:
+        ids = column(conn, "SELECT id FROM syncsub_subscriptions ORDER BY 1")
+        for setting in SETTINGS.items():
+            conn.execute("SELECT set_config(%s, %s, false)", setting)
+        conn.add_notice_handler(lambda notice: warnings.append(
+            (notice.severity, notice.message_detail)))
+        conn.execute(UPDATE)
+
+    [(severity, detail)] = warnings
+    assert severity == "WARNING"
+    assert ",".join(ids) in detail
+    for name, value in SETTINGS.items():
+        assert f"{name}={value}" in detail
+    with connect(store) as conn:
+        assert old_store.settings_of_a_handler(conn, SETTINGS) == SETTINGS
 
 
 @slow
@@ -125,7 +219,7 @@ def test_the_comparison_of_schemas_notices_each_kind_of_change(conn):
         "GRANT EXECUTE ON FUNCTION syncsub_head TO PUBLIC",
         "GRANT SELECT (id) ON syncsub_events TO PUBLIC",
         "DELETE FROM pg_init_privs WHERE objoid = 'syncsub_head'::regproc",
-        "UPDATE pg_extension SET extcondition[1] = 'WHERE false'",
+        "UPDATE pg_extension SET extcondition[1] = 'WHERE true'",
     ]
     before = catalog.describe(conn)
     for change in changes:

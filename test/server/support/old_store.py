@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from psycopg import sql
 from psycopg.types.json import Jsonb
 
-from support import catalog, release
+from support import boundaries, catalog, release
 from support.cluster import wait_until
 from support.helpers import IN_STORE, append, column, outcome
 from support.sample import wait_for
@@ -289,11 +289,38 @@ def update(database):
         assert catalog.version(conn) != release.VERSION
 
 
+def dump_as_reader(database):
+    """Run pg_dump on the store, with no more rights than a reader has."""
+    return database.run(
+        "pg_dump", "--role=reader", "--extension=syncsub",
+        '--schema="Event Store"', check=False)
+
+
+def assert_reader_can_dump(database):
+    dump = dump_as_reader(database)
+    assert (dump.returncode, dump.stderr) == (0, "")
+    assert "\tb-2\t/till\t" in dump.stdout
+
+
 def trails(conn):
     return dict(conn.execute("""
         SELECT subscription, jsonb_object_agg(stream, trail) FROM trails
         GROUP BY 1
     """).fetchall())
+
+
+def settings_of_a_handler(conn, names):
+    """The values of these settings while the subscription plain runs."""
+    with conn.transaction(force_rollback=True):
+        conn.execute(sql.SQL("""
+            CREATE TABLE app.settings (name text, value text);
+            CREATE OR REPLACE FUNCTION app.note_plain(e syncsub_event)
+            RETURNS void BEGIN ATOMIC
+                INSERT INTO settings SELECT name, current_setting(name)
+                FROM unnest({}::text[]) name;
+            END""").format(sql.Literal(list(names))))
+        assert append(conn, "settings", paid(0)) == 1
+        return dict(conn.execute("TABLE settings").fetchall())
 
 
 def layout(conn, views=True):
@@ -315,7 +342,9 @@ def paid(number):
 def assert_carries_on(conn):
     """The store does what it would have done next under the release."""
     assert_repeats_are_recognised(conn)
+    assert_only_new_commands_have_fingerprints(conn)
     assert_rules_hold(conn)
+    assert_untagged_events_are_known(conn)
     assert_backlogs_are_delivered(conn)
     assert_new_events_are_delivered(conn)
     assert_events_can_be_erased(conn)
@@ -336,6 +365,39 @@ def assert_repeats_are_recognised(conn):
     assert trails(conn) == before
     assert events == column(
         conn, "SELECT e::text FROM syncsub_events e ORDER BY 1")
+
+
+def assert_only_new_commands_have_fingerprints(conn):
+    def decide(stream, number, command_id):
+        return outcome(lambda: conn.execute(
+            "SELECT data FROM syncsub_decide(%s, 'pay', %s, %s)",
+            [stream, Jsonb({"data": number}), command_id]).fetchall())
+
+    assert decide("a", 0, "first") == [(4,)]
+    assert decide("b", 4, "first") == "SY002"
+    assert column(conn, """
+        SELECT data FROM syncsub_dcb_decide(
+            '[{"tags": ["z"]}]', 'pay', '{"data": 0}', 'second')""") == [5]
+    with conn.transaction(force_rollback=True):
+        assert decide("a", 9, "new") == decide("a", 9, "new") == [(9,)]
+        assert decide("a", 0, "new") == "SY002"
+
+
+def assert_untagged_events_are_known(conn):
+    def read(type, **more):
+        return outcome(boundaries.read, conn, [{"types": [type], **more}])
+
+    for type in "Paid", "Booked", "Scanned", "Mailed":
+        assert read(type) == "55000", type
+    assert len(read("Paid", tags=["x"])) == 2
+    assert len(read("Joined")) == 1
+    assert read("Left") == []
+    with conn.transaction(force_rollback=True):
+        conn.execute("""
+            SELECT syncsub_redact(global_position, '{"tags": ["z"]}')
+            FROM syncsub_read('binary');
+            SELECT syncsub_delete_stream('large')""")
+        assert len(read("Scanned")) == 1
 
 
 def assert_rules_hold(conn):

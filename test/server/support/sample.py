@@ -135,8 +135,11 @@ def contents(conn):
     """All that a copy has in common with its original, projection included."""
     found = {"seen": seen(conn), "grants": conn.execute(GRANTS).fetchall(),
              "triggers": conn.execute(TRIGGERS).fetchall()}
+    # A copy derives these rows anew, and their positions are only hints.
+    found["untagged types"] = column(
+        conn, "SELECT DISTINCT type FROM syncsub_untagged ORDER BY 1")
     for name, kind, _ in conn.execute(MEMBERS).fetchall():
-        if kind == "r":
+        if kind == "r" and name != "syncsub_untagged":
             found[name] = column(conn, sql.SQL(
                 "SELECT t::text FROM {} t ORDER BY 1"
             ).format(sql.Identifier(name)))
@@ -174,6 +177,8 @@ def assert_store_carries_on(conn, after):
         assert append(conn, "other", event) == "SY002"
     assert append(conn, "b", {"type": "T", "data": 2, "id": "b-1"}, 0) == 1
 
+    assert outcome(conn.execute, """
+        SELECT syncsub_dcb_read('[{"types": ["T"]}]')""") == "55000"
     boundary = """'[{"tags": ["x"]}, {"types": ["Untagged"]}]'"""
     assert column(conn, f"""
         SELECT global_position FROM syncsub_dcb_read({boundary})
