@@ -5,8 +5,10 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from psycopg.types.json import Jsonb
 
 from support.cluster import Database, wait_until
+from support.helpers import column
 from support.psql_tools import run_tool
 
 pytestmark = pytest.mark.slow
@@ -141,3 +143,67 @@ def test_a_gap_in_a_stream_needs_renumber(db, conn):
     assert events(conn) == [
         (stream, version - (stream == "kind0-1"), *rest)
         for stream, version, *rest in messages(conn)]
+
+
+@pytest.fixture
+def admin(cluster, db):
+    """psql's arguments to run as an admin that owns Message DB's objects."""
+    with db.connect() as conn:
+        conn.execute("""
+            CREATE ROLE migrator LOGIN;
+            SELECT syncsub_grant('migrator', 'admin');
+            ALTER SCHEMA message_store OWNER TO migrator;
+            ALTER TABLE messages OWNER TO migrator;
+        """)
+        yield ["--username=migrator"]
+        conn.execute("""
+            REASSIGN OWNED BY migrator TO postgres;
+            DROP OWNED BY migrator;
+            DROP ROLE migrator;
+        """)
+
+
+def leave_a_gap(conn, size):
+    with conn.transaction(force_rollback=True):
+        for _ in range(size):
+            write(conn, "undone-1")
+
+
+def positions(conn, table):
+    return column(conn, f"SELECT global_position FROM {table} ORDER BY 1")
+
+
+def write_in_syncsub(conn, count=1):
+    """The last of the new events' positions."""
+    conn.execute("SELECT syncsub_execute('native-1', %s)",
+                 [Jsonb([{"type": "T"}] * count)])
+    return positions(conn, "syncsub_events")[-1]
+
+
+def test_positions_are_kept_and_new_ones_are_higher(db, conn, admin):
+    for gap in 1, 40:
+        leave_a_gap(conn, gap)
+        write(conn, "kind0-1")
+    migrate(db, *admin)
+    assert positions(conn, "syncsub_events") == [*range(1, 26), 27, 68]
+
+    # A consumer may have saved the position of a message since deleted.
+    leave_a_gap(conn, 3)
+    write(conn, "kept-1")
+    write(conn, "deleted-1")
+    conn.execute("DELETE FROM messages WHERE stream_name = 'deleted-1'")
+    migrate(db, *admin)
+    assert events(conn) == messages(conn)
+    assert positions(conn, "syncsub_events") == positions(conn, "messages")
+    assert write_in_syncsub(conn) == 74
+    assert positions(conn, "syncsub_read_all(27)") == [68, 72, 74]
+
+
+def test_positions_that_the_store_has_passed_move_up(db, conn, admin):
+    leave_a_gap(conn, 10)
+    write(conn, "kind0-1")
+    assert write_in_syncsub(conn, 3) == 3
+    migrate(db, *admin)
+    assert events(conn)[3:] == messages(conn)
+    assert positions(conn, "syncsub_events") == [*range(1, 29), 36]
+    assert write_in_syncsub(conn) == 37
