@@ -246,24 +246,20 @@ def test_an_update_among_busy_writers_loses_nothing(installation, store, call):
             stream: (trails[name][stream], "55000") for stream in results}
 
 
-def test_an_old_rebuild_ends_where_the_update_finds_it(installation, store):
-    """It may do another batch while the update tries for all of its locks."""
-    def update_and_look():
-        with new.transaction():
-            new.execute(UPDATE)
-            return old_store.trails(new)["rebuilt"]
-
+def test_an_old_rebuild_ends_with_the_batch_that_it_is_in(installation, store):
+    # Else more batches may pass while the update tries for all of its locks.
+    at_once = f"LOCK syncsub_progress; {UPDATE}"
     with old_session(store) as old, connect(store) as new:
         installation.install_checkout()
         with ThreadPoolExecutor() as pool, old_store.gate(store, "rebuilt", 1):
             rebuild = pool.submit(outcome, old.execute, """
                 CALL syncsub_rebuild('rebuilt', 'reset_rebuilt')""")
             wait_until_blocked(store, old)
-            update = pool.submit(update_and_look)
+            update = pool.submit(new.execute, at_once)
             wait_until_blocked(store, new)
-        assert update.result()["a"][0] == 1
+        update.result()
         assert rebuild.result() == "55000"
-        assert old_store.trails(new)["rebuilt"] == update.result()
+        assert old_store.trails(new)["rebuilt"] == {"a": [1]}
     assert_carries_on(store)
 
 
