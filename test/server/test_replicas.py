@@ -3,12 +3,12 @@
 import re
 
 import pytest
-from psycopg import sql
-from psycopg.conninfo import make_conninfo
 
-from support import sample
+from support import sample, trails
 from support.cluster import Database, wait_until
 from support.helpers import append, column, outcome
+from support.servers import (
+    JUMP, LOGICAL, replicate, wait_for_standby, wait_for_subscriber)
 
 EVENT = """'{"type": "T", "data": 9}'"""
 READS = [
@@ -55,7 +55,6 @@ WRITES = [
     "SELECT syncsub_grant('sample_reader', 'writer')",
     "SELECT syncsub_revoke('sample_reader')",
 ]
-LOGICAL = {"wal_level": "logical", "wal_retrieve_retry_interval": "100ms"}
 
 
 def answers(conn, queries):
@@ -81,9 +80,7 @@ def test_standby_reads_refuses_the_rest_and_takes_over(new_cluster):
             CREATE FUNCTION start_over() RETURNS void LANGUAGE sql
                 AS 'DELETE FROM seen';
         """)
-        lsn, = column(old, "SELECT pg_current_wal_lsn()")
-        wait_until(lambda: new.execute(
-            "SELECT pg_last_wal_replay_lsn() >= %s", [lsn]).fetchone()[0])
+        wait_for_standby(old, new)
 
         assert sample.contents(new) == sample.contents(old)
         new.execute("SET ROLE sample_reader")
@@ -96,6 +93,9 @@ def test_standby_reads_refuses_the_rest_and_takes_over(new_cluster):
         primary.stop("immediate")
         assert column(new, "SELECT pg_promote()") == [True]
         sample.assert_carries_on(new)
+        assert column(new, """
+            SELECT global_position FROM syncsub_read('a')
+        """) == [1, 2, JUMP + 1, JUMP + 2]
 
 
 @pytest.fixture
@@ -106,26 +106,6 @@ def pair(new_cluster):
                      for _ in range(2))
     with sample.connect(first) as old, sample.connect(second) as new:
         yield old, new
-
-
-def replicate(old, new, tables):
-    old.execute(f"CREATE PUBLICATION store FOR {tables}")
-    address = make_conninfo(
-        host=old.info.host, dbname=old.info.dbname, user=old.info.user)
-    new.execute(sql.SQL(
-        "CREATE SUBSCRIPTION store CONNECTION {} PUBLICATION store"
-    ).format(sql.Literal(address)))
-    wait_until(lambda: column(new, """
-        SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel
-    """) == [True], timeout=60)
-
-
-def wait_for_subscriber(old):
-    # The message gives the server something to flush, and so to send.
-    lsn, = column(old, "SELECT pg_logical_emit_message(true, 'test', '')")
-    wait_until(lambda: old.execute("""
-        SELECT FROM pg_stat_replication WHERE replay_lsn >= %s
-    """, [lsn]).rowcount)
 
 
 def fill_and_replicate(old, new, tables, arrival):
@@ -151,9 +131,13 @@ def test_subscriber_to_all_tables_takes_over(pair, arrival):
     assert not_refused(new, FEED + EVENT_WRITES, "55000") == {}
 
     new.execute("ALTER SUBSCRIPTION store DISABLE")
+    assert not_refused(new, FEED + EVENT_WRITES, "55000") == {}
+
+    new.execute("DROP SUBSCRIPTION store")
     sample.assert_carries_on(new)
 
 
+@pytest.mark.slow
 @by_arrival
 def test_subscriber_to_the_events_alone_takes_over(pair, arrival):
     old, new = pair
@@ -205,6 +189,92 @@ def test_erasure_reaches_a_subscriber(pair, tables):
     wait_for_subscriber(old)
     assert column(new, "SELECT count(*) FROM syncsub_events") == [0]
     assert answers(new, keys) == answers(old, keys)
+
+
+@pytest.fixture
+def replicating(new_cluster):
+    """Two Databases; the second gets the events, and subscribes to them."""
+    publisher = trails.create(new_cluster(LOGICAL))
+    subscriber = trails.create(
+        new_cluster({**LOGICAL, "shared_preload_libraries": "syncsub"}))
+    with publisher.connect() as old, subscriber.connect() as new:
+        trails.subscribe(new, "async")
+        replicate(old, new, "TABLE syncsub_events, gates")
+    return publisher, subscriber
+
+
+def assert_is_replica(conn):
+    assert not_refused(conn, FEED + EVENT_WRITES, "55000") == {}
+    assert trails.delivered(conn, "async") == {}
+
+
+def take_over(old, new):
+    new.execute("ALTER SUBSCRIPTION store ENABLE")
+    wait_for_subscriber(old)
+    new.execute("DROP SUBSCRIPTION store")
+    assert trails.stored(new) == trails.stored(old)
+    trails.write(new, "a")
+    trails.assert_delivered(new, "async")
+
+
+@pytest.mark.slow
+def test_subscription_disabled_for_a_moment_loses_nothing(replicating):
+    publisher, subscriber = replicating
+    with publisher.connect() as old, publisher.connect() as late:
+        with late.transaction():
+            trails.write(late, "late")
+            trails.write(old, "a")
+            wait_for_subscriber(old)
+            with subscriber.connect() as new:
+                new.execute("ALTER SUBSCRIPTION store DISABLE")
+            subscriber.cluster.restart()
+        with subscriber.connect() as new:
+            assert_is_replica(new)
+            trails.wait_for_problem(
+                new, "async", "until the logical subscription .* is dropped")
+            assert_is_replica(new)
+            take_over(old, new)
+            assert trails.stored(new) == {"late": [1], "a": [2, 3]}
+
+
+@pytest.mark.slow
+def test_subscription_disabled_while_it_applies_loses_nothing(replicating):
+    publisher, subscriber = replicating
+    with (publisher.connect() as old, subscriber.connect() as new,
+          subscriber.connect() as obstacle):
+        with obstacle.transaction():
+            obstacle.execute("LOCK gates")
+            with old.transaction():
+                trails.write(old, "a", 3)
+                old.execute("INSERT INTO gates VALUES (0)")
+            wait_until(lambda: new.execute("""
+                SELECT FROM pg_locks
+                WHERE relation = 'gates'::regclass AND NOT granted
+            """).rowcount)
+            new.execute("ALTER SUBSCRIPTION store DISABLE")
+            new.execute("SET lock_timeout = '1s'")
+            exceptions = not_refused(new, FEED + EVENT_WRITES, "55000")
+            new.execute("RESET lock_timeout")
+        take_over(old, new)
+        assert trails.stored(new) == {"a": [1, 2, 3, 4]}
+        assert exceptions == {}
+
+
+@pytest.mark.slow
+def test_template_copy_of_a_subscriber_takes_writes(replicating):
+    publisher, subscriber = replicating
+    with publisher.connect() as old, subscriber.connect() as new:
+        trails.write(old, "a", 2)
+        wait_for_subscriber(old)
+        new.execute("ALTER SUBSCRIPTION store DISABLE")
+    subscriber.cluster.run("createdb", "--template", subscriber.name, "copy")
+
+    with subscriber.cluster.connect("copy") as copy:
+        trails.write(copy, "a")
+        trails.assert_delivered(copy, "async")
+        assert trails.stored(copy) == {"a": [1, 2, 3]}
+    with subscriber.connect() as new:
+        assert_is_replica(new)
 
 
 def test_logical_decoding_sees_every_append(new_cluster):

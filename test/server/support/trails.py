@@ -1,0 +1,157 @@
+"""A store whose projection shows any event that is lost, repeated or late.
+
+A handler adds each position to the row of its stream. It trusts that row to be
+there, so it also goes wrong if it runs before a restore has brought the row.
+The table's name sorts after syncsub's, so a restore loads it after them.
+"""
+
+import re
+from contextlib import contextmanager
+
+from psycopg.rows import namedtuple_row
+from psycopg.types.json import Jsonb
+
+from support.cluster import wait_until
+from support.helpers import column
+from support.sample import wait_for
+
+ALERT = """
+    SELECT id, state, missed, lag, lag_time, problem FROM syncsub_status
+    WHERE problem IS NOT NULL OR missed > 0 OR state <> 'running'
+       OR lag_time > '10s'
+"""
+
+# From the position in `gates` on, a handler waits; from that in `faults` on,
+# it fails.
+SCHEMA = """
+    CREATE TABLE trails (subscription text, stream text, trail bigint[],
+                         PRIMARY KEY (subscription, stream));
+    CREATE TABLE gates (start bigint PRIMARY KEY);
+    CREATE TABLE faults (start bigint PRIMARY KEY);
+
+    CREATE FUNCTION note(name text, e syncsub_event) RETURNS void
+    LANGUAGE plpgsql AS $$
+    BEGIN
+        WHILE EXISTS (SELECT FROM gates WHERE start <= e.global_position) LOOP
+            PERFORM pg_sleep(0.02);
+        END LOOP;
+        IF EXISTS (SELECT FROM faults WHERE start <= e.global_position) THEN
+            RAISE 'out of order' USING ERRCODE = 'TR001';
+        END IF;
+        UPDATE trails SET trail = trail || e.global_position
+        WHERE (subscription, stream) = (name, e.stream_id);
+        IF NOT FOUND THEN
+            INSERT INTO trails
+            VALUES (name, e.stream_id, ARRAY[e.global_position]);
+        END IF;
+    END $$;
+    CREATE FUNCTION note_sync(e syncsub_event) RETURNS void
+        LANGUAGE sql AS $$ SELECT note('sync', e) $$;
+    CREATE FUNCTION note_async(e syncsub_event) RETURNS void
+        LANGUAGE sql AS $$ SELECT note('async', e) $$;
+    CREATE FUNCTION reset_async() RETURNS void
+        LANGUAGE sql AS $$ DELETE FROM trails WHERE subscription = 'async' $$;
+    CREATE FUNCTION obey(syncsub_event[], jsonb) RETURNS jsonb RETURN $2;
+"""
+
+
+def create(cluster, *modes, name="store"):
+    database = cluster.create_database(name)
+    with database.connect() as conn:
+        conn.execute(SCHEMA)
+        subscribe(conn, *modes)
+    return database
+
+
+def subscribe(conn, *modes):
+    """A subscription is named for its mode."""
+    for mode in modes:
+        conn.execute("SELECT syncsub_subscribe(%s, %s::regproc, mode => %s)",
+                     [mode, f"note_{mode}", mode])
+
+
+def write(conn, stream, count=1):
+    """Return the position of the last event."""
+    return conn.execute(
+        "SELECT syncsub_execute(%s, %s), syncsub_last_position()",
+        [stream, Jsonb([{"type": "T"}] * count)]).fetchone()[1]
+
+
+def write_many(conn, streams, count):
+    return [write(conn, f"s{n}", count) for n in range(streams)][-1]
+
+
+def feed(conn, after=0):
+    return [position for position, in conn.execute(
+        "SELECT global_position FROM syncsub_read_all(%s, NULL)", [after])]
+
+
+def head(conn):
+    return column(conn, "SELECT syncsub_head()")[0]
+
+
+def positions(conn):
+    return column(
+        conn, "SELECT global_position FROM syncsub_events ORDER BY 1")
+
+
+def stored(conn):
+    return dict(conn.execute("""
+        SELECT stream_id, array_agg(global_position ORDER BY stream_version)
+        FROM syncsub_events GROUP BY 1
+    """).fetchall())
+
+
+def delivered(conn, subscription):
+    return dict(conn.execute(
+        "SELECT stream, trail FROM trails WHERE subscription = %s",
+        [subscription]).fetchall())
+
+
+def alert(conn):
+    rows = conn.cursor(row_factory=namedtuple_row).execute(ALERT)
+    return {row.id: row for row in rows}
+
+
+def status(conn, subscription):
+    return conn.cursor(row_factory=namedtuple_row).execute(
+        "SELECT * FROM syncsub_status WHERE id = %s", [subscription]
+    ).fetchone()
+
+
+def wait_for_problem(conn, subscription, pattern):
+    """Return the alert's row. This gives up before lag_time would alert."""
+    rows = {}
+
+    def reported():
+        rows.update(alert(conn))
+        return subscription in rows and re.search(
+            pattern, rows[subscription].problem or "")
+
+    try:
+        wait_until(reported, timeout=9)
+    except TimeoutError:
+        raise AssertionError(f"no {pattern!r} in {rows}") from None
+    return rows[subscription]
+
+
+def assert_delivered(conn, *subscriptions):
+    """Each has had every stored event once, in order, and all is well."""
+    wait_for(conn, *subscriptions)
+    events = stored(conn)
+    assert events
+    for trail in events.values():
+        assert trail == sorted(trail)
+    for subscription in subscriptions:
+        assert delivered(conn, subscription) == events
+    assert alert(conn) == {}
+
+
+@contextmanager
+def obstacle(conn, table, start):
+    """Keep a row in `gates` or `faults` meanwhile."""
+    conn.execute(f"INSERT INTO {table} VALUES (%s)", [start])
+    try:
+        yield
+    finally:
+        conn.execute(f"DELETE FROM {table}")
