@@ -1,0 +1,182 @@
+"""Operators at work: nothing that they do to a store in use loses an event.
+
+A seeded script takes each of the OPERATIONS once. After each, every stored
+event must have been delivered exactly once, and the consumer must have skipped
+none. All along, the alert must have a row when delivery stands still.
+
+To add an operation, write a function of the Site and mark it @operation. What
+runs beside the operations is in support/site.py, and the handlers are in
+support/trails.py.
+"""
+
+from random import Random
+
+import pytest
+
+from support import trails
+from support.cluster import Database
+from support.fuzz import with_each_seed
+from support.helpers import outcome
+from support.servers import (
+    ARCHIVING, LOGICAL, Backup, promote, replicate, stopped_standby,
+    wait_for_subscriber)
+from support.site import Site
+
+OPERATIONS = []
+
+
+def operation(function):
+    OPERATIONS.append(function)
+    return function
+
+
+def settings(rng):
+    return {**LOGICAL, **ARCHIVING, "max_prepared_transactions": 2,
+            "shared_preload_libraries": rng.choice(["", "syncsub"])}
+
+
+def run_far_ahead(site):
+    """Have the consumer see more than a sequence logs in advance."""
+    with site.database.connect() as conn:
+        last = trails.write_many(conn, 30, 50)
+    site.wait_until(lambda: site.consumer.checkpoint >= last)
+
+
+def stand_still(site):
+    site.wait_until(site.watcher.has_seen_a_long_stall)
+
+
+@operation
+def crash(site):
+    site.database.cluster.crash()
+    site.database.cluster.start()
+
+
+@operation
+def restore_a_dump(site):
+    old = site.database
+    dump = old.cluster.home / "dump"
+    with old.connect() as conn, conn.transaction():
+        trails.write(conn, "open while the dump is made")
+        site.work()
+        old.run("pg_dump", "--format=custom", "--file", dump)
+    run_far_ahead(site)
+
+    new = old.cluster.create_database(f"{old.name}_restored", extension=False)
+    with site.clients_away():
+        new.run("pg_restore", "--exit-on-error", "--dbname", new.name,
+                f"--jobs={site.rng.choice([1, 3])}", dump)
+        with new.connect() as conn:
+            site.consumer.checkpoint = min(
+                site.consumer.checkpoint, trails.head(conn))
+        site.go_back_to(new)
+        old.cluster.run("dropdb", "--force", old.name)
+
+
+@operation
+def copy_from_a_template_and_crash(site):
+    old = site.database
+    with site.clients_away():
+        site.database = Database(old.cluster, f"{old.name}_copy")
+        old.cluster.run(
+            "createdb", "--template", old.name, site.database.name,
+            "--strategy", site.rng.choice(["wal_log", "file_copy"]))
+    site.work()
+    crash(site)
+
+
+@operation
+def promote_a_lagging_standby(site):
+    standby = stopped_standby(site.new_cluster, site.database)
+    run_far_ahead(site)
+    site.database.cluster.crash()
+    standby.cluster.start()
+    promote(standby.cluster)
+    with site.clients_away():
+        site.go_back_to(standby)
+
+
+@operation
+def recover_to_a_point_in_time(site):
+    backup = Backup(site.new_cluster, site.database)
+    site.work()
+    backup.mark("before the mistake")
+    for _ in range(site.rng.randint(1, 2)):
+        run_far_ahead(site)
+        with site.clients_away():
+            site.database.cluster.stop("immediate")
+            site.go_back_to(backup.recover("before the mistake"))
+
+
+@operation
+def switch_over_to_a_logical_subscriber(site):
+    publisher = site.database
+    subscriber = trails.create(site.new_cluster(settings(site.rng)))
+    everything = site.rng.random() < 0.5
+    with publisher.connect() as old, subscriber.connect() as new:
+        if not everything:
+            trails.subscribe(new, "async")
+        replicate(old, new,
+                  "ALL TABLES" if everything else "TABLE syncsub_events")
+
+        with publisher.connect() as late, late.transaction():
+            trails.write(late, "committed while the subscriber is away")
+            site.work()
+            wait_for_subscriber(old)
+            new.execute("ALTER SUBSCRIPTION store DISABLE")
+        assert outcome(new.execute, "SELECT syncsub_wait('async')") == "55000"
+        trails.wait_for_problem(new, "async", "logical subscription")
+        new.execute("ALTER SUBSCRIPTION store ENABLE")
+        site.work()
+
+        with site.clients_away():
+            wait_for_subscriber(old)
+            new.execute("DROP SUBSCRIPTION store")
+            if not everything:
+                new.execute(
+                    "SELECT syncsub_subscribe('sync', 'note_sync');"
+                    "CREATE FUNCTION nothing() RETURNS void"
+                    " LANGUAGE sql AS ''")
+                new.execute("CALL syncsub_rebuild('sync', 'nothing')")
+            site.database = subscriber
+    publisher.cluster.stop("immediate")
+
+
+@operation
+def forget_a_transaction(site):
+    with site.database.connect() as conn:
+        conn.execute("BEGIN")
+        trails.write(conn, "forgotten")
+        end = site.rng.choice(["COMMIT", "ROLLBACK"])
+        if site.rng.random() < 0.5:
+            conn.execute("PREPARE TRANSACTION 'forgotten'")
+            end += " PREPARED 'forgotten'"
+            crash(site)
+            with site.database.connect() as later:
+                stand_still(site)
+                later.execute(end)
+        else:
+            stand_still(site)
+            conn.execute(end)
+
+
+@operation
+def lock_the_projection(site):
+    with site.database.connect() as conn, conn.transaction():
+        conn.execute(
+            "SELECT FROM trails WHERE subscription = 'async' FOR UPDATE")
+        stand_still(site)
+
+
+@pytest.mark.slow
+@with_each_seed
+def test_operators_at_work(new_cluster, seed):
+    rng = Random(seed)
+    database = trails.create(new_cluster(settings(rng)), "sync", "async")
+    with Site(database, new_cluster, rng) as site:
+        site.work()
+        for operate in rng.sample(OPERATIONS, len(OPERATIONS)):
+            print(operate.__name__)  # shown if the test fails
+            operate(site)
+            site.work()
+            site.check()
