@@ -215,10 +215,10 @@ def test_projection_that_is_loaded_last(source, empty, options):
 
 
 @contextmanager
-def restoring(source, target):
+def restoring(source, target, *options):
     """A session that has loaded all the data, and is still connected."""
     script = re.sub(r"^\\(un)?restrict .*", "", flags=re.MULTILINE,
-                    string=source.dump("--data-only", "--inserts"))
+                    string=source.dump("--data-only", "--inserts", *options))
     with target.connect() as session:
         session.execute(script)
         session.execute("RESET search_path")
@@ -226,9 +226,10 @@ def restoring(source, target):
 
 
 @slow
-def test_nothing_runs_until_the_restore_disconnects(source, target):
+@pytest.mark.parametrize("options", ["", "--disable-triggers"])
+def test_nothing_runs_until_the_restore_disconnects(source, target, options):
     with target.connect() as conn:
-        with restoring(source, target) as session:
+        with restoring(source, target, *options.split()) as session:
             before = trails.delivered(conn, "async")
             assert before != source.events
             assert column(conn, """
