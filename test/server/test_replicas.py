@@ -246,7 +246,7 @@ def test_subscription_disabled_while_it_applies_loses_nothing(replicating):
             obstacle.execute("LOCK gates")
             with old.transaction():
                 trails.write(old, "a", 3)
-                old.execute("INSERT INTO gates VALUES (0)")
+                old.execute("INSERT INTO gates VALUES (1000)")
             wait_until(lambda: new.execute("""
                 SELECT FROM pg_locks
                 WHERE relation = 'gates'::regclass AND NOT granted
