@@ -24,6 +24,7 @@ typedef struct KeptPlan
 	} key;
 	SPIPlanPtr plan;
 	bool uses[SYNCSUB_NRELS];
+	bool locks_rows;
 } KeptPlan;
 
 static int running = 0;
@@ -80,7 +81,10 @@ find_plan(const char *sql, ParamListInfo params)
 			HASH_ELEM | HASH_BLOBS);
 	kept = hash_search(plans, &key, HASH_ENTER, &found);
 	if (!found)
+	{
 		kept->plan = NULL;
+		kept->locks_rows = strstr(sql, " FOR ") != NULL;
+	}
 	for (SyncsubRel rel = 0; rel < SYNCSUB_NRELS; rel++)
 	{
 		if (kept->plan == NULL)
@@ -88,6 +92,11 @@ find_plan(const char *sql, ParamListInfo params)
 				strstr(sql, syncsub_shapes[syncsub_table_of(rel)].name) !=
 					NULL &&
 				rel != SYNCSUB_EVENT_TYPE;
+
+		/* Upgrading the lock for the change would deadlock with a REINDEX. */
+		if (kept->uses[rel] && kept->locks_rows &&
+			syncsub_shapes[rel].kind == RELKIND_RELATION)
+			syncsub_lock_relation(rel, RowExclusiveLock);
 		if (kept->uses[rel])
 			syncsub_require_shape(rel);
 	}

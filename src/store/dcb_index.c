@@ -81,6 +81,13 @@ syncsub_dcb_index_insert(SyncsubInsert *insert, const SyncsubBatch *batch)
 }
 
 static void
+delete_row(SyncsubScan *scan)
+{
+	simple_table_tuple_delete(scan->table, &scan->slot->tts_tid, SnapshotSelf);
+	syncsub_row_was_deleted(scan->table, &scan->slot->tts_tid);
+}
+
+static void
 delete_key(Datum key, Datum position, void *arg)
 {
 	ScanKeyData keys[] = {syncsub_key_text(COLUMN_KEY, key),
@@ -91,8 +98,7 @@ delete_key(Datum key, Datum position, void *arg)
 
 	syncsub_scan_seek(scan, keys, lengthof(keys));
 	if (syncsub_scan_next(scan, ForwardScanDirection))
-		simple_table_tuple_delete(scan->table, &scan->slot->tts_tid,
-								  SnapshotSelf);
+		delete_row(scan);
 }
 
 void
@@ -119,8 +125,7 @@ syncsub_dcb_index_delete_all(void)
 					   SnapshotSelf);
 	syncsub_scan_seek(&scan, NULL, 0);
 	while (syncsub_scan_next(&scan, ForwardScanDirection))
-		simple_table_tuple_delete(scan.table, &scan.slot->tts_tid,
-								  SnapshotSelf);
+		delete_row(&scan);
 	syncsub_scan_end(&scan);
 }
 

@@ -40,6 +40,9 @@
 /* A WAL record covers this many later positions, which a crash skips. */
 #define LOG_AHEAD 1024
 
+/* PostgreSQL's own functions leave log_cnt at most here, and we keep it above. */
+#define FOREIGN_LOG_COUNT 32
+
 #define BLOCK_BITS 32
 #define BLOCKS_PER_TIMELINE 2
 
@@ -94,7 +97,7 @@ advance_sequence(Sequence *sequence, int64 count)
 	Form_pg_sequence_data state = sequence->state;
 	Page page = BufferGetPage(sequence->buffer);
 	bool covered = logged[sequence->which] && state->is_called &&
-				   state->log_cnt >= count &&
+				   state->log_cnt - count > FOREIGN_LOG_COUNT &&
 				   PageGetLSN(page) > GetRedoRecPtr();
 
 	if (sequence->last > PG_INT64_MAX - LOG_AHEAD - count)
@@ -215,7 +218,7 @@ highest_in_use(void)
 
 /*
  * Opens the sequence of positions, and moves it on again if setval() or RESTART
- * has set it back.  Both leave log_cnt at zero, which it seldom is otherwise.
+ * has set it back.  That shows in log_cnt, also after a nextval().
  */
 static void
 open_positions(Sequence *sequence, bool for_update)
@@ -226,7 +229,8 @@ open_positions(Sequence *sequence, bool for_update)
 	XLogRecPtr lsn;
 
 	open_current(sequence, SYNCSUB_POSITIONS, for_update);
-	if (likely(sequence->state->log_cnt != 0) || RecoveryInProgress())
+	if (likely(sequence->state->log_cnt > FOREIGN_LOG_COUNT) ||
+		RecoveryInProgress())
 		return;
 	lsn = BufferGetLSNAtomic(sequence->buffer);
 	if (lsn == checked_lsn && sequence->last == checked_last)

@@ -254,11 +254,14 @@ delete_rows(Datum type)
 	{
 		TM_FailureData failure;
 
-		if (!TransactionIdIsValid(syncsub_scan_open_writer(&rows)))
-			deleted |= table_tuple_delete(rows.table, &rows.slot->tts_tid,
-										  GetCurrentCommandId(true),
-										  InvalidSnapshot, InvalidSnapshot,
-										  false, &failure, false) == TM_Ok;
+		if (TransactionIdIsValid(syncsub_scan_open_writer(&rows)) ||
+			table_tuple_delete(rows.table, &rows.slot->tts_tid,
+							   GetCurrentCommandId(true), InvalidSnapshot,
+							   InvalidSnapshot, false, &failure,
+							   false) != TM_Ok)
+			continue;
+		syncsub_row_was_deleted(rows.table, &rows.slot->tts_tid);
+		deleted = true;
 	}
 	message.rc.relId = RelationGetRelid(rows.table);
 	syncsub_scan_end(&rows);

@@ -77,7 +77,7 @@ syncsub_checkpoint_latest(int64 subscription)
 		checkpoint = unpack_row(
 			(SyncsubResult){1, scan.slot->tts_values, scan.slot->tts_isnull});
 	}
-	syncsub_scan_end(&scan);
+	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
 	UnregisterSnapshot(snapshot);
 	return checkpoint;
 }

@@ -29,6 +29,9 @@
 #include "pg/role.h"
 #include "subscription/filter.h"
 
+#define NOT_BUILT_IN                                                           \
+	"it uses a function, operator, type or collation that is not built in"
+
 struct SyncsubFilter
 {
 	ExprState *state;
@@ -93,19 +96,44 @@ raw_expression(const char *source)
 	return target->val;
 }
 
+/*
+ * Analysis runs the input functions of literals, and so the constraints of any
+ * domain within their types.  So other schemas are refused before that.
+ */
+static bool
+check_names(Node *node, void *context)
+{
+	List *name = NIL;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, TypeName))
+		name = ((TypeName *) node)->names;
+	else if (IsA(node, FuncCall))
+		name = ((FuncCall *) node)->funcname;
+	else if (IsA(node, A_Expr))
+		name = ((A_Expr *) node)->name;
+	if (list_length(name) > 1 &&
+		strcmp(strVal(list_nth(name, list_length(name) - 2)), "pg_catalog") !=
+			0)
+		refuse(NOT_BUILT_IN);
+	return raw_expression_tree_walker(node, check_names, context);
+}
+
 static Node *
 parse_expression(const char *source)
 {
 	Relation events = syncsub_open(SYNCSUB_EVENTS, AccessShareLock);
 	ParseState *pstate = make_parsestate(NULL);
-	Node *expression;
+	Node *expression = raw_expression(source);
 
+	check_names(expression, NULL);
 	pstate->p_sourcetext = source;
 	addNSItemToQuery(pstate,
 					 addRangeTableEntryForRelation(
 						 pstate, events, AccessShareLock, NULL, false, true),
 					 false, true, true);
-	expression = transformWhereClause(pstate, raw_expression(source),
+	expression = transformWhereClause(pstate, expression,
 									  EXPR_KIND_INDEX_PREDICATE, "filter");
 	assign_expr_collations(pstate, expression);
 	free_parsestate(pstate);
@@ -139,8 +167,7 @@ check_node(Node *node, void *context)
 	if (check_functions_in_node(node, is_user_object, NULL) ||
 		is_user_object(opno, NULL) || is_user_object(exprType(node), NULL) ||
 		is_user_object(exprCollation(node), NULL))
-		refuse(
-			"it uses a function, operator, type or collation that is not built in");
+		refuse(NOT_BUILT_IN);
 	return expression_tree_walker(node, check_node, context);
 }
 

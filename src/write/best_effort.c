@@ -248,9 +248,12 @@ write_and_deliver(Run *run)
 	deliver_all(run);
 	if (write->stored && run->failures == 0 && OidIsValid(write->side_effect))
 	{
-		ErrorData *error = syncsub_try_commit(run_side_effect, write,
-											  run->isolation);
+		ErrorData *error;
 
+		/* A fixed snapshot would still show what an awaited erasure removed. */
+		if (IsolationUsesXactSnapshot())
+			syncsub_commit(XACT_READ_COMMITTED);
+		error = syncsub_try_commit(run_side_effect, write, run->isolation);
 		if (error)
 			note_failure(run, "The side effect", error);
 	}
