@@ -66,6 +66,17 @@ CALL syncsub_catch_up('p');
 TABLE handled;
 SELECT state, missed FROM syncsub_status;
 
+-- An exclusive subscription keeps its order across streams too.
+SELECT syncsub_cancel('p');
+TRUNCATE seen;
+SELECT syncsub_subscribe('x', 'note', exclusive => true);
+SELECT syncsub_import('first', '[{"type": "K"}]');
+SELECT syncsub_execute('second', '[{"type": "L"}]');
+CALL syncsub_catch_up('x');
+TABLE handled;
+CALL syncsub_catch_up('x', out_of_order => true);
+TABLE handled;
+
 CALL syncsub_catch_up('unknown');
 
 DROP EXTENSION syncsub CASCADE;

@@ -59,7 +59,7 @@ SELECT syncsub_redact(2, '{"type": "Other"}');
 SELECT syncsub_redact(2, '{"metadata": 1}');
 SELECT syncsub_redact(2, '{"subject": ""}');
 SELECT syncsub_redact(2, '{"tags": [null]}');
-SELECT syncsub_redact(2, jsonb_build_object('subject', repeat('x', 1001)));
+SELECT syncsub_redact(2, jsonb_build_object('tags', ARRAY[repeat('x', 1001)]));
 
 SET client_min_messages = warning;
 DROP TABLE original;

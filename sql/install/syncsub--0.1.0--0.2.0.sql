@@ -153,8 +153,10 @@ COMMENT ON VIEW syncsub_locks IS 'internal: who has the locks that can hold up d
 CREATE OR REPLACE VIEW syncsub_status AS
 WITH store AS MATERIALIZED (SELECT syncsub_is_origin() AS is_origin, clock_timestamp() - interval '2 seconds' AS long_ago),
 ranges AS MATERIALIZED (SELECT * FROM syncsub_position_ranges),
-locks AS MATERIALIZED (SELECT * FROM syncsub_locks)
-SELECT s.id, s.state, m.missed,
+locks AS MATERIALIZED (SELECT * FROM syncsub_locks),
+misses AS MATERIALIZED (SELECT subscription, count(*) AS missed, min(global_position) AS first
+                        FROM syncsub_misses WHERE reason <> 'forgotten' GROUP BY subscription)
+SELECT s.id, s.state, coalesce(m.missed, 0::bigint) AS missed,
        CASE WHEN is_origin THEN behind.lag END AS lag,
        coalesce(
            syncsub_check_handler(s.handler_schema, s.handler_name, s.takes_array),
@@ -191,11 +193,10 @@ SELECT s.id, s.state, m.missed,
        CASE WHEN s.state <> 'running' THEN p.rate END AS rate,
        greatest(clock_timestamp() - oldest.recorded_at, interval '0') AS lag_time
 FROM store, syncsub_subscriptions s
-LEFT JOIN syncsub_progress p ON p.subscription = s.number,
-LATERAL (SELECT count(*) AS missed FROM syncsub_misses WHERE subscription = s.number AND reason <> 'forgotten') m,
+LEFT JOIN syncsub_progress p ON p.subscription = s.number
+LEFT JOIN misses m ON m.subscription = s.number,
 LATERAL (SELECT CASE WHEN s.mode = 'async' OR s.state = 'rebuilding' THEN p.checkpoint
-                     WHEN s.state <> 'running' THEN
-                         (SELECT min(global_position) - 1 FROM syncsub_misses WHERE subscription = s.number AND reason <> 'forgotten')
+                     WHEN s.state <> 'running' THEN m.first - 1
                 END AS position,
                 s.state = 'rebuilding' OR s.mode = 'async' AND s.state = 'running' OR syncsub_is_attended(s.number) AS is_fed
          OFFSET 0) got,
@@ -438,7 +439,8 @@ BEGIN
             SELECT CASE WHEN acl.grantee = 0::oid THEN 'PUBLIC' ELSE acl.grantee::regrole::text END
             FROM (SELECT relname, relnamespace, relowner, relacl FROM pg_catalog.pg_class
                   UNION ALL
-                  SELECT proname, pronamespace, proowner, proacl FROM pg_catalog.pg_proc) AS object (name, namespace, owner, privileges),
+                  SELECT proname, pronamespace, proowner, proacl FROM pg_catalog.pg_proc
+                  WHERE oid = 'syncsub_import(text, jsonb, bigint)'::regprocedure::oid) AS object (name, namespace, owner, privileges),
                  pg_catalog.aclexplode(privileges) AS acl
             WHERE name = ANY (addition.old) AND namespace = schema::regnamespace::oid
               AND acl.grantee <> owner AND acl.privilege_type IN ('SELECT', 'EXECUTE')

@@ -161,6 +161,15 @@ syncsub_input_name(const SyncsubPlace *place, JsonbValue *value)
 	return name_to_text(place, value, "");
 }
 
+Datum
+syncsub_input_text(const SyncsubPlace *place, JsonbValue *value)
+{
+	if (value->type != jbvString || value->val.string.len == 0)
+		return syncsub_input_name(place, value); /* raises */
+	return PointerGetDatum(
+		cstring_to_text_with_len(value->val.string.val, value->val.string.len));
+}
+
 int
 syncsub_input_names(const SyncsubPlace *place, JsonbValue *value, int limit,
 					Datum **names)

@@ -73,6 +73,9 @@ extern JsonbIterator *syncsub_input_object(const SyncsubPlace *place,
 extern bool syncsub_input_next_pair(JsonbIterator **iterator, JsonbValue *key,
 									JsonbValue *value);
 
+/* A string that is not empty, as text. */
+extern Datum syncsub_input_text(const SyncsubPlace *place, JsonbValue *value);
+
 /* A string that is neither empty nor too long, as text. */
 extern Datum syncsub_input_name(const SyncsubPlace *place, JsonbValue *value);
 

@@ -82,6 +82,8 @@ parse_column(const SyncsubPlace *place, SyncsubColumn column, JsonbValue *value)
 			return parse_tags(place, value);
 		case EVENT_TIME:
 			return syncsub_input_time(place, value);
+		case EVENT_SUBJECT:
+			return syncsub_input_text(place, value);
 		default:
 			return syncsub_input_name(place, value);
 	}

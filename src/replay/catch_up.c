@@ -26,52 +26,72 @@
 #define FEW_MISSES 100
 
 /*
- * Looks at the next event of the stream that the subscription matches.  If that
- * is missed too, its own check will look further.
+  * Starts on the events that must not have been handled before this one: those
+ * that follow in its stream, or for an exclusive subscription in the store.
+ */
+static void
+scan_successors(SyncsubScan *scan, const SyncsubSubscription *subscription,
+				const SyncsubEvent *missed, Snapshot snapshot)
+{
+	if (subscription->exclusive)
+	{
+		ScanKeyData after = syncsub_key_int(1, BTGreaterStrategyNumber,
+											syncsub_event_position(missed));
+
+		syncsub_scan_begin(scan, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
+						   snapshot);
+		syncsub_scan_seek(scan, &after, 1);
+	}
+	else
+		syncsub_stream_scan(scan, DatumGetTextPP(missed->values[EVENT_STREAM]),
+							DatumGetInt64(missed->values[EVENT_VERSION]),
+							AccessShareLock, snapshot);
+}
+
+/*
+ * Looks at the next such event that the subscription matches.  If that is
+ * missed too, its own check will look further.
  */
 static void
 check_successor(SyncsubSubscription *subscription, const SyncsubEvent *missed,
 				int64 seen_up_to, SyncsubScan *misses)
 {
-	SyncsubScan stream;
+	SyncsubScan scan;
 
-	syncsub_stream_scan(&stream, DatumGetTextPP(missed->values[EVENT_STREAM]),
-						DatumGetInt64(missed->values[EVENT_VERSION]),
-						AccessShareLock, misses->snapshot);
-	while (syncsub_scan_next(&stream, ForwardScanDirection))
+	scan_successors(&scan, subscription, missed, misses->snapshot);
+	while (syncsub_scan_next(&scan, ForwardScanDirection))
 	{
-		int64 position = syncsub_scan_int(&stream, EVENT_POSITION);
+		int64 position = syncsub_scan_int(&scan, EVENT_POSITION);
 		SyncsubMissKind kind;
 		SyncsubEvent later;
 
 		if (position > seen_up_to)
 			break;
 		if (!syncsub_subscription_takes_type(
-				subscription, syncsub_scan_value(&stream, EVENT_TYPE)))
+				subscription, syncsub_scan_value(&scan, EVENT_TYPE)))
 			continue;
 		kind = syncsub_misses_find(misses, subscription->number, position);
 		if (kind == SYNCSUB_MISSED)
 			break;
-		syncsub_reader_get_event(&stream, &later);
+		syncsub_reader_get_event(&scan, &later);
 		if (kind == SYNCSUB_NOT_MISSED &&
 			syncsub_would_receive(subscription, &later, NULL))
 			ereport(
 				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("subscription \"%s\" cannot catch up in stream order",
+				errmsg("subscription \"%s\" cannot catch up in order",
 					   subscription->id),
-				errdetail(
-					"It missed %s, and has since handled version %lld.",
-					syncsub_describe_event(missed),
-					(long long) DatumGetInt64(later.values[EVENT_VERSION])),
+				errdetail("It missed %s, and has since handled %s.",
+						  syncsub_describe_event(missed),
+						  syncsub_describe_event(&later)),
 				errhint(
 					"Rebuild it, or pass out_of_order => true if the order does not matter."));
 	}
-	syncsub_scan_end(&stream);
+	syncsub_scan_end(&scan);
 }
 
 /*
- * Raises if the handler has seen an event that comes after a missed one in its
- * stream.  It has seen none beyond the given position.
+  * Raises if the handler has seen an event that must come after a missed one.
+ * It has seen none beyond the given position.
  */
 static void
 check_order(SyncsubSubscription *subscription, int64 seen_up_to)
@@ -97,7 +117,7 @@ check_order(SyncsubSubscription *subscription, int64 seen_up_to)
 			continue;
 		caller = MemoryContextSwitchTo(context);
 		syncsub_reader_get_event(&events, &missed);
-		if (!missed.nulls[EVENT_STREAM])
+		if (subscription->exclusive || !missed.nulls[EVENT_STREAM])
 			check_successor(subscription, &missed, seen_up_to, &probe);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(context);

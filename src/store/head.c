@@ -120,7 +120,7 @@ syncsub_head_compute(void)
 
 	syncsub_refuse_on_replica("reading the feed");
 	refresh_known();
-	last = syncsub_position_last();
+	last = syncsub_position_last_to_follow();
 	if (syncsub_restore_blocks_us())
 	{
 		forget_heads();

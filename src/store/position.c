@@ -40,7 +40,9 @@
 /* A WAL record covers this many later positions, which a crash skips. */
 #define LOG_AHEAD 1024
 
-/* PostgreSQL's own functions leave log_cnt at most here, and we keep it above. */
+/*
+ * PostgreSQL's own functions leave log_cnt at most here, and we keep it above.
+ */
 #define FOREIGN_LOG_COUNT 32
 
 #define BLOCK_BITS 32
@@ -85,10 +87,11 @@ close_sequence(Sequence *sequence)
 }
 
 /*
- * log_cnt says how many more values the last WAL record covers.  A record from
-  * before the last checkpoint covers none, as recovery would not replay it.  Nor is there
- * any record behind the log_cnt of a page that CREATE DATABASE has copied, so a
- * backend trusts log_cnt only once it has logged the sequence itself.
+  * log_cnt says how many more values the last WAL record covers.  A record from
+ * before the last checkpoint covers none, as recovery would not replay it.  Nor
+ * is there any record behind the log_cnt of a page that CREATE DATABASE has
+ * copied, so a backend trusts log_cnt only once it has logged the sequence
+ * itself.
  */
 static void
 advance_sequence(Sequence *sequence, int64 count)
@@ -192,11 +195,10 @@ open_current(Sequence *sequence, SyncsubRel which, bool for_update)
 								   (block << BLOCK_BITS) - sequence->last);
 }
 
-/* Returns the highest position that an event or a checkpoint has. */
+/* Returns the highest position that an event has, committed or not, or 0. */
 static int64
-highest_in_use(void)
+highest_stored(void)
 {
-	int column = syncsub_column_number(SYNCSUB_PROGRESS, "checkpoint");
 	int64 highest = 0;
 	SyncsubScan scan;
 
@@ -206,6 +208,16 @@ highest_in_use(void)
 	if (syncsub_scan_next(&scan, BackwardScanDirection))
 		highest = syncsub_scan_int(&scan, EVENT_POSITION);
 	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
+	return highest;
+}
+
+/* Returns the highest position that an event or a checkpoint has. */
+static int64
+highest_in_use(void)
+{
+	int column = syncsub_column_number(SYNCSUB_PROGRESS, "checkpoint");
+	int64 highest = highest_stored();
+	SyncsubScan scan;
 
 	syncsub_scan_begin(&scan, SYNCSUB_PROGRESS_BY_SUBSCRIPTION, AccessShareLock,
 					   NULL);
@@ -259,6 +271,20 @@ int64
 syncsub_position_last(void)
 {
 	return read_last(false);
+}
+
+int64
+syncsub_position_last_to_follow(void)
+{
+	Sequence sequence;
+	bool set_by_others;
+
+	open_positions(&sequence, false);
+	set_by_others = sequence.state->log_cnt <= FOREIGN_LOG_COUNT;
+	close_sequence(&sequence);
+	if (unlikely(set_by_others) && highest_stored() == 0)
+		return Min(sequence.last, highest_in_use());
+	return sequence.last;
 }
 
 void

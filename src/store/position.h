@@ -26,6 +26,13 @@ extern int64 syncsub_position_before_draw(void);
  */
 extern int64 syncsub_position_last_durable(void);
 
+/*
+ * Returns how far readers of the feed may go, at most.  That is the last
+ * position, unless setval() has moved the sequence of an empty store: a
+ * parallel restore can do so before its first event arrives.
+ */
+extern int64 syncsub_position_last_to_follow(void);
+
 /* Raises 22023 if a caller's after_position has not been drawn yet. */
 extern void syncsub_position_check_after(int64 after);
 

@@ -15,7 +15,7 @@
 #include "postgres.h"
 
 #include "utils/guc.h"
-#include "utils/rls.h"
+
 #include "utils/timestamp.h"
 
 #include "pg/lock.h"
@@ -31,7 +31,7 @@
 bool
 syncsub_session_runs_dump(void)
 {
-	return !check_function_bodies && !row_security;
+	return !check_function_bodies;
 }
 
 static bool

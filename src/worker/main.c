@@ -70,7 +70,7 @@ survey_subscriptions(Round *round)
 		return;
 	}
 	head = syncsub_head_compute();
-	last = syncsub_position_last();
+	last = syncsub_position_last_to_follow();
 	foreach(cell, subscriptions)
 	{
 		SyncsubJobState state = syncsub_job_state(lfirst(cell), head, last);

@@ -62,7 +62,10 @@ syncsub_erase_stream(text *stream_id)
 	SyncsubStream stream;
 	ArrayType *deleted;
 
+	syncsub_refuse_on_replica("erasure");
+
 	/* Wait for the stream's holder first, because it may yet want to erase. */
+
 	syncsub_stream_lock(&stream, stream_id);
 	syncsub_stream_unlock(&stream);
 

@@ -174,7 +174,7 @@ def test_what_cannot_be_stored_is_refused_by_its_cause(conn):
         ({"time": "2025-03-01T16:15:00.250PRC"}, '"time" .* an offset'),
         ({"time": 1740816900}, '"time" .* ISO 8601 string'),
         ({"specversion": "0.3"}, '"specversion" .* "1.0"'),
-        ({"subject": "x" * 1001}, '"subject" .* too long'),
+        ({"type": "x" * 1001}, '"type" .* too long'),
     ]:
         with pytest.raises(psycopg.Error, match=cause):
             conn.execute("SELECT syncsub_execute('s', %s)",
@@ -207,3 +207,13 @@ def test_the_official_sdk_accepts_every_export(conn, exports, tmp_path):
 
     assert append(conn, "real", list(map(sent_by, SENDERS))) == len(SENDERS)
     assert objections(exported(conn, "real")) == []
+
+
+def test_a_subject_holds_the_longest_name_of_a_stored_object(conn):
+    subject = "/blobServices/default/containers/c/blobs/" + "\u6587" * 1024
+    event = {"specversion": "1.0", "id": "1", "source": "/storage",
+             "type": "BlobCreated", "subject": subject}
+    conn.execute("SELECT syncsub_execute('s', %s)", [json.dumps(event)])
+    assert conn.execute("""SELECT syncsub_to_cloudevent(e) ->> 'subject'
+                           FROM syncsub_read('s') e""").fetchall() == [
+        (subject,)]
