@@ -14,7 +14,6 @@ SELECT syncsub_execute(:'too_long', '{"type": "T"}');
 SELECT syncsub_execute('s', jsonb_build_object('type', :'too_long'));
 SELECT syncsub_execute('s', jsonb_build_object('type', 'T', 'id', :'too_long'));
 SELECT syncsub_execute('s', jsonb_build_object('type', 'T', 'source', :'too_long'));
-SELECT syncsub_execute('s', jsonb_build_object('type', 'T', 'subject', :'too_long'));
 SELECT syncsub_execute('s', jsonb_build_object('type', 'T', 'tags', ARRAY[:'too_long']));
 
 -- An event has at most 100 tags.

@@ -13,6 +13,7 @@
 #ifndef SYNCSUB_REPLAY_RUN_H
 #define SYNCSUB_REPLAY_RUN_H
 
+#include "pg/compat.h"
 #include "replay/batch.h"
 #include "subscription/checkpoint.h"
 
@@ -67,7 +68,8 @@ extern SyncsubSubscription *syncsub_run_recheck(SyncsubRun *run,
 /* Updates the progress.  The first call starts the clock. */
 extern void syncsub_run_measure(SyncsubRun *run, int64 done, int64 total);
 
-extern void syncsub_run_refuse_cancelled(const SyncsubRun *run);
+syncsub_noreturn extern void syncsub_run_refuse_cancelled(
+	const SyncsubRun *run);
 
 /*
  * Takes steps until the transaction can commit, and returns what the last one
