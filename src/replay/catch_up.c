@@ -26,7 +26,7 @@
 #define FEW_MISSES 100
 
 /*
-  * Starts on the events that must not have been handled before this one: those
+ * Starts on the events that must not have been handled before this one: those
  * that follow in its stream, or for an exclusive subscription in the store.
  */
 static void
@@ -90,7 +90,7 @@ check_successor(SyncsubSubscription *subscription, const SyncsubEvent *missed,
 }
 
 /*
-  * Raises if the handler has seen an event that must come after a missed one.
+ * Raises if the handler has seen an event that must come after a missed one.
  * It has seen none beyond the given position.
  */
 static void

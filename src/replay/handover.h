@@ -36,9 +36,9 @@ extern int64 syncsub_handover_begin_step(
 	bool now);
 
 /*
-  * If this is the last batch, sets the subscription running, or stopped if its model
- * has been stopped meanwhile, and returns true.  Call it before the delivery,
- * so that what the handler appends is delivered live.
+ * If this is the last batch, sets the subscription running, or stopped if its
+ * model has been stopped meanwhile, and returns true.  Call it before the
+ * delivery, so that what the handler appends is delivered live.
  */
 extern bool syncsub_handover_try_finish(SyncsubHandover *handover,
 										const SyncsubSubscription *subscription,

@@ -87,7 +87,7 @@ close_sequence(Sequence *sequence)
 }
 
 /*
-  * log_cnt says how many more values the last WAL record covers.  A record from
+ * log_cnt says how many more values the last WAL record covers.  A record from
  * before the last checkpoint covers none, as recovery would not replay it.  Nor
  * is there any record behind the log_cnt of a page that CREATE DATABASE has
  * copied, so a backend trusts log_cnt only once it has logged the sequence

@@ -209,8 +209,8 @@ search_events(Datum type)
 }
 
 /*
-  * Raises if one of the type's committed rows points to such an event.  Otherwise it
- * returns whether there are any rows, which are then out of date.
+ * Raises if one of the type's committed rows points to such an event.
+ * Otherwise it returns whether there are any rows, which are then out of date.
  */
 static bool
 check_hints(Datum type)

@@ -22,7 +22,7 @@ typedef enum SyncsubMissKind
 } SyncsubMissKind;
 
 /*
-  * Tells whether the event passes the filter.  If the filter raises, the event
+ * Tells whether the event passes the filter.  If the filter raises, the event
  * passes, and the message is returned in *error unless that is NULL.
  */
 extern bool syncsub_would_receive(SyncsubSubscription *subscription,

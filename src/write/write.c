@@ -33,7 +33,7 @@ run_side_effect(const SyncsubWrite *write, int call)
  * to store.  They are picked once the call has its stream: any earlier, and a
  * writer that waited could deliver an event after one that a pause held back.
  *
-  * An exclusive subscription's lock is never waited for with the stream's lock.
+ * An exclusive subscription's lock is never waited for with the stream's lock.
  * But the stream's holder is waited for first, so that a handler in its
  * transaction can still take the subscription's lock.
  */
