@@ -416,6 +416,15 @@ BEGIN
             EXECUTE format('REVOKE ALL ON %s %s FROM %s', member.kind, member.identity, grantee);
         END LOOP;
     END LOOP;
+
+    -- Only a superuser may own an event trigger.
+    FOR member IN
+        SELECT evtname, rolname FROM pg_event_trigger t, pg_depend d, pg_extension e, pg_roles r
+        WHERE d.classid = t.tableoid AND d.objid = t.oid AND d.deptype = 'e' AND d.refobjid = e.oid
+          AND e.extname = 'syncsub' AND r.oid = e.extowner AND r.rolsuper
+    LOOP
+        EXECUTE format('ALTER EVENT TRIGGER %I OWNER TO %I', member.evtname, member.rolname);
+    END LOOP;
     PERFORM set_config('search_path', path, true);
 END
 $$;

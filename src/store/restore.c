@@ -15,7 +15,6 @@
 #include "postgres.h"
 
 #include "utils/guc.h"
-
 #include "utils/timestamp.h"
 
 #include "pg/lock.h"

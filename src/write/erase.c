@@ -65,7 +65,6 @@ syncsub_erase_stream(text *stream_id)
 	syncsub_refuse_on_replica("erasure");
 
 	/* Wait for the stream's holder first, because it may yet want to erase. */
-
 	syncsub_stream_lock(&stream, stream_id);
 	syncsub_stream_unlock(&stream);
 

@@ -55,7 +55,9 @@ USUAL = {
     "decider": "'decider'", "role": "'pg_monitor'", "level": "'reader'",
     "handler_schema": "'public'", "handler_name": "'handler'",
     "bigint": "1", "boolean": "false", "timestamp with time zone": "now()",
-    "syncsub_event": STORED, "text": "'x'",
+    "syncsub_event": STORED, "text": "'x'", "oid": "0",
+    ("syncsub_check_ddl", "command"): "NULL",
+    ("syncsub_check_ddl", "event"): "'sql_drop'",
 }
 LONG_WAITS = ["'178000000 years'", "'2147483647 days'", "'2562047788 hours'"]
 ODD = {
@@ -89,6 +91,8 @@ ODD = {
         "rows_of", "spread", "anything", "fired", "called", "gathered", "pi",
         "row_number", "record_out", "internal_in", "syncsub_execute",
         "suppress_redundant_updates_trigger", "plpgsql_call_handler"])],
+    "oid": ["0", "1", "1259", "4294967295"],
+    "pg_ddl_command": [],
     "regrole": ["0", "4294967295", "'postgres'", "'pg_database_owner'"],
     "syncsub_event": ["'(,,,,,,,,,,,)'", *(
         f"jsonb_populate_record({STORED}, '{{{change}}}')" for change in [

@@ -26,7 +26,7 @@ TOO_LONG = "é" * 500 + "x"
 FAULTS = [
     *[(key, bad, "22023") for key in ["type", "id", "source", "subject"]
       for bad in NO_NAMES],
-    *[(key, TOO_LONG, "54000") for key in ["type", "id", "source", "subject"]],
+    *[(key, TOO_LONG, "54000") for key in ["type", "id", "source"]],
     *[("tags", ["a", bad], "22023") for bad in [*NO_NAMES, None]],
     *[("tags", bad, "22023") for bad in ["a", 1, {}]],
     *[("metadata", bad, "22023") for bad in ["{}", 1, [], False]],

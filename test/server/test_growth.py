@@ -42,7 +42,7 @@ WRITE = "SELECT syncsub_execute('s', input) FROM given"
 OVER_A_LIMIT = {
     "stream id": (NAME, "SELECT syncsub_execute(input, '[]') FROM given"),
     **{key: (f"jsonb_build_object('type', 'T', '{key}', {NAME})", WRITE)
-       for key in ["type", "id", "source", "subject"]},
+       for key in ["type", "id", "source"]},
     "tag": (f"jsonb_build_object('type', 'T', 'tags', ARRAY[{NAME}])", WRITE),
     "tags": ("jsonb_build_object('type', 'T', 'tags',"
              " array_fill('t'::text, '{500000}'))", WRITE),

@@ -58,7 +58,8 @@ def source(db):
 
         # This moves the first rows to the end of the table, and of its dump.
         conn.execute("""
-            UPDATE syncsub_events SET data = '1' WHERE global_position <= 50
+            SELECT syncsub_redact(n, '{"data": 1}')
+            FROM generate_series(1, 50) n
         """)
         yield Source(db, trails.stored(conn))
         open_writer.execute("ROLLBACK")

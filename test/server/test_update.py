@@ -221,6 +221,7 @@ def test_the_comparison_of_schemas_notices_each_kind_of_change(conn):
         "DELETE FROM pg_init_privs WHERE objoid = 'syncsub_head'::regproc",
         "UPDATE pg_extension SET extcondition[1] = 'WHERE true'",
     ]
+    conn.execute("ALTER EVENT TRIGGER syncsub_guard DISABLE")
     before = catalog.describe(conn)
     for change in changes:
         with conn.transaction(force_rollback=True):
