@@ -266,7 +266,11 @@ SELECT s.id, s.state, coalesce(m.missed, 0::bigint) AS missed,
                OR kind IN ('batch', 'replay') AND key = s.number AND since < long_ago
                OR kind = 'erasure' AND is_fed AND oldest.recorded_at IS NOT NULL AND since < long_ago
             ORDER BY kind LIMIT 1),
-           p.problem,
+           -- A handler's message may quote an event, so it is for those who can read events.
+           CASE WHEN has_table_privilege('syncsub_events'::regclass::oid, 'SELECT'::text) THEN p.problem
+                WHEN p.problem IS NOT NULL THEN
+                    coalesce(substring(p.problem, '^.*? failed with SQLSTATE ..... after [0-9]+ attempts?(?=:)'::text),
+                             'the handler has failed') END,
            (SELECT 'delivery is held back by ' || holder || ', which has written events and not finished'
             FROM (SELECT * FROM locks WHERE kind = 'feed' ORDER BY key LIMIT 1) writer
             WHERE is_origin AND is_fed AND long_ago > (

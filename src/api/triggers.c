@@ -18,6 +18,7 @@
 #include "store/dcb_index.h"
 #include "store/external_rows.h"
 #include "store/protect.h"
+#include "write/write.h"
 
 /*
  * What a row trigger was fired for.  An INSERT has no old row, a DELETE no new
@@ -117,13 +118,17 @@ Datum
 syncsub_advance(PG_FUNCTION_ARGS)
 {
 	RowChange change = unpack_row_change(fcinfo);
+	bool is_new_event = false;
+	SyncsubEvent event;
 
 	/* The head must be held back before the sequence moves. */
 	if (change.new_row && change.old_row == NULL)
-		syncsub_hold_back_for_row(change.table, change.relation,
-								  change.new_row);
+		is_new_event = syncsub_hold_back_for_row(change.table, change.relation,
+												 change.new_row, &event);
 	if (change.new_row)
 		syncsub_advance_past_row(change.table, change.relation, change.new_row);
+	if (is_new_event)
+		syncsub_write_count_as_import(&event);
 	return proceed(change);
 }
 

@@ -116,6 +116,11 @@ compare_column(const Subject *subject, const SyncsubColumnShape *column,
 							 psprintf("%s TYPE %s", name, type)) :
 				NULL};
 	}
+	if (found->attstorage == TYPSTORAGE_PLAIN && found->attlen == -1)
+		return (SyncsubFault){
+			psprintf("Column \"%s\" must be able to hold large values.",
+					 column->name),
+			alter(subject, psprintf("ALTER %s SET STORAGE EXTENDED", name))};
 	if (found->attidentity)
 		return (SyncsubFault){
 			psprintf("Column \"%s\" must not be an identity.", column->name),

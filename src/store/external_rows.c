@@ -19,6 +19,7 @@
 #include "replication/logicalworker.h"
 #include "utils/array.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "event/dcb_query.h"
 #include "pg/spi.h"
@@ -27,6 +28,7 @@
 #include "store/head.h"
 #include "store/position.h"
 #include "store/restore.h"
+#include "store/table_scan.h"
 #include "store/untagged.h"
 #include "store/writers_lock.h"
 
@@ -85,23 +87,51 @@ advance_past_column(SyncsubRel sequence, Relation table, HeapTuple row,
 		syncsub_sequence_reach(sequence, DatumGetInt64(value));
 }
 
-void
-syncsub_hold_back_for_row(SyncsubRel table, Relation relation, HeapTuple row)
+static bool
+is_taken(int64 position)
 {
-	bool isnull;
-	Datum position;
+	SyncsubScan scan;
+	bool found;
 
-	if (!syncsub_sql_is_running() && !IsLogicalWorker() &&
+	syncsub_scan_begin(&scan, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
+					   SnapshotSelf);
+	found = syncsub_scan_find(&scan, position);
+	syncsub_scan_end(&scan);
+	return found;
+}
+
+bool
+syncsub_hold_back_for_row(SyncsubRel table, Relation relation, HeapTuple row,
+						  SyncsubEvent *event)
+{
+	bool from_client = !syncsub_sql_is_running() && !IsLogicalWorker();
+	bool is_new;
+	int64 position;
+
+	if (from_client &&
 		(table == SYNCSUB_SUBSCRIPTIONS || syncsub_session_runs_dump()))
 		syncsub_restore_begin();
 	if (table != SYNCSUB_EVENTS)
-		return;
+		return false;
 
-	position = heap_getattr(row, EVENT_POSITION + 1, RelationGetDescr(relation),
-							&isnull);
 	syncsub_writers_lock_shared();
-	if (!isnull)
-		syncsub_head_hold_below(DatumGetInt64(position));
+	heap_deform_tuple(row, RelationGetDescr(relation), event->values,
+					  event->nulls);
+	if (event->nulls[EVENT_POSITION] || event->nulls[EVENT_TYPE])
+		return false;
+
+	/* A row at a position that is taken will fail, or be skipped. */
+	position = syncsub_event_position(event);
+	is_new = from_client && !syncsub_restore_is_running() &&
+			 !is_taken(position);
+	if (is_new && syncsub_head_may_have_passed(position))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot insert an event at position %lld",
+					   (long long) position),
+				errdetail("Subscriptions and consumers may have passed it."),
+				errhint("Add events with syncsub_import()."));
+	syncsub_head_hold_below(position);
+	return is_new;
 }
 
 void

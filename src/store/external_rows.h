@@ -10,6 +10,7 @@
 
 #include "access/htup.h"
 
+#include "event/event.h"
 #include "pg/shape.h"
 
 /*
@@ -26,9 +27,11 @@ extern void syncsub_advance_past_row(SyncsubRel table, Relation relation,
 
 /*
  * Keeps readers and handlers from running ahead of a row that is being
- * inserted.
+ * inserted, and raises if they may have.  Returns true and fills in *event for
+ * a new event that comes from neither a restore nor a publisher, which bring
+ * their own misses.
  */
-extern void syncsub_hold_back_for_row(SyncsubRel table, Relation relation,
-									  HeapTuple row);
+extern bool syncsub_hold_back_for_row(SyncsubRel table, Relation relation,
+									  HeapTuple row, SyncsubEvent *event);
 
 #endif /* SYNCSUB_STORE_EXTERNAL_ROWS_H */

@@ -68,6 +68,13 @@ syncsub_head_hold_back(void)
 		hold_at(syncsub_position_before_draw());
 }
 
+bool
+syncsub_head_may_have_passed(int64 position)
+{
+	syncsub_head_hold_back();
+	return position <= held_at && position <= syncsub_position_last_to_follow();
+}
+
 void
 syncsub_head_hold_below(int64 position)
 {

@@ -16,6 +16,9 @@ extern void syncsub_head_hold_back(void);
 /* Does the same for a row that brings its position with it. */
 extern void syncsub_head_hold_below(int64 position);
 
+/* Holds the head back, and tells whether that is too late for a position. */
+extern bool syncsub_head_may_have_passed(int64 position);
+
 /*
  * Returns the head, at or below which no event will appear.  Raises on a
  * replica.  A crash can take the last events back, but then also all that we

@@ -104,8 +104,11 @@ advance_sequence(Sequence *sequence, int64 count)
 				   PageGetLSN(page) > GetRedoRecPtr();
 
 	if (sequence->last > PG_INT64_MAX - LOG_AHEAD - count)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("the store has run out of positions"));
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("the store has run out of positions"),
+			errhint(
+				"If setval() has moved the sequence, set it back to 1. It then moves on to the last position in use."));
 
 	START_CRIT_SECTION();
 	MarkBufferDirty(sequence->buffer);
@@ -282,7 +285,8 @@ syncsub_position_last_to_follow(void)
 	open_positions(&sequence, false);
 	set_by_others = sequence.state->log_cnt <= FOREIGN_LOG_COUNT;
 	close_sequence(&sequence);
-	if (unlikely(set_by_others) && highest_stored() == 0)
+	if (unlikely(set_by_others) &&
+		(sequence.last > PG_INT64_MAX / 2 || highest_stored() == 0))
 		return Min(sequence.last, highest_in_use());
 	return sequence.last;
 }

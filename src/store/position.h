@@ -29,7 +29,8 @@ extern int64 syncsub_position_last_durable(void);
 /*
  * Returns how far readers of the feed may go, at most.  That is the last
  * position, unless setval() has moved the sequence of an empty store: a
- * parallel restore can do so before its first event arrives.
+ * parallel restore can do so before its first event arrives.  Nor do they
+ * follow a setval() towards the end of the range, which could not be undone.
  */
 extern int64 syncsub_position_last_to_follow(void);
 

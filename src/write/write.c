@@ -98,3 +98,17 @@ syncsub_write(SyncsubWrite *write)
 {
 	syncsub_queue_run(append_and_deliver, write);
 }
+
+static void
+route_as_import(void *event)
+{
+	(void) syncsub_route(syncsub_cache(), &(SyncsubBatch){event, 1},
+						 SYNCSUB_IMPORT);
+	syncsub_worker_request_if_needed();
+}
+
+void
+syncsub_write_count_as_import(SyncsubEvent *event)
+{
+	syncsub_queue_run(route_as_import, event);
+}

@@ -30,4 +30,7 @@ typedef struct SyncsubWrite
  */
 extern void syncsub_write(SyncsubWrite *write);
 
+/* Tells the subscriptions of an event that INSERT or COPY is storing. */
+extern void syncsub_write_count_as_import(SyncsubEvent *event);
+
 #endif /* SYNCSUB_WRITE_WRITE_H */

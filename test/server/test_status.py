@@ -191,7 +191,8 @@ def test_failing_event_is_named(conn, monitor):
         row = trails.wait_for_problem(
             monitor, "async",
             r'^event "T" at position 4 \(stream "b", version 2\) failed with '
-            r"SQLSTATE TR001 after [2-9] attempts: out of order$")
+            r"SQLSTATE TR001 after [2-9] attempts$")
+        assert trails.status(conn, "async").problem.endswith(": out of order")
         assert row.lag == 2 and row.lag_time > timedelta(0)
     wait_until(lambda: trails.alert(monitor) == {})
     assert_recovers(conn, monitor)
