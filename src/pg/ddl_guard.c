@@ -40,9 +40,7 @@ static TimestampTz damaged_at = 0;
 static Oid
 guarded_schema(void)
 {
-	if (IsBinaryUpgrade ||
-		(creating_extension &&
-		 CurrentExtensionObject == get_extension_oid("syncsub", true)))
+	if (IsBinaryUpgrade || syncsub_extension_script_is_running())
 		return InvalidOid;
 	return syncsub_extension_current_schema();
 }
@@ -261,17 +259,9 @@ keep_triggers_enabled(SyncsubRel table, Oid relid)
 		 trigger && trigger->name; trigger++)
 	{
 		Relation relation = relation_open(relid, AccessShareLock);
-		bool weakened = false;
+		const Trigger *found = syncsub_find_trigger(relation, trigger->name);
 
-		for (int i = 0;
-			 relation->trigdesc && i < relation->trigdesc->numtriggers; i++)
-		{
-			const Trigger *found = &relation->trigdesc->triggers[i];
-
-			weakened |= strcmp(found->tgname, trigger->name) == 0 &&
-						found->tgenabled != TRIGGER_FIRES_ALWAYS;
-		}
-		if (weakened)
+		if (found && found->tgenabled != TRIGGER_FIRES_ALWAYS)
 		{
 			LockRelationOid(relid, ShareRowExclusiveLock);
 			EnableDisableTrigger(relation, trigger->name, InvalidOid,

@@ -82,6 +82,13 @@ check_extension_version(const char *installed)
 				"Run ALTER EXTENSION syncsub UPDATE in a new session. If that has been done, reconnect."));
 }
 
+bool
+syncsub_extension_script_is_running(void)
+{
+	return creating_extension &&
+		   CurrentExtensionObject == get_extension_oid("syncsub", true);
+}
+
 Oid
 syncsub_extension_current_schema(void)
 {

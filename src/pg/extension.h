@@ -34,6 +34,9 @@ extern const SyncsubExtension *syncsub_extension(void);
  */
 extern Oid syncsub_extension_current_schema(void);
 
+/* Tells whether our own install or update script is being run. */
+extern bool syncsub_extension_script_is_running(void);
+
 /* Locks a relation by name, so that a concurrent DROP cannot leave it stale. */
 extern Oid syncsub_lock_relation(SyncsubRel rel, LOCKMODE mode);
 

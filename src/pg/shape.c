@@ -285,10 +285,10 @@ syncsub_function_compare(Oid function, const char *name)
 		psprintf("Its function \"%s\" has been replaced.", name)};
 }
 
-static const Trigger *
-find_trigger(const Subject *subject, const char *name)
+const Trigger *
+syncsub_find_trigger(Relation table, const char *name)
 {
-	const TriggerDesc *triggers = subject->relation->trigdesc;
+	const TriggerDesc *triggers = table->trigdesc;
 
 	for (int i = 0; triggers && i < triggers->numtriggers; i++)
 	{
@@ -330,7 +330,7 @@ trigger_definition(const Subject *subject, const SyncsubTriggerShape *trigger)
 static SyncsubFault
 compare_trigger(const Subject *subject, const SyncsubTriggerShape *shape)
 {
-	const Trigger *found = find_trigger(subject, shape->name);
+	const Trigger *found = syncsub_find_trigger(subject->relation, shape->name);
 	Oid function = found ? found->tgfoid : InvalidOid;
 	SyncsubFault fault;
 

@@ -43,6 +43,9 @@ syncsub_noreturn extern void syncsub_shape_refuse(SyncsubRel rel,
 extern const SyncsubTriggerShape *syncsub_own_trigger(SyncsubRel table,
 													  const char *name);
 
+/* Returns a table's trigger of this name, or NULL. */
+extern const Trigger *syncsub_find_trigger(Relation table, const char *name);
+
 /*
  * Returns a catalog's first row about a relation, through an index that begins
  * with that.

@@ -130,8 +130,8 @@ check_order(SyncsubSubscription *subscription, int64 seen_up_to)
 }
 
 static void
-require_stream_order(const SyncsubCatchUp *catch_up,
-					 SyncsubSubscription *subscription, int64 checkpoint)
+require_order(const SyncsubCatchUp *catch_up, SyncsubSubscription *subscription,
+			  int64 checkpoint)
 {
 	if (!catch_up->out_of_order)
 		check_order(subscription,
@@ -149,7 +149,7 @@ syncsub_catch_up_begin(const SyncsubCatchUp *catch_up, SyncsubRun *run)
 	if (subscription->state != SYNCSUB_RUNNING ||
 		run->progress.total <= FEW_MISSES)
 		return;
-	require_stream_order(catch_up, subscription, checkpoint);
+	require_order(catch_up, subscription, checkpoint);
 	syncsub_catalog_set_state(run->subscription, SYNCSUB_PAUSED);
 	syncsub_checkpoint_save(run->subscription, checkpoint, &run->progress);
 }
@@ -183,7 +183,7 @@ syncsub_catch_up_step(SyncsubCatchUp *catch_up, SyncsubRun *run,
 	 * While it is running, the handler may get later events between our steps.
 	 */
 	if (running || !catch_up->order_checked)
-		require_stream_order(catch_up, subscription, checkpoint.position);
+		require_order(catch_up, subscription, checkpoint.position);
 	catch_up->order_checked = true;
 	if (subscription->exclusive && !subscription->async)
 		syncsub_exclusive_lock(subscription);

@@ -32,10 +32,7 @@
 #include "store/untagged.h"
 #include "store/writers_lock.h"
 
-/*
- * Returns false if the row has no keys, or is about to fail a NOT NULL
- * constraint.
- */
+/* Returns false if the row is about to fail a NOT NULL constraint. */
 static bool
 unpack_event(Relation table, HeapTuple row, SyncsubEvent *event)
 {
@@ -47,7 +44,27 @@ unpack_event(Relation table, HeapTuple row, SyncsubEvent *event)
 	if (array_contains_nulls(DatumGetArrayTypeP(event->values[EVENT_TAGS])))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("tags must not contain nulls"));
-	return syncsub_in_boundaries(event);
+	return true;
+}
+
+/* Adds the event's keys, or else notes that its type has an untagged event. */
+static void
+derive_from(SyncsubEvent *event)
+{
+	SyncsubBatch batch = {event, 1};
+	SyncsubInsert keys;
+
+	if (!syncsub_in_boundaries(event))
+	{
+		syncsub_untagged_note(&batch);
+		return;
+	}
+
+	/* The keys are there already if ON CONFLICT is about to skip the row. */
+	syncsub_dcb_index_delete(event);
+	syncsub_dcb_index_insert(&keys, &batch);
+	syncsub_insert_end(&keys);
+	syncsub_insert_close(&keys);
 }
 
 void
@@ -55,23 +72,12 @@ syncsub_mirror_event(HeapTuple old_row, HeapTuple new_row)
 {
 	Relation table = syncsub_open(SYNCSUB_EVENTS, RowExclusiveLock);
 	SyncsubEvent event;
-	SyncsubInsert keys;
 
-	if (old_row && unpack_event(table, old_row, &event))
+	if (old_row && unpack_event(table, old_row, &event) &&
+		syncsub_in_boundaries(&event))
 		syncsub_dcb_index_delete(&event);
 	if (new_row && unpack_event(table, new_row, &event))
-	{
-		/*
-		 * The keys are there already if ON CONFLICT is about to skip the row.
-		 */
-		syncsub_dcb_index_delete(&event);
-		syncsub_dcb_index_insert(&keys, &(SyncsubBatch){&event, 1});
-		syncsub_insert_end(&keys);
-		syncsub_insert_close(&keys);
-	}
-	else if (new_row && !event.nulls[EVENT_POSITION] &&
-			 !event.nulls[EVENT_TYPE] && !event.nulls[EVENT_TAGS])
-		syncsub_untagged_note(&(SyncsubBatch){&event, 1});
+		derive_from(&event);
 	relation_close(table, NoLock);
 }
 

@@ -9,12 +9,12 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "commands/extension.h"
 #include "replication/logicalworker.h"
 #include "utils/datum.h"
 #include "utils/rel.h"
 
 #include "pg/datum.h"
+#include "pg/extension.h"
 #include "pg/schema.h"
 #include "pg/spi.h"
 #include "store/protect.h"
@@ -23,8 +23,7 @@ static bool
 may_change_rows(void)
 {
 	return syncsub_sql_is_running() || IsLogicalWorker() ||
-		   (creating_extension &&
-			CurrentExtensionObject == get_extension_oid("syncsub", true));
+		   syncsub_extension_script_is_running();
 }
 
 void
