@@ -6,11 +6,11 @@ SET client_min_messages = warning;
 \pset tuples_only on
 \i sql/fixtures/note_handler.sql
 
--- It begins at the moment of subscribing, and sees imports.
+-- It begins at the moment of subscribing.
 SELECT syncsub_execute('s', '[{"type": "A"}]');
 SELECT syncsub_subscribe('p', 'note', mode => 'async');
 SELECT syncsub_execute('s', '[{"type": "B"}]');
-SELECT syncsub_import('t', '[{"type": "C"}]');
+SELECT syncsub_execute('t', '[{"type": "C"}]');
 SELECT syncsub_wait('p', timeout => '30s');
 TABLE handled;
 

@@ -13,6 +13,7 @@
  *     replay/        feeding stored events to a subscription, in batches
  *     delivery/      which handler gets which event, in what order
  *     subscription/  the subscriptions' tables, cache, handlers and filters
+ *     pool/          calling for workers, and sharing them, in shared memory
  *     store/         the tables of events: versions, positions, the head
  *     event/         events and queries in memory, and their JSON
  *     pg/            wrappers for PostgreSQL; finding and checking our objects
@@ -30,6 +31,7 @@
 #include "utils/guc.h"
 
 #include "delivery/queue.h"
+#include "pool/shared.h"
 #include "store/btree_leaf.h"
 #include "worker/launcher.h"
 
@@ -48,6 +50,11 @@ _PG_init(void)
 		"syncsub.btree_shortcuts",
 		"Lets appends read and write B-tree leaf pages directly.", NULL,
 		&syncsub_btree_shortcuts, true, PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"syncsub.max_workers",
+		"Sets how many workers feed subscriptions, in all databases together.",
+		NULL, &syncsub_max_workers, 4, 1, SYNCSUB_MAX_WORKERS, PGC_SIGHUP, 0,
+		NULL, NULL, NULL);
 	MarkGUCPrefixReserved("syncsub");
 
 	if (process_shared_preload_libraries_in_progress && !IsBinaryUpgrade)

@@ -62,12 +62,31 @@ ALTER INDEX syncsub_keys_pkey RENAME TO syncsub_keys_by_key;
 ALTER TABLE syncsub_progress
     ADD attempts bigint NOT NULL DEFAULT 0,
     ADD retry_at timestamptz,
-    ADD seen_up_to bigint;
+    ADD seen_up_to bigint,
+    ADD failed_at bigint,
+    ADD back_off bigint;
 COMMENT ON COLUMN syncsub_progress.seen_up_to IS 'how far an asynchronous subscription had got before its rebuild';
+COMMENT ON COLUMN syncsub_progress.failed_at IS 'the position of the event whose attempts are being counted';
+COMMENT ON COLUMN syncsub_progress.back_off IS 'the last delay before a retry, in milliseconds';
 UPDATE syncsub_progress SET seen_up_to = (SELECT last_value - (NOT is_called)::integer FROM syncsub_positions);
 
-ALTER TABLE syncsub_misses ADD repeated boolean NOT NULL DEFAULT false;
+ALTER TABLE syncsub_misses
+    ADD repeated boolean NOT NULL DEFAULT false,
+    ADD holds text COLLATE "C",
+    ADD sqlstate text,
+    ADD attempts bigint,
+    ADD back_off bigint,
+    ADD retry_at timestamptz;
 COMMENT ON COLUMN syncsub_misses.repeated IS 'the handler has had the event before, and failed on it in a replay';
+COMMENT ON COLUMN syncsub_misses.holds IS 'the stream whose later events wait for this one; empty for events without one';
+COMMENT ON COLUMN syncsub_misses.back_off IS 'the last delay before a retry, in milliseconds';
+COMMENT ON COLUMN syncsub_misses.retry_at IS 'when to look at the stream again';
+
+CREATE UNIQUE INDEX syncsub_misses_stream ON syncsub_misses (subscription, holds, global_position) WHERE holds IS NOT NULL;
+COMMENT ON INDEX syncsub_misses_stream IS 'internal: the misses that hold up each stream, in position order';
+
+CREATE UNIQUE INDEX syncsub_misses_retry ON syncsub_misses (subscription, retry_at, global_position) WHERE retry_at IS NOT NULL;
+COMMENT ON INDEX syncsub_misses_retry IS 'internal: the misses that are to be looked at again, in time order';
 
 ALTER TABLE syncsub_subscriptions
     ALTER number SET DEFAULT pg_catalog.nextval('syncsub_subscription_numbers'),
@@ -77,8 +96,10 @@ ALTER TABLE syncsub_subscriptions
         'IntervalStyle=' || current_setting('IntervalStyle'),
         'extra_float_digits=' || current_setting('extra_float_digits'),
         'bytea_output=' || current_setting('bytea_output'),
-        'default_text_search_config=' || current_setting('default_text_search_config')];
+        'default_text_search_config=' || current_setting('default_text_search_config')],
+    ADD options jsonb NOT NULL DEFAULT '{}';
 COMMENT ON COLUMN syncsub_subscriptions.settings IS 'what the handler runs under, from the session that subscribed';
+COMMENT ON COLUMN syncsub_subscriptions.options IS 'what has been set with syncsub_configure';
 
 DO $$
 DECLARE
@@ -108,6 +129,15 @@ CREATE TABLE syncsub_commands (
 COMMENT ON TABLE syncsub_commands IS 'internal: a hash of each command that had a command_id, with its events';
 COMMENT ON INDEX syncsub_commands_pkey IS 'internal: commands by their first event';
 
+CREATE TABLE syncsub_partitions (
+    subscription bigint,
+    partition    bigint,
+    checkpoint   bigint NOT NULL,
+    PRIMARY KEY (subscription, partition)
+);
+COMMENT ON TABLE syncsub_partitions IS 'internal: how far each partition has got, if that is beyond syncsub_progress';
+COMMENT ON INDEX syncsub_partitions_pkey IS 'internal: the partitions of each subscription';
+
 INSERT INTO syncsub_untagged
 SELECT type COLLATE "C", min(global_position) FROM syncsub_events WHERE stream_id IS NOT NULL AND pg_catalog.cardinality(tags) = 0 GROUP BY 1;
 
@@ -136,8 +166,8 @@ CREATE VIEW syncsub_locks AS
 WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted),
 ours AS (
     SELECT kind, classid::bigint << 32 | objid::bigint AS key, pid, virtualtransaction
-    FROM locks JOIN (VALUES (21254, 'feed'), (21255, 'erasure'), (21256, 'replay'), (21260, 'restore'),
-                            (21261, 'batch'), (21262, 'since')) AS kinds (number, kind) ON objsubid = number
+    FROM locks JOIN (VALUES (21254, 'feed'), (21255, 'erasure'), (21256, 'replay'), (21258, 'restore'),
+                            (21259, 'batch'), (21260, 'since')) AS kinds (number, kind) ON objsubid = number
     WHERE locktype = 'userlock' AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))
 SELECT kind, key,
        coalesce('process ' || pid::text,
@@ -151,10 +181,13 @@ COMMENT ON VIEW syncsub_locks IS 'internal: who has the locks that can hold up d
 
 -- Roles that come from a dump have only its grants, so this can call no new function.
 CREATE OR REPLACE VIEW syncsub_status AS
-WITH store AS MATERIALIZED (SELECT syncsub_is_origin() AS is_origin, clock_timestamp() - interval '2 seconds' AS long_ago),
+WITH store AS MATERIALIZED (SELECT syncsub_is_origin() AS is_origin, clock_timestamp() - interval '2 seconds' AS long_ago,
+                                   has_table_privilege('syncsub_events'::regclass::oid, 'SELECT'::text) AS may_read),
 ranges AS MATERIALIZED (SELECT * FROM syncsub_position_ranges),
 locks AS MATERIALIZED (SELECT * FROM syncsub_locks),
-misses AS MATERIALIZED (SELECT subscription, count(*) AS missed, min(global_position) AS first
+misses AS MATERIALIZED (SELECT subscription, count(*) AS missed, min(global_position) AS first,
+                               min(global_position) FILTER (WHERE sqlstate IS NOT NULL AND holds IS NOT NULL) AS failing,
+                               min(retry_at) AS retry_at
                         FROM syncsub_misses WHERE reason <> 'forgotten' GROUP BY subscription)
 SELECT s.id, s.state, coalesce(m.missed, 0::bigint) AS missed,
        CASE WHEN is_origin THEN behind.lag END AS lag,
@@ -170,7 +203,7 @@ SELECT s.id, s.state, coalesce(m.missed, 0::bigint) AS missed,
                OR kind = 'erasure' AND is_fed AND oldest.recorded_at IS NOT NULL AND since < long_ago
             ORDER BY kind LIMIT 1),
            -- A handler's message may quote an event, so it is for those who can read events.
-           CASE WHEN has_table_privilege('syncsub_events'::regclass::oid, 'SELECT'::text) THEN p.problem
+           CASE WHEN may_read THEN p.problem
                 WHEN p.problem IS NOT NULL THEN
                     coalesce(substring(p.problem, '^.*? failed with SQLSTATE ..... after [0-9]+ attempts?(?=:)'::text),
                              'the handler has failed') END,
@@ -188,10 +221,21 @@ SELECT s.id, s.state, coalesce(m.missed, 0::bigint) AS missed,
                 WHEN s.state IN ('paused', 'stopped') AND p.total IS NOT NULL AND m.missed > 0 THEN
                     CASE WHEN NOT syncsub_is_attended(s.number)
                          THEN 'a catch-up was interrupted; syncsub_catch_up() continues it' END
-                WHEN s.replay OR s.state = 'running' AND oldest.recorded_at IS NOT NULL THEN
+                WHEN s.replay OR s.state = 'running' AND (oldest.recorded_at IS NOT NULL OR m.retry_at < clock_timestamp()) THEN
                     CASE WHEN NOT syncsub_is_attended(NULL::bigint)
-                         THEN 'no background worker is running; the next write or syncsub_wait() starts one if a slot is free' END
-           END) AS problem,
+                         THEN 'no background worker is free; see syncsub.max_workers and max_worker_processes' END
+           END,
+           (SELECT 'event "' || e.type || '" at position ' || e.global_position::text
+                   || coalesce(' (stream "' || e.stream_id || '", version ' || e.stream_version::text || ')', '')
+                   || ' failed with SQLSTATE ' || f.sqlstate || ' after ' || f.attempts::text
+                   || CASE f.attempts WHEN 1 THEN ' attempt' ELSE ' attempts' END
+                   || CASE f.reason WHEN 'failed' THEN ', and is a dead letter' ELSE '' END
+                   || CASE WHEN may_read AND f.error IS NOT NULL THEN ': ' || f.error ELSE '' END
+            FROM syncsub_misses f JOIN syncsub_events e USING (global_position)
+            WHERE f.subscription = s.number AND f.global_position = m.failing),
+           (SELECT 'imported events hold up their streams until syncsub_catch_up() delivers them'
+            FROM syncsub_misses
+            WHERE s.mode = 'async' AND s.state = 'running' AND subscription = s.number AND reason = 'imported' LIMIT 1)) AS problem,
        CASE WHEN s.state <> 'running' THEN p.done END AS done,
        CASE WHEN s.state <> 'running' THEN p.total END AS total,
        CASE WHEN s.state <> 'running' THEN p.rate END AS rate,
@@ -206,13 +250,21 @@ LATERAL (SELECT CASE WHEN s.mode = 'async' OR s.state = 'rebuilding' THEN p.chec
          OFFSET 0) got,
 LATERAL (SELECT coalesce(sum(last - greatest(after, got.position)), 0)::bigint AS lag FROM ranges WHERE last > got.position) behind
 LEFT JOIN LATERAL (SELECT recorded_at FROM syncsub_events WHERE global_position > got.position
-                   ORDER BY global_position LIMIT 1) oldest ON true;
+                   ORDER BY global_position LIMIT 1) oldest ON true
+-- This is always true. It has a look at the status start the workers, even if there are no rows.
+WHERE (SELECT is_origin IS NOT NULL FROM store);
 
 CREATE FUNCTION syncsub_skip_positions(up_to bigint) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION syncsub_skip_positions(bigint)
     IS 'internal: makes new positions begin above those of a store that is being migrated';
 
+CREATE FUNCTION syncsub_configure(id text, options jsonb) RETURNS jsonb
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_configure(text, jsonb) IS 'sets or resets options of a subscription, and returns all that are set';
+
+COMMENT ON FUNCTION syncsub_is_attended(bigint)
+    IS 'internal: is a session rebuilding it, or for NULL, does this database get a worker?';
 COMMENT ON FUNCTION syncsub_is_origin()
     IS 'internal: false on a standby, and while there is a logical subscription to the events';
 COMMENT ON FUNCTION syncsub_replaying() IS 'is this delivery not the first of its event, or is the event imported?';
@@ -254,7 +306,7 @@ DECLARE
     t record;
 BEGIN
     FOR t IN SELECT name, 'syncsub_' || on_table AS on_table, fired, for_each FROM (VALUES
-        ('syncsub_advance', 'BEFORE INSERT OR UPDATE', 'ROW', '{events, subscriptions, progress}'::text[]),
+        ('syncsub_advance', 'BEFORE INSERT OR UPDATE', 'ROW', '{events, subscriptions, progress, partitions}'::text[]),
         ('syncsub_invalidate', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{subscriptions}'),
         ('syncsub_mirror', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{events}'),
         ('syncsub_mirror_truncate', 'AFTER TRUNCATE', 'STATEMENT', '{events}'),
@@ -262,7 +314,7 @@ BEGIN
         ('syncsub_protect_definition', 'BEFORE UPDATE', 'ROW', '{subscriptions}'),
         ('syncsub_protect', 'BEFORE DELETE OR TRUNCATE', 'STATEMENT', '{subscriptions}'),
         ('syncsub_protect', 'BEFORE UPDATE OR DELETE OR TRUNCATE', 'STATEMENT',
-         '{events, keys, untagged, commands, writers, model_states, misses, progress, turns, cancelled}')
+         '{events, keys, untagged, commands, writers, model_states, misses, progress, partitions, turns, cancelled}')
     ) AS triggers (name, fired, for_each, tables), pg_catalog.unnest(tables) AS on_table LOOP
         EXECUTE pg_catalog.format(
             'CREATE TRIGGER %1$I %3$s ON %2$I FOR EACH %4$s EXECUTE FUNCTION %1$I();
@@ -344,8 +396,8 @@ DECLARE
                                            id_is_generated}';
     writer CONSTANT text[] := reader || '{execute, execute_best_effort, last_position,
                                           decide, dcb_decide, dcb_execute, dcb_execute_best_effort}';
-    admin CONSTANT text[] := writer || '{import, skip_positions, subscribe, pause, resume, cancel, stop, start, shutdown,
-                                         create_model, forget_missed, catch_up, rebuild, redact, delete_stream}';
+    admin CONSTANT text[] := writer || '{import, skip_positions, subscribe, configure, pause, resume, cancel, stop, start,
+                                         shutdown, create_model, forget_missed, catch_up, rebuild, redact, delete_stream}';
     callable text[] := CASE lower(level) WHEN 'monitor' THEN monitor WHEN 'reader' THEN reader
                                          WHEN 'writer' THEN writer WHEN 'admin' THEN admin END;
     extension pg_extension := (SELECT e FROM pg_extension e WHERE extname = 'syncsub');
@@ -381,6 +433,7 @@ COMMENT ON FUNCTION syncsub_grant(regrole, text)
     IS 'makes a role a monitor, reader, writer or admin, in place of any level that it had';
 
 SELECT pg_catalog.pg_extension_config_dump('syncsub_commands', '');
+SELECT pg_catalog.pg_extension_config_dump('syncsub_partitions', '');
 SELECT pg_catalog.pg_extension_config_dump('syncsub_keys', 'WHERE false');
 SELECT pg_catalog.pg_extension_config_dump('syncsub_untagged', 'WHERE false');
 
@@ -391,10 +444,11 @@ DO $$
 DECLARE
     path CONSTANT text := pg_catalog.current_setting('search_path');
     tables_owner CONSTANT regrole := (SELECT relowner FROM pg_catalog.pg_class WHERE oid = 'syncsub_events'::regclass::oid);
-    new CONSTANT oid[] := '{syncsub_untagged, syncsub_commands, syncsub_position_ranges, syncsub_locks}'::regclass[];
+    new CONSTANT oid[] := '{syncsub_untagged, syncsub_commands, syncsub_partitions, syncsub_position_ranges,
+                            syncsub_locks}'::regclass[];
     new_functions CONSTANT oid[] := '{syncsub_mirror_truncate(), syncsub_skip(), syncsub_advance(), syncsub_invalidate(),
                                       syncsub_protect(), syncsub_protect_definition(), syncsub_skip_positions(bigint),
-                                      "syncsub_check_ddl(text, pg_ddl_command, oid, oid)"}'::regprocedure[];
+                                      "syncsub_configure(text, jsonb)", "syncsub_check_ddl(text, pg_ddl_command, oid, oid)"}'::regprocedure[];
     member record;
     grantee text;
 BEGIN
@@ -445,7 +499,8 @@ BEGIN
         ('{syncsub_events, syncsub_subscriptions, syncsub_models, syncsub_missed, syncsub_status}'::name[],
          'SELECT ON syncsub_keys, syncsub_untagged, syncsub_commands, syncsub_positions, syncsub_writers,
              syncsub_subscription_numbers, syncsub_model_states, syncsub_misses, syncsub_progress, syncsub_turns,
-             syncsub_cancelled'),
+             syncsub_partitions, syncsub_cancelled'),
+        ('{syncsub_subscribe}', 'EXECUTE ON FUNCTION syncsub_configure(text, jsonb)'),
         ('{syncsub_import}', 'EXECUTE ON FUNCTION syncsub_skip_positions(bigint)')
     ) AS additions (old, new) LOOP
         FOR grantee IN
@@ -453,7 +508,9 @@ BEGIN
             FROM (SELECT relname, relnamespace, relowner, relacl FROM pg_catalog.pg_class
                   UNION ALL
                   SELECT proname, pronamespace, proowner, proacl FROM pg_catalog.pg_proc
-                  WHERE oid = 'syncsub_import(text, jsonb, bigint)'::regprocedure::oid) AS object (name, namespace, owner, privileges),
+                  WHERE oid IN ('syncsub_import(text, jsonb, bigint)'::regprocedure::oid,
+                                'syncsub_subscribe(text, regproc, text[], text, text, text, boolean, boolean, boolean, text,
+                                                   boolean)'::regprocedure::oid)) AS object (name, namespace, owner, privileges),
                  pg_catalog.aclexplode(privileges) AS acl
             WHERE name = ANY (addition.old) AND namespace = schema::regnamespace::oid
               AND acl.grantee <> owner AND acl.privilege_type IN ('SELECT', 'EXECUTE')
@@ -468,6 +525,6 @@ $$;
 
 DROP FUNCTION syncsub_run_outside_script(text);
 
--- The worker has been unable to serve the old version. A wait starts it again.
+-- Workers have been unable to serve the old version. A wait calls one.
 SELECT syncsub_wait(id, NULL::bigint, interval '0') FROM syncsub_subscriptions
 WHERE (mode = 'async' OR replay) AND syncsub_is_origin();

@@ -10,10 +10,10 @@
 #include "api/arguments.h"
 #include "delivery/queue.h"
 #include "pg/extension.h"
+#include "pool/request.h"
 #include "replay/procedure.h"
 #include "store/replica.h"
 #include "subscription/wait.h"
-#include "subscription/worker_start.h"
 
 PG_FUNCTION_INFO_V1(syncsub_wait);
 Datum
@@ -46,7 +46,7 @@ syncsub_is_attended(PG_FUNCTION_ARGS)
 {
 	(void) syncsub_extension(); /* checks the extension's version */
 	PG_RETURN_BOOL(PG_ARGISNULL(0) ?
-					   syncsub_worker_is_running() :
+					   syncsub_worker_ask() :
 					   syncsub_procedure_is_running(PG_GETARG_INT64(0)));
 }
 
@@ -54,7 +54,10 @@ PG_FUNCTION_INFO_V1(syncsub_is_origin);
 Datum
 syncsub_is_origin(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(!syncsub_is_replica());
+	bool is_origin = !syncsub_is_replica();
+
+	syncsub_pool_start();
+	PG_RETURN_BOOL(is_origin);
 }
 
 PG_FUNCTION_INFO_V1(syncsub_check_handler);

@@ -15,7 +15,6 @@
 #include "replay/procedure.h"
 #include "subscription/catalog.h"
 #include "subscription/lifecycle.h"
-#include "subscription/misses.h"
 #include "subscription/model.h"
 #include "subscription/subscribe.h"
 
@@ -51,6 +50,16 @@ syncsub_subscribe(PG_FUNCTION_ARGS)
 	syncsub_subscription_declare(
 		&s, DatumGetBool(syncsub_arg(fcinfo, 10, "replace")));
 	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(syncsub_configure);
+Datum
+syncsub_configure(PG_FUNCTION_ARGS)
+{
+	char *id = target(fcinfo, "id");
+
+	PG_RETURN_JSONB_P(syncsub_subscription_configure(
+		id, DatumGetJsonbP(syncsub_arg(fcinfo, 1, "options"))));
 }
 
 PG_FUNCTION_INFO_V1(syncsub_pause);
@@ -115,8 +124,7 @@ syncsub_forget_missed(PG_FUNCTION_ARGS)
 	if (positions && array_contains_nulls(positions))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("positions must not contain nulls"));
-	PG_RETURN_INT64(
-		syncsub_misses_forget(syncsub_catalog_number(id), positions));
+	PG_RETURN_INT64(syncsub_lifecycle_forget(id, positions));
 }
 
 PG_FUNCTION_INFO_V1(syncsub_catch_up);

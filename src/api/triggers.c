@@ -18,6 +18,7 @@
 #include "store/dcb_index.h"
 #include "store/external_rows.h"
 #include "store/protect.h"
+#include "subscription/subscription.h"
 #include "write/write.h"
 
 /*
@@ -139,6 +140,8 @@ syncsub_invalidate(PG_FUNCTION_ARGS)
 	RowChange change = unpack_row_change(fcinfo);
 
 	CacheInvalidateRelcache(change.relation);
+	if (change.table == SYNCSUB_SUBSCRIPTIONS && change.old_row)
+		syncsub_subscription_note_change(change.relation, change.old_row);
 	return proceed(change);
 }
 

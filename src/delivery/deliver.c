@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "delivery/deliver.h"
+#include "pg/timeout.h"
 #include "pg/xact.h"
 #include "subscription/misses.h"
 
@@ -127,15 +128,20 @@ make_attempt(void *arg)
 {
 	Attempt *attempt = arg;
 	Datum *passed = palloc(sizeof(Datum) * (attempt->delivery->count + 1));
+	bool is_timed = attempt->delivery->kind != SYNCSUB_LIVE;
 	int count;
 	ErrorContextCallback context = {.previous = error_context_stack,
 									.callback = add_context,
 									.arg = attempt};
 
 	error_context_stack = &context;
+	if (is_timed)
+		syncsub_timeout_start();
 	count = apply_filter(attempt, passed);
 	if (count > 0)
 		call_handler(attempt, passed, count);
+	if (is_timed)
+		syncsub_timeout_stop();
 	error_context_stack = context.previous;
 	pfree(passed);
 }
@@ -199,6 +205,9 @@ attempt_or_skip(Attempt *attempt)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	ErrorData *error = syncsub_try(make_attempt, attempt);
 
+	if (error && attempt->delivery->kind != SYNCSUB_LIVE)
+		syncsub_timeout_stop();
+
 	if (error &&
 		(syncsub_queue_error_is_foreign() || syncsub_asks_for_retry(error)))
 		ReThrowError(error);
@@ -215,6 +224,15 @@ attempt_or_skip(Attempt *attempt)
 	MemoryContextDelete(context);
 }
 
+/* A best-effort call reports failures itself, and a worker counts attempts. */
+static bool
+skips_at_once(const SyncsubDelivery *delivery)
+{
+	return delivery->subscription->skips &&
+		   delivery->kind != SYNCSUB_AFTER_COMMIT &&
+		   (syncsub_max_attempts(delivery->subscription) == 1 || !is_worker());
+}
+
 static void
 deliver(Attempt *attempt, SyncsubSavedRole *writer)
 {
@@ -227,9 +245,7 @@ deliver(Attempt *attempt, SyncsubSavedRole *writer)
 	if (attempt->problem == NULL)
 		syncsub_handler_enter(&subscription->handler, writer);
 
-	/* A best-effort call reports failures itself. */
-	if (subscription->skips && attempt->problem == NULL &&
-		attempt->delivery->kind != SYNCSUB_AFTER_COMMIT)
+	if (attempt->problem == NULL && skips_at_once(attempt->delivery))
 		attempt_or_skip(attempt);
 	else
 		make_attempt(attempt);

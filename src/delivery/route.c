@@ -11,6 +11,7 @@
 
 #include "delivery/queue.h"
 #include "delivery/route.h"
+#include "pool/request.h"
 #include "subscription/misses.h"
 
 typedef struct Router
@@ -106,13 +107,35 @@ syncsub_route(const SyncsubCache *cache, const SyncsubBatch *batch,
 	syncsub_misses_begin(&router.misses, false);
 	for (router.event = 0; router.event < batch->count; router.event++)
 	{
+		Datum type = batch->events[router.event].values[EVENT_TYPE];
+
 		CHECK_FOR_INTERRUPTS();
 		router.queued = false;
-		route_to(&router,
-				 syncsub_cache_for_type(
-					 cache, batch->events[router.event].values[EVENT_TYPE]));
-		route_to(&router, cache->untyped);
+		route_to(&router, syncsub_cache_for_type(&cache->sync, type));
+		route_to(&router, cache->sync.untyped);
+		if (route == SYNCSUB_IMPORT)
+		{
+			route_to(&router, syncsub_cache_for_type(&cache->async, type));
+			route_to(&router, cache->async.untyped);
+		}
 	}
 	syncsub_misses_end(&router.misses);
 	return router.pending;
+}
+
+void
+syncsub_route_to_workers(const SyncsubBatch *batch)
+{
+	const SyncsubCache *cache = syncsub_cache();
+	int i = batch->count - 1;
+
+	syncsub_pool_start();
+	if (cache->background == NIL)
+		return;
+	while (i >= 0 && cache->async.untyped == NIL &&
+		   syncsub_cache_for_type(&cache->async,
+								  batch->events[i].values[EVENT_TYPE]) == NIL)
+		i--;
+	syncsub_worker_request_for_write(
+		i < 0 ? 0 : syncsub_event_position(&batch->events[i]));
 }

@@ -31,4 +31,7 @@ typedef struct SyncsubPending
 extern List *syncsub_route(const SyncsubCache *cache, const SyncsubBatch *batch,
 						   SyncsubRoute route);
 
+/* Has a worker look at a call's events once its transaction has ended. */
+extern void syncsub_route_to_workers(const SyncsubBatch *batch);
+
 #endif /* SYNCSUB_DELIVERY_ROUTE_H */

@@ -96,3 +96,18 @@ syncsub_same_write(const SyncsubEvent *a, const SyncsubEvent *b)
 		return a->nulls[EVENT_STREAM] == b->nulls[EVENT_STREAM];
 	return syncsub_text_equal(a->values[EVENT_STREAM], b->values[EVENT_STREAM]);
 }
+
+text *
+syncsub_event_stream(const SyncsubEvent *event)
+{
+	static union
+	{
+		text value;
+		int32 header;
+	} empty;
+
+	if (!event->nulls[EVENT_STREAM])
+		return DatumGetTextPP(event->values[EVENT_STREAM]);
+	SET_VARSIZE(&empty, VARHDRSZ);
+	return &empty.value;
+}

@@ -83,4 +83,10 @@ extern char *syncsub_describe_event(const SyncsubEvent *event);
 /* Tells whether two stored events were appended by the same call. */
 extern bool syncsub_same_write(const SyncsubEvent *a, const SyncsubEvent *b);
 
+/*
+ * Returns the event's stream.  Events without one count as a stream with an
+ * empty name.
+ */
+extern text *syncsub_event_stream(const SyncsubEvent *event);
+
 #endif /* SYNCSUB_EVENT_EVENT_H */

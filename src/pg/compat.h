@@ -68,6 +68,8 @@
 #define LockHeldByMe(tag, mode, or_stronger) LockHeldByMe(tag, mode)
 #endif
 
+#define SYNCSUB_HAS_TRANSACTION_TIMEOUT (PG_VERSION_NUM >= 170000)
+
 #if PG_VERSION_NUM >= 180000
 #define syncsub_noreturn pg_noreturn
 #else

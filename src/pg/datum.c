@@ -9,6 +9,7 @@
 
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
+#include "common/hashfn.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
@@ -81,4 +82,59 @@ syncsub_matches(const char *string, const char *pattern)
 	return DatumGetBool(DirectFunctionCall2Coll(textregexeq, C_COLLATION_OID,
 												CStringGetTextDatum(string),
 												CStringGetTextDatum(pattern)));
+}
+
+void
+syncsub_positions_add(SyncsubPositionList *list, int64 position)
+{
+	if (list->count == list->capacity)
+	{
+		Size size;
+
+		list->capacity = Max(2 * list->capacity, 8);
+		size = sizeof(int64) * list->capacity;
+		list->positions = list->positions ? repalloc(list->positions, size) :
+											palloc(size);
+	}
+	list->positions[list->count++] = position;
+}
+
+ArrayType *
+syncsub_positions_array(const SyncsubPositionList *list)
+{
+	Datum *elements = palloc(sizeof(Datum) * list->count);
+
+	for (int i = 0; i < list->count; i++)
+		elements[i] = Int64GetDatum(list->positions[i]);
+	return construct_array(elements, list->count, INT8OID, sizeof(int64),
+						   FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
+}
+
+static uint32
+hash_text(const void *key, Size keysize)
+{
+	const text *string = *(text *const *) key;
+
+	return hash_bytes((const unsigned char *) VARDATA_ANY(string),
+					  (int) VARSIZE_ANY_EXHDR(string));
+}
+
+static int
+compare_texts(const void *a, const void *b, Size keysize)
+{
+	return !syncsub_text_equal(PointerGetDatum(*(text *const *) a),
+							   PointerGetDatum(*(text *const *) b));
+}
+
+HTAB *
+syncsub_text_table(const char *name, Size entry_size)
+{
+	HASHCTL control = {.keysize = sizeof(text *),
+					   .entrysize = entry_size,
+					   .hash = hash_text,
+					   .match = compare_texts,
+					   .hcxt = CurrentMemoryContext};
+
+	return hash_create(name, 16, &control,
+					   HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
 }

@@ -9,6 +9,7 @@
 #define SYNCSUB_PG_DATUM_H
 
 #include "utils/array.h"
+#include "utils/hsearch.h"
 
 /* These compare text byte by byte. */
 extern bool syncsub_text_equal(Datum a, Datum b);
@@ -34,5 +35,27 @@ extern const char *syncsub_to_utf8(const char *chars, int length);
 
 /* Tests a string against one of PostgreSQL's regular expressions. */
 extern bool syncsub_matches(const char *string, const char *pattern);
+
+/*
+ * A list that grows, in the memory context of its first addition.  Start with
+ * zeroes.
+ */
+typedef struct SyncsubPositionList
+{
+	int64 *positions;
+	int count;
+	int capacity;
+} SyncsubPositionList;
+
+extern void syncsub_positions_add(SyncsubPositionList *list, int64 position);
+
+/* Returns it as a bigint[]. */
+extern ArrayType *syncsub_positions_array(const SyncsubPositionList *list);
+
+/*
+ * Makes a hash table in the current memory context.  Its entries begin with a
+ * "text *", which is not copied.
+ */
+extern HTAB *syncsub_text_table(const char *name, Size entry_size);
 
 #endif /* SYNCSUB_PG_DATUM_H */

@@ -19,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "pg/index_shape.h"
 
@@ -51,6 +52,8 @@ syncsub_index_definition(SyncsubRel rel, Oid schema, bool primary)
 		appendStringInfo(&sql,
 						 " WHERE NOT %s(id, global_position, recorded_at)",
 						 syncsub_qualify(schema, ID_FUNCTION));
+	if (shape->only_with)
+		appendStringInfo(&sql, " WHERE %s IS NOT NULL", shape->only_with);
 	return sql.data;
 }
 
@@ -69,11 +72,11 @@ drop_statement(Oid index, Oid schema)
 }
 
 static bool
-is_events_column(Node *node, const char *name)
+is_column(Node *node, SyncsubRel index, const char *name)
 {
 	return IsA(node, Var) &&
 		   ((Var *) node)->varattno ==
-			   syncsub_column_number(SYNCSUB_EVENTS, name) + 1;
+			   syncsub_column_number(syncsub_table_of(index), name) + 1;
 }
 
 /* Returns the call if the index's predicate is just the negation of one. */
@@ -88,30 +91,38 @@ negated_call(Relation index)
 	return (FuncExpr *) get_notclausearg(linitial(predicate));
 }
 
-/*
- * The index on ids, and no other, leaves out the rows whose id was generated.
- */
+/* The index on ids leaves out the rows whose id was generated. */
 static bool
 has_its_predicate(SyncsubRel rel, Relation index)
 {
+	List *predicate = RelationGetIndexPredicate(index);
 	FuncExpr *call = negated_call(index);
 
+	if (syncsub_shapes[rel].only_with)
+	{
+		NullTest *test = list_length(predicate) == 1 ? linitial(predicate) :
+													   NULL;
+
+		return test && IsA(test, NullTest) &&
+			   test->nulltesttype == IS_NOT_NULL &&
+			   is_column((Node *) test->arg, rel,
+						 syncsub_shapes[rel].only_with);
+	}
 	if (rel != SYNCSUB_EVENTS_BY_ID)
-		return RelationGetIndexPredicate(index) == NIL;
+		return predicate == NIL;
 	return call && syncsub_is_own_function(call->funcid, ID_FUNCTION) &&
 		   list_length(call->args) == 3 &&
-		   is_events_column(linitial(call->args), "id") &&
-		   is_events_column(lsecond(call->args), "global_position") &&
-		   is_events_column(lthird(call->args), "recorded_at");
+		   is_column(linitial(call->args), rel, "id") &&
+		   is_column(lsecond(call->args), rel, "global_position") &&
+		   is_column(lthird(call->args), rel, "recorded_at");
 }
 
 static Oid
 opfamily_of(const SyncsubKeyShape *key, Oid type)
 {
-	if (type == TEXTOID)
-		return key->pattern_ops ? TEXT_PATTERN_BTREE_FAM_OID :
-								  TEXT_BTREE_FAM_OID;
-	return type == BOOLOID ? BOOL_BTREE_FAM_OID : INTEGER_BTREE_FAM_OID;
+	return key->pattern_ops ?
+			   TEXT_PATTERN_BTREE_FAM_OID :
+			   lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
 }
 
 /* Returns how the definition differs, or NULL if it does not. */

@@ -28,11 +28,9 @@ typedef enum SyncsubLockKind
 	SYNCSUB_LOCK_DECIDER_QUEUE,	  /* store/append_lock.c */
 	SYNCSUB_LOCK_DCB,			  /* store/dcb_lock.c */
 	SYNCSUB_LOCK_HEAD,			  /* store/head.c */
-	SYNCSUB_LOCK_ERASURE,		  /* write/erase.c */
-	SYNCSUB_LOCK_REPLAY,		  /* replay/procedure.c */
-	SYNCSUB_LOCK_WORKER,		  /* subscription/worker_start.c */
-	SYNCSUB_LOCK_WORKER_REQUEST,  /* subscription/worker_start.c */
-	SYNCSUB_LOCK_WORKER_LAUNCH,	  /* subscription/worker_start.c */
+	SYNCSUB_LOCK_ERASURE,		  /* pool/make_way.c */
+	SYNCSUB_LOCK_REPLAY,		  /* pool/make_way.c */
+	SYNCSUB_LOCK_WORKER_REQUEST,  /* pool/request.c */
 	SYNCSUB_LOCK_RESTORE,		  /* store/restore.c */
 	SYNCSUB_LOCK_BATCH,			  /* replay/batch.c */
 	SYNCSUB_LOCK_SINCE /* its key is the time at which its holder took another */

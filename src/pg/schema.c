@@ -58,13 +58,22 @@ static const SyncsubColumnShape subscription_columns[] = {
 	{"replay", BOOLOID, NOT_NULL},
 	{"number", INT8OID, NOT_NULL},
 	{"settings", TEXTARRAYOID, NOT_NULL, .needs_default = true},
+	{"options", JSONBOID, NOT_NULL, .needs_default = true},
 	{0},
 };
 
 static const SyncsubColumnShape miss_columns[] = {
-	{"subscription", INT8OID, NOT_NULL}, {"global_position", INT8OID, NOT_NULL},
-	{"reason", TEXTOID, NOT_NULL},		 {"error", TEXTOID},
-	{"repeated", BOOLOID, NOT_NULL},	 {0},
+	{"subscription", INT8OID, NOT_NULL},
+	{"global_position", INT8OID, NOT_NULL},
+	{"reason", TEXTOID, NOT_NULL},
+	{"error", TEXTOID},
+	{"repeated", BOOLOID, NOT_NULL},
+	{"holds", TEXTOID, .c_collation = true},
+	{"sqlstate", TEXTOID},
+	{"attempts", INT8OID},
+	{"back_off", INT8OID},
+	{"retry_at", TIMESTAMPTZOID},
+	{0},
 };
 
 static const SyncsubColumnShape progress_columns[] = {
@@ -80,6 +89,8 @@ static const SyncsubColumnShape progress_columns[] = {
 	{"attempts", INT8OID, NOT_NULL},
 	{"retry_at", TIMESTAMPTZOID},
 	{"seen_up_to", INT8OID},
+	{"failed_at", INT8OID},
+	{"back_off", INT8OID},
 	{0},
 };
 
@@ -90,6 +101,11 @@ static const SyncsubColumnShape progress_columns[] = {
 	 (const SyncsubTriggerShape[]){__VA_ARGS__, {0}}}
 #define INDEX(name, ...) \
 	{name, RELKIND_INDEX, .keys = (const SyncsubKeyShape[]){__VA_ARGS__, {0}}}
+
+#define MISSES_WITH(name, column) \
+	{name, RELKIND_INDEX, .only_with = (column), \
+	 .keys = (const SyncsubKeyShape[]){ \
+		{"subscription"}, {column}, {"global_position"}, {0}}}
 
 #define BEFORE_ROW (TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_ROW)
 #define ADDS (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE)
@@ -162,10 +178,22 @@ const SyncsubShape syncsub_shapes[SYNCSUB_NRELS] = {
 		TABLE("syncsub_misses", miss_columns, PROTECT),
 	[SYNCSUB_MISSES_BY_POSITION] =
 		INDEX("syncsub_misses_pkey", {"subscription"}, {"global_position"}),
+	[SYNCSUB_MISSES_BY_STREAM] =
+		MISSES_WITH("syncsub_misses_stream", "holds"),
+	[SYNCSUB_MISSES_BY_RETRY] =
+		MISSES_WITH("syncsub_misses_retry", "retry_at"),
 	[SYNCSUB_PROGRESS] =
 		TABLE("syncsub_progress", progress_columns, ADVANCE, PROTECT),
 	[SYNCSUB_PROGRESS_BY_SUBSCRIPTION] =
 		INDEX("syncsub_progress_pkey", {"subscription"}),
+	[SYNCSUB_PARTITIONS] =
+		TABLE("syncsub_partitions",
+			  COLUMNS({"subscription", INT8OID, NOT_NULL},
+					  {"partition", INT8OID, NOT_NULL},
+					  {"checkpoint", INT8OID, NOT_NULL}),
+			  ADVANCE, PROTECT),
+	[SYNCSUB_PARTITIONS_BY_NUMBER] =
+		INDEX("syncsub_partitions_pkey", {"subscription"}, {"partition"}),
 	[SYNCSUB_TURNS] =
 		TABLE("syncsub_turns",
 			  COLUMNS({"subscription", INT8OID, NOT_NULL},

@@ -36,8 +36,12 @@ typedef enum SyncsubRel
 	SYNCSUB_MODELS_BY_NAME,
 	SYNCSUB_MISSES,
 	SYNCSUB_MISSES_BY_POSITION,
+	SYNCSUB_MISSES_BY_STREAM,
+	SYNCSUB_MISSES_BY_RETRY,
 	SYNCSUB_PROGRESS,
 	SYNCSUB_PROGRESS_BY_SUBSCRIPTION,
+	SYNCSUB_PARTITIONS,
+	SYNCSUB_PARTITIONS_BY_NUMBER,
 	SYNCSUB_TURNS,
 	SYNCSUB_TURNS_BY_SUBSCRIPTION,
 	SYNCSUB_CANCELLED,
@@ -76,6 +80,7 @@ typedef struct SyncsubShape
 	const SyncsubColumnShape *columns;
 	const SyncsubTriggerShape *triggers;
 	const SyncsubKeyShape *keys;
+	const char *only_with; /* an index has only rows where this is not null */
 } SyncsubShape;
 
 extern const SyncsubShape syncsub_shapes[SYNCSUB_NRELS];

@@ -3,9 +3,8 @@
  * sleep.c
  *	  Sleeping between polls.
  *
- * Waiters poll, because waking them would take shared memory, and so
- * preloading, and every commit would pay for it.  A poll costs a few
- * microseconds.
+ * Callers that wait for events poll, because every commit would pay for waking
+ * them.  A poll costs a few microseconds.
  *
  *-------------------------------------------------------------------------
  */
@@ -36,4 +35,13 @@ syncsub_sleep_before(TimestampTz deadline)
 		return false;
 	syncsub_sleep(POLL_INTERVAL_MS);
 	return true;
+}
+
+void
+syncsub_sleep_until(TimestampTz time)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	syncsub_sleep(
+		TimestampDifferenceMilliseconds(now, Min(time, now + USECS_PER_SEC)));
 }

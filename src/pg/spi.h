@@ -11,6 +11,7 @@
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/jsonb.h"
 #include "utils/timestamp.h"
 
 /* A statement's parameter.  Make one with the functions below. */
@@ -74,6 +75,12 @@ static inline SyncsubParam
 param_string(const char *value)
 {
 	return param_text(value ? cstring_to_text(value) : NULL);
+}
+
+static inline SyncsubParam
+param_jsonb(const Jsonb *value)
+{
+	return (SyncsubParam){PointerGetDatum(value), JSONBOID, value == NULL};
 }
 
 static inline SyncsubParam

@@ -3,36 +3,17 @@
  * backlog.c
  *	  Fetching stored events that a subscription has yet to get.
  *
- * A batch ends between writes, because a write's events may satisfy a deferred
- * constraint only together, and because an array handler is to get them in one
- * call.
- *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
 #include "utils/snapmgr.h"
 
+#include "pg/datum.h"
 #include "replay/backlog.h"
+#include "replay/sieve.h"
 #include "store/feed.h"
 #include "store/reader.h"
-#include "subscription/misses.h"
-
-#define MAX_BATCH_BYTES ((Size) 8 * 1024 * 1024)
-
-/* Passing over events of other types takes time too. */
-#define MAX_ROWS_READ 50000
-
-typedef struct Collector
-{
-	const SyncsubSubscription *subscription;
-	SyncsubCut cut;
-	SyncsubBatch batch;
-	int capacity;
-	int rows_read;
-	Size bytes;
-} Collector;
 
 /* Ascending positions, which are asked for in ascending order. */
 typedef struct Positions
@@ -40,63 +21,6 @@ typedef struct Positions
 	const int64 *next;
 	const int64 *end;
 } Positions;
-
-static Collector
-start_collecting(const SyncsubSubscription *subscription, SyncsubCut cut)
-{
-	return (Collector){subscription,
-					   cut,
-					   {palloc(sizeof(SyncsubEvent) * cut.size), 0},
-					   cut.size};
-}
-
-/* Tells whether the batch ends before the scan's event. */
-static bool
-ends_before(const Collector *collector, SyncsubScan *scan)
-{
-	const SyncsubBatch *batch = &collector->batch;
-	SyncsubEvent next;
-
-	if (collector->cut.before > 0 &&
-		syncsub_scan_int(scan, EVENT_POSITION) >= collector->cut.before)
-		return true;
-	if (batch->count < collector->cut.size &&
-		collector->rows_read < MAX_ROWS_READ &&
-		collector->bytes < MAX_BATCH_BYTES)
-		return false;
-	if (batch->count == 0 || collector->cut.inside_write)
-		return true;
-	slot_getallattrs(scan->slot);
-	memcpy(next.values, scan->slot->tts_values, sizeof(next.values));
-	memcpy(next.nulls, scan->slot->tts_isnull, sizeof(next.nulls));
-	return !syncsub_same_write(&batch->events[batch->count - 1], &next);
-}
-
-static void
-collect(Collector *collector, SyncsubScan *scan)
-{
-	SyncsubBatch *batch = &collector->batch;
-	SyncsubEvent *event;
-
-	collector->rows_read++;
-	if (!syncsub_subscription_takes_type(collector->subscription,
-										 syncsub_scan_value(scan, EVENT_TYPE)))
-		return;
-	if (batch->count == collector->capacity)
-	{
-		collector->capacity *= 2;
-		batch->events = repalloc(batch->events,
-								 sizeof(SyncsubEvent) * collector->capacity);
-	}
-
-	event = &batch->events[batch->count++];
-	syncsub_reader_get_event(scan, event);
-	for (SyncsubColumn column = EVENT_DATA; column <= EVENT_TAGS; column++)
-	{
-		if (!event->nulls[column])
-			collector->bytes += toast_raw_datum_size(event->values[column]);
-	}
-}
 
 static Positions
 open_positions(ArrayType *array)
@@ -115,81 +39,216 @@ has_position(Positions *positions, int64 position)
 	return positions->next < positions->end && *positions->next == position;
 }
 
+static bool
+was_seen(const SyncsubPartitions *seen, const SyncsubEvent *event)
+{
+	return syncsub_event_position(event) <=
+		   syncsub_partitions_checkpoint(seen, syncsub_event_stream(event));
+}
+
+/* Without "seen", only its miss can show that an event is new. */
 static void
 mark_repeated(SyncsubBacklog *backlog, ArrayType *first_deliveries,
-			  int64 seen_up_to)
+			  const SyncsubPartitions *seen)
 {
 	Positions first = open_positions(first_deliveries);
 
 	backlog->repeated = palloc(sizeof(bool) * backlog->batch.count);
 	for (int i = 0; i < backlog->batch.count; i++)
 	{
-		int64 position = syncsub_event_position(&backlog->batch.events[i]);
+		const SyncsubEvent *event = &backlog->batch.events[i];
 
-		backlog->repeated[i] = position <= seen_up_to &&
-							   !has_position(&first, position);
+		backlog->repeated[i] = (seen == NULL || was_seen(seen, event)) &&
+							   !has_position(&first,
+											 syncsub_event_position(event));
 	}
 }
 
-SyncsubBacklog
-syncsub_backlog_from_feed(const SyncsubSubscription *subscription, int64 after,
-						  int64 head, SyncsubCut cut)
+static void
+sift(SyncsubCollector *collector, SyncsubSieve *sieve, SyncsubScan *scan,
+	 SyncsubPositionList *spared)
 {
-	Collector collector = start_collecting(subscription, cut);
+	SyncsubVerdict verdict = syncsub_sieve_test(sieve, scan);
+
+	if (verdict != SYNCSUB_SPARE)
+		syncsub_collector_add(collector, scan, verdict == SYNCSUB_HOLD);
+	else if (spared)
+		syncsub_positions_add(spared, syncsub_scan_int(scan, EVENT_POSITION));
+}
+
+static void
+take_batch(SyncsubBacklog *backlog, const SyncsubCollector *collector)
+{
+	backlog->batch = collector->batch;
+	backlog->unfinished = collector->unfinished;
+}
+
+/* Takes the held events out of the batch, and records them as misses. */
+static void
+set_held_aside(SyncsubBacklog *backlog, SyncsubSubscription *subscription,
+			   const bool *held)
+{
+	SyncsubBatch *batch = &backlog->batch;
+	SyncsubMisses misses;
+	int kept = 0;
+
+	syncsub_misses_begin(&misses, false);
+	for (int i = 0; i < batch->count; i++)
+	{
+		misses.repeated = backlog->repeated && backlog->repeated[i];
+		if (held[i])
+		{
+			syncsub_miss(&misses, subscription, &batch->events[i], "held",
+						 NULL);
+			continue;
+		}
+		if (backlog->repeated)
+			backlog->repeated[kept] = backlog->repeated[i];
+		batch->events[kept++] = batch->events[i];
+	}
+	syncsub_misses_end(&misses);
+	batch->count = kept;
+}
+
+/*
+ * Collects from the feed, but for the events that "done" covers if it is given.
+ */
+static SyncsubBacklog
+follow_feed(SyncsubCollector *collector, int64 after, int64 head,
+			const SyncsubPartitions *done, SyncsubPositionList *spared)
+{
 	SyncsubBacklog backlog = {.complete = true};
+	SyncsubSieve sieve;
 	SyncsubFeed feed;
 
+	syncsub_sieve_begin(&sieve, collector->subscription, after);
 	syncsub_feed_begin(&feed, after, head);
-	while (backlog.complete && syncsub_feed_next(&feed))
+	while (syncsub_feed_next(&feed))
 	{
-		if (ends_before(&collector, &feed.scan))
-			backlog.complete = false;
-		else
-			collect(&collector, &feed.scan);
+		SyncsubEvent event;
+
+		backlog.complete = !syncsub_collector_ends_before(collector,
+														  &feed.scan);
+		if (!backlog.complete)
+			break;
+		if (!syncsub_collector_wants_type(collector, &feed.scan))
+			continue;
+		if (done)
+			syncsub_reader_peek(&feed.scan, &event);
+		if (done == NULL || !was_seen(done, &event))
+			sift(collector, &sieve, &feed.scan, spared);
 	}
 	syncsub_feed_end(&feed);
-	backlog.batch = collector.batch;
+	syncsub_sieve_end(&sieve);
+	take_batch(&backlog, collector);
 	backlog.position = backlog.complete ? feed.position : feed.position - 1;
 	return backlog;
 }
 
 SyncsubBacklog
-syncsub_backlog_from_history(const SyncsubSubscription *subscription,
-							 int64 after, int64 head, SyncsubCut cut,
-							 int64 seen_up_to)
+syncsub_backlog_from_feed(SyncsubSubscription *subscription, int64 after,
+						  int64 head, SyncsubCut cut,
+						  const SyncsubPartitions *seen)
 {
-	SyncsubBacklog backlog = syncsub_backlog_from_feed(subscription, after,
-													   head, cut);
-	SyncsubClaimed claimed = syncsub_misses_claim_range(
-		subscription->number, after, backlog.position, true);
+	SyncsubCollector collector = syncsub_collector_start(subscription, cut);
+	SyncsubBacklog backlog = follow_feed(&collector, after, head,
+										 seen->count > 0 ? seen : NULL, NULL);
 
-	mark_repeated(&backlog, claimed.first_deliveries, seen_up_to);
+	set_held_aside(&backlog, subscription, collector.held);
+	return backlog;
+}
+
+SyncsubBacklog
+syncsub_backlog_from_positions(SyncsubSubscription *subscription,
+							   const int64 *positions, int count, int64 head,
+							   SyncsubCut cut)
+{
+	SyncsubCollector collector = syncsub_collector_start(subscription, cut);
+	SyncsubBacklog backlog = {0};
+	SyncsubSieve sieve;
+	SyncsubScan events;
+	int next;
+
+	syncsub_sieve_begin(&sieve, subscription, 0);
+	syncsub_scan_begin(&events, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
+					   sieve.snapshot);
+	for (next = 0; next < count; next++)
+	{
+		if (!syncsub_scan_find(&events, positions[next]))
+			continue;
+		if (syncsub_collector_ends_before(&collector, &events))
+			break;
+		if (syncsub_collector_wants_type(&collector, &events))
+			sift(&collector, &sieve, &events, NULL);
+	}
+	syncsub_scan_end(&events);
+	syncsub_sieve_end(&sieve);
+
+	take_batch(&backlog, &collector);
+	backlog.complete = next == count;
+	backlog.position = backlog.complete ? head : positions[next] - 1;
+	set_held_aside(&backlog, subscription, collector.held);
+	return backlog;
+}
+
+SyncsubBacklog
+syncsub_backlog_from_history(SyncsubSubscription *subscription, int64 after,
+							 int64 head, SyncsubCut cut,
+							 const SyncsubPartitions *seen)
+{
+	SyncsubCollector collector = syncsub_collector_start(subscription, cut);
+	SyncsubPositionList spared = {0};
+	SyncsubBacklog backlog = follow_feed(&collector, after, head, NULL,
+										 &spared);
+	SyncsubClaimed claimed = syncsub_misses_claim_range(
+		subscription->number, after, backlog.position,
+		syncsub_positions_array(&spared), true);
+
+	mark_repeated(&backlog, claimed.first_deliveries, seen);
+
+	set_held_aside(&backlog, subscription, collector.held);
 	return backlog;
 }
 
 /* Another session may have delivered or forgotten some since we read them. */
 static void
-keep_claimed(SyncsubBatch *batch, ArrayType *all_claimed)
+keep_claimed(SyncsubBacklog *backlog, SyncsubClaimed claimed)
 {
-	Positions claimed = open_positions(all_claimed);
+	SyncsubBatch *batch = &backlog->batch;
+	Positions all = open_positions(claimed.all);
 	int kept = 0;
 
 	for (int i = 0; i < batch->count; i++)
 	{
-		if (has_position(&claimed, syncsub_event_position(&batch->events[i])))
+		if (has_position(&all, syncsub_event_position(&batch->events[i])))
 			batch->events[kept++] = batch->events[i];
 	}
 	batch->count = kept;
+	mark_repeated(backlog, claimed.first_deliveries, NULL);
+}
+
+static bool
+is_stuck(HTAB *stuck, SyncsubScan *scan)
+{
+	const SyncsubHeldStream *entry;
+	SyncsubEvent event;
+	text *stream;
+
+	syncsub_reader_peek(scan, &event);
+	stream = syncsub_event_stream(&event);
+	entry = hash_search(stuck, &stream, HASH_FIND, NULL);
+	return entry && entry->from <= syncsub_event_position(&event);
 }
 
 SyncsubBacklog
 syncsub_backlog_from_misses(const SyncsubSubscription *subscription,
-							int64 after, int64 head, SyncsubCut cut)
+							int64 after, int64 head, SyncsubCut cut,
+							HTAB *stuck)
 {
-	Collector collector = start_collecting(subscription, cut);
+	SyncsubCollector collector = syncsub_collector_start(subscription, cut);
 	Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
 	SyncsubBacklog backlog = {.position = after};
-	SyncsubClaimed claimed;
+	SyncsubPositionList spared = {0};
 	SyncsubScan misses;
 	SyncsubScan events;
 
@@ -205,9 +264,15 @@ syncsub_backlog_from_misses(const SyncsubSubscription *subscription,
 			break;
 		if (syncsub_scan_find(&events, position))
 		{
-			if (ends_before(&collector, &events))
+			bool wanted;
+
+			if (syncsub_collector_ends_before(&collector, &events))
 				break;
-			collect(&collector, &events);
+			wanted = syncsub_collector_wants_type(&collector, &events);
+			if (stuck && is_stuck(stuck, &events))
+				syncsub_positions_add(&spared, position);
+			else if (wanted)
+				syncsub_collector_add(&collector, &events, false);
 		}
 		backlog.position = position;
 	}
@@ -215,10 +280,36 @@ syncsub_backlog_from_misses(const SyncsubSubscription *subscription,
 	syncsub_scan_end(&misses);
 	UnregisterSnapshot(snapshot);
 
-	claimed = syncsub_misses_claim_range(subscription->number, after,
-										 backlog.position, false);
-	backlog.batch = collector.batch;
-	keep_claimed(&backlog.batch, claimed.all);
-	mark_repeated(&backlog, claimed.first_deliveries, PG_INT64_MAX);
+	take_batch(&backlog, &collector);
+	keep_claimed(&backlog, syncsub_misses_claim_range(
+							   subscription->number, after, backlog.position,
+							   syncsub_positions_array(&spared), false));
+	return backlog;
+}
+
+static int
+compare_events(const void *left, const void *right)
+{
+	int64 a = syncsub_event_position(left);
+	int64 b = syncsub_event_position(right);
+
+	return (a > b) - (a < b);
+}
+
+SyncsubBacklog
+syncsub_backlog_from_collected(const SyncsubCollector *collector,
+							   const SyncsubPositionList *misses)
+{
+	SyncsubBacklog backlog = {0};
+	SyncsubBatch *batch = &backlog.batch;
+
+	take_batch(&backlog, collector);
+	qsort(batch->events, batch->count, sizeof(SyncsubEvent), compare_events);
+	if (batch->count > 0)
+		backlog.position = syncsub_event_position(
+			&batch->events[batch->count - 1]);
+	keep_claimed(&backlog,
+				 syncsub_misses_claim(collector->subscription->number,
+									  syncsub_positions_array(misses)));
 	return backlog;
 }

@@ -8,42 +8,59 @@
 #ifndef SYNCSUB_REPLAY_BACKLOG_H
 #define SYNCSUB_REPLAY_BACKLOG_H
 
-#include "subscription/subscription.h"
-
-/* Where a batch is to end, besides the bounds on its bytes and reading time. */
-typedef struct SyncsubCut
-{
-	int size;		   /* after so many events, at the end of that write */
-	bool inside_write; /* or after just so many */
-	int64 before;	   /* in any case before this position, unless that is 0 */
-} SyncsubCut;
+#include "pg/datum.h"
+#include "replay/collector.h"
+#include "subscription/partitions.h"
 
 /* A batch, in position order. */
 typedef struct SyncsubBacklog
 {
 	SyncsubBatch batch;
-	bool *repeated; /* for each event: is this not its first delivery? */
-	int64 position; /* nothing is left up to here */
-	bool complete;	/* nothing is left up to the head */
+	bool *repeated;	 /* for each event: is this not its first delivery? */
+	int64 position;	 /* nothing is left up to here */
+	bool complete;	 /* nothing is left up to the head */
+	bool unfinished; /* the same transaction must deliver the rest of a write */
 } SyncsubBacklog;
 
-/* Fetches the events of the subscription's types, as first deliveries. */
+/*
+ * Fetches the events of the subscription's types that their partitions have not
+ * had, as first deliveries.  Those whose stream is held up become misses
+ * instead.
+ */
 extern SyncsubBacklog syncsub_backlog_from_feed(
-	const SyncsubSubscription *subscription, int64 after, int64 head,
-	SyncsubCut cut);
+	SyncsubSubscription *subscription, int64 after, int64 head, SyncsubCut cut,
+	const SyncsubPartitions *seen);
+
+/*
+ * Does the same with the events at some ascending positions, which are all that
+ * there are up to "head".
+ */
+extern SyncsubBacklog syncsub_backlog_from_positions(
+	SyncsubSubscription *subscription, const int64 *positions, int count,
+	int64 head, SyncsubCut cut);
 
 /*
  * Does the same for a rebuild, and removes the misses that it passes.  An event
- * up to "seen_up_to" is repeated, unless its miss shows that the handler never
- * had it.
+ * that its partition has seen is repeated, unless its miss shows that the
+ * handler never had it.
  */
 extern SyncsubBacklog syncsub_backlog_from_history(
-	const SyncsubSubscription *subscription, int64 after, int64 head,
-	SyncsubCut cut, int64 seen_up_to);
+	SyncsubSubscription *subscription, int64 after, int64 head, SyncsubCut cut,
+	const SyncsubPartitions *seen);
 
-/* Fetches only the events that it has missed, and removes their misses. */
+/*
+ * Fetches only the events that it has missed, and removes their misses.  It
+ * leaves out those in "stuck", a table of SyncsubHeldStream that may be NULL.
+ */
 extern SyncsubBacklog syncsub_backlog_from_misses(
 	const SyncsubSubscription *subscription, int64 after, int64 head,
-	SyncsubCut cut);
+	SyncsubCut cut, HTAB *stuck);
+
+/*
+ * Removes some misses, whose events have been collected in any order, and makes
+ * a batch of them.
+ */
+extern SyncsubBacklog syncsub_backlog_from_collected(
+	const SyncsubCollector *collector, const SyncsubPositionList *misses);
 
 #endif /* SYNCSUB_REPLAY_BACKLOG_H */

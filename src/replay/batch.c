@@ -4,25 +4,27 @@
  *	  Delivering one batch of stored events, and choosing where the next one
  *	  ends.
  *
- * After a failure the worker delivers what comes before the event at fault.  If
- * the handler raised, that event is known.  If a deferred constraint failed, it
- * is found by halving the batch: first between writes, and then within the
- * write that is left.
+ * If the handler raises, the event at fault is known.  If a deferred constraint
+ * fails, a worker finds it by halving the batch: first between writes, and then
+ * within the write that is left.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "mb/pg_wchar.h"
 
 #include "delivery/deliver.h"
 #include "pg/lock.h"
 #include "replay/batch.h"
-#include "subscription/misses.h"
 
 #define MAX_GROWTH 4
-#define MAX_BATCH_SIZE 10000
+
+/*
+ * Partitions whose batches share rows deadlock less while the batches are
+ * small.
+ */
+#define STEADY_AFTER_DEADLOCK 100
 
 /*
  * Each batch that is added to satisfy a constraint is this fraction of those
@@ -35,6 +37,7 @@ void
 syncsub_batch_begin_transaction(SyncsubBatcher *batcher)
 {
 	batcher->count = batcher->violated_after = batcher->failed_at = 0;
+	batcher->unfinished = false;
 }
 
 SyncsubCut
@@ -42,7 +45,9 @@ syncsub_batch_cut(const SyncsubBatcher *batcher)
 {
 	int64 size = Max(batcher->size, 1);
 
-	if (batcher->violated_after > 0)
+	if (batcher->unfinished)
+		size = 1;
+	else if (batcher->violated_after > 0)
 	{
 		int64 added = batcher->count - batcher->violated_after;
 
@@ -54,8 +59,8 @@ syncsub_batch_cut(const SyncsubBatcher *batcher)
 				   1 :
 				   1 + added / EXTENSION_DIVISOR;
 	}
-	return (SyncsubCut){(int) Min(size, MAX_BATCH_SIZE), batcher->split_writes,
-						batcher->stop_before};
+	return (SyncsubCut){(int) Min(size, SYNCSUB_MAX_BATCH_SIZE),
+						batcher->split_writes, batcher->stop_before};
 }
 
 static void
@@ -68,30 +73,11 @@ adapt_size(SyncsubBatcher *batcher, int count, int64 microseconds)
 		return;
 	if (in_time < count)
 		batcher->size = (int) Min(Max(in_time, 1), batcher->size);
+	else if (batcher->steady > 0)
+		batcher->steady--;
 	else if (count >= batcher->size)
 		batcher->size = (int) Min(
-			in_time, Min(batcher->size * MAX_GROWTH, MAX_BATCH_SIZE));
-}
-
-/*
- * Records the first event as failed, or for an array handler the first write.
- */
-static void
-skip_first(SyncsubStored *stored, const char *error)
-{
-	const SyncsubEvent *first = stored->batch.events;
-
-	do
-	{
-		SyncsubMisses misses;
-
-		syncsub_misses_begin(&misses, stored->repeated && *stored->repeated++);
-		syncsub_miss(&misses, stored->subscription, stored->batch.events++,
-					 "failed", error);
-		syncsub_misses_end(&misses);
-	} while (--stored->batch.count > 0 &&
-			 stored->subscription->handler.takes_array &&
-			 syncsub_same_write(first, stored->batch.events));
+			in_time, Min(batcher->size * MAX_GROWTH, SYNCSUB_MAX_BATCH_SIZE));
 }
 
 void
@@ -105,6 +91,7 @@ syncsub_batch_deliver(SyncsubBatcher *batcher,
 	TimestampTz started_at = GetCurrentTimestamp();
 
 	Assert(!IsolationUsesXactSnapshot());
+	batcher->unfinished = backlog->unfinished;
 	if (count == 0)
 		return;
 	batcher->size = Max(batcher->size, 1);
@@ -113,8 +100,6 @@ syncsub_batch_deliver(SyncsubBatcher *batcher,
 		batcher->first_count = count;
 		batcher->first_position = syncsub_event_position(backlog->batch.events);
 		batcher->first_end = backlog->position;
-		if (batcher->first_position == batcher->skip_position)
-			skip_first(&stored, batcher->skip_error);
 	}
 	batcher->count += count;
 
@@ -135,13 +120,18 @@ end_search(SyncsubBatcher *batcher)
 }
 
 void
-syncsub_batch_committed(SyncsubBatcher *batcher)
+syncsub_batch_start_afresh(SyncsubBatcher *batcher)
 {
 	batcher->stop_before = 0;
-	if (batcher->count == 0 || batcher->first_end >= batcher->suspect_up_to ||
-		batcher->skip_position > 0)
+	end_search(batcher);
+}
+
+bool
+syncsub_batch_committed(SyncsubBatcher *batcher)
+{
+	if (batcher->count == 0 || batcher->first_end >= batcher->suspect_up_to)
 		end_search(batcher);
-	batcher->skip_position = 0;
+	return batcher->suspect_up_to > 0;
 }
 
 /* Plans a finer search after a violation.  Returns false if there is none. */
@@ -162,51 +152,21 @@ halve(SyncsubBatcher *batcher, const SyncsubSubscription *subscription)
 	return size > 1 || !was_searching;
 }
 
-static bool
-work_around_violation(SyncsubBatcher *batcher,
-					  const SyncsubSubscription *subscription,
-					  const ErrorData *error)
-{
-	if (halve(batcher, subscription))
-		return true;
-	if (batcher->stop_before > 0)
-	{
-		/* The true cause is the handler's error, so run into that again. */
-		batcher->cannot_stop_before = batcher->stop_before;
-		batcher->stop_before = 0;
-		end_search(batcher);
-		return true;
-	}
-	if (!subscription->skips ||
-		batcher->skip_position == batcher->first_position)
-		return false;
-
-	/* The handler's subtransaction is over when a deferred constraint fails. */
-	batcher->skip_position = batcher->first_position;
-	strlcpy(batcher->skip_error, error->message,
-			pg_mbcliplen(error->message, (int) strlen(error->message),
-						 sizeof(batcher->skip_error) - 1) +
-				1);
-	return true;
-}
-
 bool
-syncsub_batch_work_around(SyncsubBatcher *batcher,
-						  const SyncsubSubscription *subscription,
-						  const ErrorData *error)
+syncsub_batch_failed(SyncsubBatcher *batcher,
+					 const SyncsubSubscription *subscription,
+					 const ErrorData *error)
 {
-	int64 failed_at = batcher->failed_at;
+	if (batcher->failed_at == 0 && batcher->violated_after > 0 &&
+		!syncsub_asks_for_retry(error))
+		return halve(batcher, subscription);
 
-	if (failed_at == 0)
-		return batcher->violated_after > 0 && !syncsub_asks_for_retry(error) &&
-			   work_around_violation(batcher, subscription, error);
-	if (failed_at == batcher->first_position ||
-		failed_at == batcher->cannot_stop_before)
-		return false;
-
-	/* After a wait for a lock, the other subscriptions go first. */
-	batcher->stop_before = failed_at;
-	return error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE;
+	/* Each failure wastes the work on the events before it. */
+	batcher->size = Max(Min(batcher->size, batcher->first_count) / MAX_GROWTH,
+						1);
+	if (error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED)
+		batcher->steady = STEADY_AFTER_DEADLOCK;
+	return false;
 }
 
 int64

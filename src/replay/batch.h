@@ -22,6 +22,7 @@
 typedef struct SyncsubBatcher
 {
 	int size;
+	int steady; /* so many more batches are not to grow */
 
 	/*
 	 * These describe the current transaction, or the one that has just failed.
@@ -34,14 +35,12 @@ typedef struct SyncsubBatcher
 		violated_after; /* the count when a deferred constraint first failed, or 0 */
 	int64 failed_at; /* the event on which the handler raised, or 0 */
 
+	bool unfinished; /* its last batch has ended inside a write */
+
 	/* These get around a failure.  A position of 0 means none. */
-	int64 stop_before; /* the handler raises on this event */
-	int64
-		cannot_stop_before; /* a constraint needs this event, on which it raises */
-	int64 suspect_up_to;	/* an event up to here violates a constraint */
+	int64 stop_before;	 /* the handler raises on this event */
+	int64 suspect_up_to; /* an event up to here violates a constraint */
 	bool split_writes;
-	int64 skip_position; /* record this as failed instead of delivering it */
-	char skip_error[1024];
 } SyncsubBatcher;
 
 extern void syncsub_batch_begin_transaction(SyncsubBatcher *batcher);
@@ -55,16 +54,22 @@ extern void syncsub_batch_deliver(SyncsubBatcher *batcher,
 								  const SyncsubBacklog *backlog,
 								  SyncsubDeliveryKind kind);
 
-/* Notes that the transaction has committed. */
-extern void syncsub_batch_committed(SyncsubBatcher *batcher);
+/*
+ * Notes that the transaction has committed.  Returns true while a search for
+ * the event that violates a constraint goes on.
+ */
+extern bool syncsub_batch_committed(SyncsubBatcher *batcher);
 
 /*
- * After the transaction has failed, plans a batch that gets further.  Returns
- * false if there is none for now.
+ * Notes that it has failed.  Returns true if the next batch is to search
+ * further.
  */
-extern bool syncsub_batch_work_around(SyncsubBatcher *batcher,
-									  const SyncsubSubscription *subscription,
-									  const ErrorData *error);
+extern bool syncsub_batch_failed(SyncsubBatcher *batcher,
+								 const SyncsubSubscription *subscription,
+								 const ErrorData *error);
+
+/* Forgets what was planned to get around a failure. */
+extern void syncsub_batch_start_afresh(SyncsubBatcher *batcher);
 
 /* Returns the position of the event that the failure is put down to, or 0. */
 extern int64 syncsub_batch_failed_position(const SyncsubBatcher *batcher);

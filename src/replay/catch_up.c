@@ -7,17 +7,25 @@
  * either gets all of them in one batch, with writers locked out, or is paused
  * until the last.
  *
+ * An asynchronous subscription can have misses beyond its checkpoint.  It
+ * follows the feed past those first, for the sake of their streams' earlier
+ * events.  If one of its events fails again, that stream stays held up and the
+ * others go on.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
+#include "pg/xact.h"
+#include "replay/async.h"
 #include "replay/backlog.h"
 #include "replay/catch_up.h"
-#include "store/reader.h"
-#include "store/stream.h"
+#include "replay/failure.h"
+#include "replay/order.h"
+#include "replay/sieve.h"
+#include "store/feed.h"
 #include "subscription/catalog.h"
 #include "subscription/exclusive_lock.h"
 #include "subscription/misses.h"
@@ -25,126 +33,28 @@
 /* A running subscription tries to catch up on this many without a pause. */
 #define FEW_MISSES 100
 
-/*
- * Starts on the events that must not have been handled before this one: those
- * that follow in its stream, or for an exclusive subscription in the store.
- */
-static void
-scan_successors(SyncsubScan *scan, const SyncsubSubscription *subscription,
-				const SyncsubEvent *missed, Snapshot snapshot)
-{
-	if (subscription->exclusive)
-	{
-		ScanKeyData after = syncsub_key_int(1, BTGreaterStrategyNumber,
-											syncsub_event_position(missed));
-
-		syncsub_scan_begin(scan, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
-						   snapshot);
-		syncsub_scan_seek(scan, &after, 1);
-	}
-	else
-		syncsub_stream_scan(scan, DatumGetTextPP(missed->values[EVENT_STREAM]),
-							DatumGetInt64(missed->values[EVENT_VERSION]),
-							AccessShareLock, snapshot);
-}
-
-/*
- * Looks at the next such event that the subscription matches.  If that is
- * missed too, its own check will look further.
- */
-static void
-check_successor(SyncsubSubscription *subscription, const SyncsubEvent *missed,
-				int64 seen_up_to, SyncsubScan *misses)
-{
-	SyncsubScan scan;
-
-	scan_successors(&scan, subscription, missed, misses->snapshot);
-	while (syncsub_scan_next(&scan, ForwardScanDirection))
-	{
-		int64 position = syncsub_scan_int(&scan, EVENT_POSITION);
-		SyncsubMissKind kind;
-		SyncsubEvent later;
-
-		if (position > seen_up_to)
-			break;
-		if (!syncsub_subscription_takes_type(
-				subscription, syncsub_scan_value(&scan, EVENT_TYPE)))
-			continue;
-		kind = syncsub_misses_find(misses, subscription->number, position);
-		if (kind == SYNCSUB_MISSED)
-			break;
-		syncsub_reader_get_event(&scan, &later);
-		if (kind == SYNCSUB_NOT_MISSED &&
-			syncsub_would_receive(subscription, &later, NULL))
-			ereport(
-				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("subscription \"%s\" cannot catch up in order",
-					   subscription->id),
-				errdetail("It missed %s, and has since handled %s.",
-						  syncsub_describe_event(missed),
-						  syncsub_describe_event(&later)),
-				errhint(
-					"Rebuild it, or pass out_of_order => true if the order does not matter."));
-	}
-	syncsub_scan_end(&scan);
-}
-
-/*
- * Raises if the handler has seen an event that must come after a missed one.
- * It has seen none beyond the given position.
- */
-static void
-check_order(SyncsubSubscription *subscription, int64 seen_up_to)
-{
-	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "syncsub order check", ALLOCSET_DEFAULT_SIZES);
-	Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
-	SyncsubScan misses;
-	SyncsubScan probe;
-	SyncsubScan events;
-	int64 position;
-
-	syncsub_misses_scan(&misses, subscription->number, 0, snapshot);
-	syncsub_misses_scan(&probe, subscription->number, 0, snapshot);
-	syncsub_scan_begin(&events, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
-					   snapshot);
-	while ((position = syncsub_misses_next(&misses)) != 0)
-	{
-		MemoryContext caller;
-		SyncsubEvent missed;
-
-		if (!syncsub_scan_find(&events, position))
-			continue;
-		caller = MemoryContextSwitchTo(context);
-		syncsub_reader_get_event(&events, &missed);
-		if (subscription->exclusive || !missed.nulls[EVENT_STREAM])
-			check_successor(subscription, &missed, seen_up_to, &probe);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(context);
-	}
-	syncsub_scan_end(&events);
-	syncsub_scan_end(&probe);
-	syncsub_scan_end(&misses);
-	UnregisterSnapshot(snapshot);
-	MemoryContextDelete(context);
-}
-
 static void
 require_order(const SyncsubCatchUp *catch_up, SyncsubSubscription *subscription,
 			  int64 checkpoint)
 {
-	if (!catch_up->out_of_order)
-		check_order(subscription,
-					subscription->async ? checkpoint : PG_INT64_MAX);
+	SyncsubPartitions seen;
+
+	if (catch_up->out_of_order)
+		return;
+	syncsub_partitions_read(&seen, subscription->number,
+							subscription->async ? checkpoint : PG_INT64_MAX);
+	syncsub_check_order(subscription, &seen);
 }
 
 void
-syncsub_catch_up_begin(const SyncsubCatchUp *catch_up, SyncsubRun *run)
+syncsub_catch_up_begin(SyncsubCatchUp *catch_up, SyncsubRun *run)
 {
 	int64 checkpoint = syncsub_checkpoint_latest(run->subscription).position;
 	SyncsubSubscription *subscription;
 
-	syncsub_run_measure(run, 0, syncsub_misses_count(run->subscription));
+	catch_up->context = CurrentMemoryContext;
+	syncsub_run_measure(
+		run, 0, syncsub_misses_count(run->subscription, &catch_up->last_miss));
 	subscription = syncsub_cache_find(run->subscription);
 	if (subscription->state != SYNCSUB_RUNNING ||
 		run->progress.total <= FEW_MISSES)
@@ -161,6 +71,143 @@ is_not_rebuilding(const SyncsubRun *run,
 	return subscription->state != SYNCSUB_REBUILDING;
 }
 
+/* One step, once its locks have been taken. */
+typedef struct Step
+{
+	SyncsubCatchUp *catch_up;
+	SyncsubRun *run;
+	SyncsubHandover *handover;
+	SyncsubSubscription *subscription;
+	int64 checkpoint;
+	int64 head;
+	SyncsubStep result;
+} Step;
+
+static bool
+has_misses_ahead(const Step *step)
+{
+	return step->subscription->async &&
+		   step->checkpoint < step->catch_up->last_miss;
+}
+
+/* It stops at a failed event, which may not hold up its stream. */
+static void
+follow_feed(Step *step)
+{
+	int64 end = syncsub_misses_next_failed(step->run->subscription,
+										   step->checkpoint, step->head);
+	SyncsubBacklog backlog = syncsub_async_feed_all(
+		step->run, step->subscription, step->checkpoint, end);
+
+	syncsub_checkpoint_save(step->run->subscription, backlog.position,
+							&step->run->progress);
+	step->result = backlog.position >= step->head ? SYNCSUB_STEP_AT_HEAD :
+													SYNCSUB_STEP_MORE;
+}
+
+/* Should the catch-up end here, workers deliver the events that are left. */
+static void
+wake_streams(const SyncsubSubscription *subscription, const SyncsubBatch *batch)
+{
+	List *streams = NIL;
+
+	for (int i = 0; i < batch->count; i++)
+	{
+		if (i == 0 ||
+			!syncsub_same_write(&batch->events[i - 1], &batch->events[i]))
+			streams = lappend(streams, syncsub_event_stream(&batch->events[i]));
+	}
+	syncsub_holds_wake(subscription, streams, GetCurrentTimestamp());
+}
+
+static void
+deliver_misses(Step *step)
+{
+	SyncsubSubscription *subscription = step->subscription;
+	SyncsubCatchUp *catch_up = step->catch_up;
+	SyncsubRun *run = step->run;
+	SyncsubBacklog backlog = syncsub_backlog_from_misses(
+		subscription, catch_up->position,
+		subscription->async ? step->checkpoint :
+							  Max(step->head, step->checkpoint),
+		syncsub_batch_cut(&run->batcher), catch_up->stuck);
+	bool last = syncsub_handover_try_finish(
+		step->handover, subscription,
+		backlog.complete && !has_misses_ahead(step),
+		run->progress.done + backlog.batch.count > 0);
+
+	if (subscription->state == SYNCSUB_RUNNING && !last && !subscription->async)
+		syncsub_catalog_set_state(run->subscription, SYNCSUB_PAUSED);
+	syncsub_batch_deliver(&run->batcher, subscription, &backlog,
+						  SYNCSUB_CATCH_UP);
+	if (subscription->async)
+		wake_streams(subscription, &backlog.batch);
+
+	catch_up->position = subscription->async && backlog.complete ?
+							 step->checkpoint :
+							 backlog.position;
+	syncsub_run_measure(run, run->progress.done + backlog.batch.count,
+						run->progress.total);
+	syncsub_checkpoint_save(run->subscription, step->checkpoint,
+							last ? NULL : &run->progress);
+	step->result = syncsub_handover_end_step(step->handover);
+}
+
+static void
+deliver(void *arg)
+{
+	Step *step = arg;
+
+	if (has_misses_ahead(step) && step->catch_up->position >= step->checkpoint)
+		follow_feed(step);
+	else
+		deliver_misses(step);
+}
+
+static void
+note_stuck(SyncsubCatchUp *catch_up, text *stream, int64 position)
+{
+	MemoryContext caller = MemoryContextSwitchTo(catch_up->context);
+	SyncsubHeldStream *entry;
+
+	if (catch_up->stuck == NULL)
+		catch_up->stuck = syncsub_text_table("syncsub stuck streams",
+											 sizeof(SyncsubHeldStream));
+	stream = DatumGetTextPCopy(PointerGetDatum(stream));
+	entry = hash_search(catch_up->stuck, &stream, HASH_ENTER, NULL);
+	entry->from = position;
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+deliver_or_set_aside(Step *step)
+{
+	SyncsubBatcher *batcher = &step->run->batcher;
+	ErrorData *error = syncsub_try(deliver, step);
+	SyncsubFailure failure;
+	text *stream;
+
+	if (error == NULL)
+		return;
+	failure = syncsub_failure_from_error(error, batcher->failed_at);
+	stream = failure.is_attempt ?
+				 syncsub_failure_set_aside(step->subscription, &failure) :
+				 NULL;
+	if (stream == NULL)
+		ReThrowError(error);
+	ereport(WARNING, errcode(failure.sqlstate),
+			errmsg("subscription \"%s\" could not deliver %s: %s",
+				   step->subscription->id,
+				   syncsub_feed_describe(failure.position), failure.message),
+			errhint("It stays in syncsub_missed, and holds up its stream."));
+	note_stuck(step->catch_up, stream, failure.position);
+	syncsub_checkpoint_save(step->run->subscription, step->checkpoint,
+							&step->run->progress);
+	(void) syncsub_batch_failed(batcher, step->subscription, error);
+	batcher->failed_at = 0;
+	step->result = SYNCSUB_STEP_MORE;
+}
+
 SyncsubStep
 syncsub_catch_up_step(SyncsubCatchUp *catch_up, SyncsubRun *run,
 					  SyncsubHandover *handover)
@@ -170,39 +217,28 @@ syncsub_catch_up_step(SyncsubCatchUp *catch_up, SyncsubRun *run,
 														 &checkpoint);
 	int64 head = syncsub_handover_begin_step(
 		handover, subscription, subscription->state == SYNCSUB_RUNNING);
-	SyncsubBacklog backlog;
-	bool running;
-	bool last;
+	Step step = {catch_up, run, handover, NULL, checkpoint.position, head};
+	bool is_live;
 
-	subscription = syncsub_run_recheck(run, is_not_rebuilding);
-	running = subscription->state == SYNCSUB_RUNNING;
-	if (running && !handover->ready)
+	subscription = step.subscription = syncsub_run_recheck(run,
+														   is_not_rebuilding);
+	is_live = subscription->state == SYNCSUB_RUNNING && !subscription->async;
+	if (is_live && !handover->ready)
 		return SYNCSUB_STEP_AT_HEAD;
 
 	/*
-	 * While it is running, the handler may get later events between our steps.
+	 * Writers may give the handler later events between our steps.  Workers
+	 * keep off.
 	 */
-	if (running || !catch_up->order_checked)
+	if (is_live || !catch_up->order_checked)
 		require_order(catch_up, subscription, checkpoint.position);
 	catch_up->order_checked = true;
 	if (subscription->exclusive && !subscription->async)
 		syncsub_exclusive_lock(subscription);
 
-	backlog = syncsub_backlog_from_misses(subscription, catch_up->position,
-										  Max(head, checkpoint.position),
-										  syncsub_batch_cut(&run->batcher));
-	last = syncsub_handover_try_finish(
-		handover, subscription, backlog.complete,
-		run->progress.done + backlog.batch.count > 0);
-	if (running && !last)
-		syncsub_catalog_set_state(run->subscription, SYNCSUB_PAUSED);
-	syncsub_batch_deliver(&run->batcher, subscription, &backlog,
-						  SYNCSUB_CATCH_UP);
-
-	catch_up->position = backlog.position;
-	syncsub_run_measure(run, run->progress.done + backlog.batch.count,
-						run->progress.total);
-	syncsub_checkpoint_save(run->subscription, checkpoint.position,
-							last ? NULL : &run->progress);
-	return syncsub_handover_end_step(handover);
+	if (subscription->async && !subscription->skips)
+		deliver_or_set_aside(&step);
+	else
+		deliver(&step);
+	return step.result;
 }

@@ -16,12 +16,14 @@ typedef struct SyncsubCatchUp
 	bool out_of_order; /* may a stream's events come out of order? */
 
 	bool order_checked;
-	int64 position; /* no miss is left up to here */
+	int64 position;		   /* the misses up to here have been tried */
+	int64 last_miss;	   /* when it began */
+	MemoryContext context; /* lasts to the end */
+	HTAB *stuck; /* the streams that have failed again; NULL if none has */
 } SyncsubCatchUp;
 
 /* Counts the misses, and pauses a running subscription if there are many. */
-extern void syncsub_catch_up_begin(const SyncsubCatchUp *catch_up,
-								   SyncsubRun *run);
+extern void syncsub_catch_up_begin(SyncsubCatchUp *catch_up, SyncsubRun *run);
 
 /* Delivers the next batch of misses, in the current transaction. */
 extern SyncsubStep syncsub_catch_up_step(SyncsubCatchUp *catch_up,

@@ -17,6 +17,7 @@
 
 #include "access/xact.h"
 
+#include "pool/request.h"
 #include "replay/handover.h"
 #include "store/head.h"
 #include "store/position.h"
@@ -24,7 +25,6 @@
 #include "subscription/catalog.h"
 #include "subscription/misses.h"
 #include "subscription/model.h"
-#include "subscription/worker_start.h"
 
 #define FIRST_TIMEOUT_MS 25
 #define MAX_TIMEOUT_STEP_MS 1000

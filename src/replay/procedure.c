@@ -12,6 +12,7 @@
 
 #include "pg/lock.h"
 #include "pg/xact.h"
+#include "pool/make_way.h"
 #include "replay/catch_up.h"
 #include "replay/procedure.h"
 #include "replay/rebuild.h"
@@ -56,6 +57,7 @@ start(Procedure *procedure)
 	int64 locked;
 
 	run->subscription = syncsub_catalog_number(run->id);
+	syncsub_make_way_for_session(run->subscription);
 	run->number = syncsub_checkpoint_take_over(run->subscription);
 	subscription = syncsub_cache_find(run->subscription);
 	if (subscription == NULL)
@@ -148,8 +150,8 @@ run_steps(Procedure *procedure)
 }
 
 /*
- * A session-level lock shows syncsub_status that the run is alive, across
- * commits.
+ * A session-level lock keeps workers off across commits, and shows
+ * syncsub_status that the run is alive.
  */
 static void
 run_steps_with_commits(Procedure *procedure)
@@ -194,9 +196,7 @@ run_procedure(Procedure *procedure, bool may_commit)
 			psprintf("%s in a transaction block", procedure->name));
 		start(procedure);
 
-		/* These two locks let syncsub_status show who holds up the worker. */
-		syncsub_lock(SYNCSUB_LOCK_REPLAY, procedure->run.subscription,
-					 ShareLock);
+		/* This lets syncsub_status show since when we keep the workers off. */
 		syncsub_lock(SYNCSUB_LOCK_SINCE, GetCurrentStatementStartTimestamp(),
 					 ShareLock);
 		run_steps(procedure);

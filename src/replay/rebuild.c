@@ -58,6 +58,7 @@ syncsub_rebuild_step(SyncsubRun *run, SyncsubHandover *handover)
 	SyncsubCheckpoint checkpoint;
 	SyncsubSubscription *subscription = syncsub_run_lock(
 		run, is_ours_to_rebuild, &checkpoint);
+	SyncsubPartitions seen;
 	SyncsubBacklog backlog;
 	bool last;
 	int64 head;
@@ -84,10 +85,12 @@ syncsub_rebuild_step(SyncsubRun *run, SyncsubHandover *handover)
 	 * For a synchronous subscription, only a miss shows that an event is new to
 	 * it.
 	 */
+	syncsub_partitions_read(&seen, run->subscription,
+							subscription->async ? checkpoint.seen_up_to :
+												  PG_INT64_MAX);
 	backlog = syncsub_backlog_from_history(
 		subscription, checkpoint.position, head,
-		syncsub_batch_cut(&run->batcher),
-		subscription->async ? checkpoint.seen_up_to : PG_INT64_MAX);
+		syncsub_batch_cut(&run->batcher), &seen);
 	last = syncsub_handover_try_finish(handover, subscription, backlog.complete,
 									   true);
 	syncsub_batch_deliver(&run->batcher, subscription, &backlog,

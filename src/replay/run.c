@@ -18,6 +18,7 @@
 
 #include "delivery/deliver.h"
 #include "pg/extension.h"
+#include "pg/timeout.h"
 #include "pg/xact.h"
 #include "replay/run.h"
 #include "store/writers_lock.h"
@@ -76,15 +77,6 @@ syncsub_run_lock(SyncsubRun *run, SyncsubMayFeed may_feed,
 	if (!syncsub_checkpoint_lock(run->subscription, !in_worker, checkpoint) &&
 		in_worker)
 		return NULL;
-	if (run->batcher.count == 0 &&
-		run->checkpoint_version != checkpoint->changed_by)
-	{
-		/*
-		 * An erasure may have come between, so the failure must be seen again.
-		 */
-		run->batcher.skip_position = 0;
-		run->checkpoint_version = checkpoint->changed_by;
-	}
 	subscription = syncsub_run_recheck(run, may_feed);
 	if (!in_worker && checkpoint->run != run->number)
 		refuse_taken_over(run);
@@ -119,7 +111,9 @@ fire_deferred_triggers(void *handler)
 	SyncsubSavedRole caller = {0};
 
 	syncsub_handler_enter(handler, &caller);
+	syncsub_timeout_start();
 	AfterTriggerSetState(&all_immediate);
+	syncsub_timeout_stop();
 	syncsub_role_restore(&caller);
 }
 
@@ -159,7 +153,13 @@ syncsub_run_transaction(SyncsubRun *run, SyncsubStep (*take_step)(void *),
 
 		MemoryContextReset(context);
 		step = take_step(arg);
-		if (step == SYNCSUB_STEP_KEEP_LOCK)
+		if (step == SYNCSUB_STEP_BUSY && batcher->unfinished)
+			ereport(
+				ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg(
+					"the subscription was changed in the middle of a write"));
+		if (step == SYNCSUB_STEP_KEEP_LOCK ||
+			(step == SYNCSUB_STEP_MORE && batcher->unfinished))
 			continue;
 		if (batcher->count == 0 ||
 			syncsub_handler_problem(run->handler) != NULL)
@@ -167,6 +167,7 @@ syncsub_run_transaction(SyncsubRun *run, SyncsubStep (*take_step)(void *),
 		violation = syncsub_try(fire_deferred_triggers, run->handler);
 		if (violation == NULL)
 			break;
+		syncsub_timeout_stop();
 
 		if (batcher->violated_after == 0)
 			batcher->violated_after = batcher->count;

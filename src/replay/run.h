@@ -38,7 +38,8 @@ typedef struct SyncsubRun
 	const char *id; /* for messages; the worker needs none */
 
 	SyncsubHandler *handler; /* as whose owner the transaction commits */
-	TransactionId checkpoint_version; /* that the transaction began with */
+
+	int64 checkpoint; /* as syncsub_async_lock() found it */
 	SyncsubBatcher batcher;
 	SyncsubProgress progress;
 	TimestampTz started_at;

@@ -148,7 +148,7 @@ syncsub_advance_past_row(SyncsubRel table, Relation relation, HeapTuple row)
 	else if (table == SYNCSUB_SUBSCRIPTIONS)
 		advance_past_column(SYNCSUB_SUBSCRIPTION_NUMBERS, relation, row,
 							syncsub_column_number(table, "number"));
-	else if (table == SYNCSUB_PROGRESS)
+	else if (table == SYNCSUB_PROGRESS || table == SYNCSUB_PARTITIONS)
 	{
 		/* A checkpoint can be past the last event, on positions rolled back. */
 		advance_past_column(SYNCSUB_POSITIONS, relation, row,

@@ -45,3 +45,11 @@ syncsub_reader_put_row(SyncsubScan *scan, Tuplestorestate *result)
 {
 	tuplestore_puttuple(result, read_event(scan));
 }
+
+void
+syncsub_reader_peek(SyncsubScan *scan, SyncsubEvent *event)
+{
+	slot_getallattrs(scan->slot);
+	memcpy(event->values, scan->slot->tts_values, sizeof(event->values));
+	memcpy(event->nulls, scan->slot->tts_isnull, sizeof(event->nulls));
+}

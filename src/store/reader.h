@@ -24,4 +24,10 @@ extern SyncsubRow syncsub_reader_get_row(SyncsubScan *scan);
 /* Adds the event to a function's result. */
 extern void syncsub_reader_put_row(SyncsubScan *scan, Tuplestorestate *result);
 
+/*
+ * Shows the event as it is stored, for choosing among events.  It is valid
+ * until the scan moves.
+ */
+extern void syncsub_reader_peek(SyncsubScan *scan, SyncsubEvent *event);
+
 #endif /* SYNCSUB_STORE_READER_H */

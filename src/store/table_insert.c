@@ -117,6 +117,7 @@ syncsub_insert_begin(SyncsubInsert *insert, SyncsubRel table)
 
 	insert->table = rel;
 	insert->ascending = table == SYNCSUB_EVENTS;
+	insert->skips_nulls = table == SYNCSUB_MISSES;
 	insert->count = insert->buffered_bytes = 0;
 	insert->nslots = insert->buffered = 0;
 	insert->capacity = 1;
@@ -158,7 +159,10 @@ syncsub_insert_row(SyncsubInsert *insert, Datum *values, bool *nulls)
 		syncsub_insert_flush(insert);
 }
 
-/* The table's own indexes are B-trees on plain columns. */
+/*
+ * The table's own indexes are B-trees on plain columns.  Those of the misses
+ * leave out the rows with a null key.
+ */
 static void
 index_buffered_rows(SyncsubInsert *insert, Relation index)
 {
@@ -173,6 +177,9 @@ index_buffered_rows(SyncsubInsert *insert, Relation index)
 		for (int i = 0; i < index->rd_index->indnatts; i++)
 			values[i] = slot_getattr(slot, index->rd_index->indkey.values[i],
 									 &nulls[i]);
+		if (insert->skips_nulls &&
+			memchr(nulls, true, index->rd_index->indnatts) != NULL)
+			continue;
 		if (insert->ascending && !nulls[0] &&
 			syncsub_leaf_add(&leaf, values, &slot->tts_tid))
 			continue;

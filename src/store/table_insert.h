@@ -27,6 +27,7 @@ typedef struct SyncsubInsert
 
 	/* Private. */
 	bool ascending; /* do rows come in the order of the indexes? */
+	bool skips_nulls;
 	int64 capacity;
 	List *maintained; /* the OIDs of our indexes and of their copies */
 	List *indexes;	  /* those of them that are open, and filled here */

@@ -14,7 +14,6 @@
 
 #include "access/relation.h"
 #include "access/tableam.h"
-#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
@@ -40,40 +39,20 @@ static uint64 loaded_at = 0;
 static MemoryContext retired = NULL;
 static int pins = 0;
 
-static uint32
-hash_type(const void *key, Size keysize)
-{
-	const text *type = *(text *const *) key;
-
-	return hash_bytes((const unsigned char *) VARDATA_ANY(type),
-					  (int) VARSIZE_ANY_EXHDR(type));
-}
-
-static int
-compare_types(const void *a, const void *b, Size keysize)
-{
-	return !syncsub_text_equal(PointerGetDatum(*(text *const *) a),
-							   PointerGetDatum(*(text *const *) b));
-}
-
 static void
-index_by_type(SyncsubCache *cache, SyncsubSubscription *subscription)
+index_by_type(SyncsubTypeIndex *index, SyncsubSubscription *subscription)
 {
-	if (cache->by_type == NULL)
-		cache->by_type = hash_create("syncsub subscriptions by type", 16,
-									 &(HASHCTL){.keysize = sizeof(text *),
-												.entrysize = sizeof(TypeEntry),
-												.hash = hash_type,
-												.match = compare_types,
-												.hcxt = cache->context},
-									 HASH_ELEM | HASH_FUNCTION | HASH_COMPARE |
-										 HASH_CONTEXT);
+	if (subscription->types.count == 0)
+		index->untyped = lappend(index->untyped, subscription);
+	else if (index->by_type == NULL)
+		index->by_type = syncsub_text_table("syncsub subscriptions by type",
+											sizeof(TypeEntry));
 
 	for (int i = 0; i < subscription->types.count; i++)
 	{
 		text *type = DatumGetTextPP(subscription->types.names[i]);
 		bool found;
-		TypeEntry *entry = hash_search(cache->by_type, &type, HASH_ENTER,
+		TypeEntry *entry = hash_search(index->by_type, &type, HASH_ENTER,
 									   &found);
 
 		CHECK_FOR_INTERRUPTS();
@@ -90,13 +69,9 @@ add_subscription(SyncsubCache *cache, SyncsubSubscription *subscription)
 	if (subscription->rebuilt_by_worker ||
 		(subscription->async && subscription->state == SYNCSUB_RUNNING))
 		cache->background = lappend(cache->background, subscription);
-	if (subscription->async)
-		return;
-	cache->has_exclusive |= subscription->exclusive;
-	if (subscription->types.count == 0)
-		cache->untyped = lappend(cache->untyped, subscription);
-	else
-		index_by_type(cache, subscription);
+	cache->has_exclusive |= subscription->exclusive && !subscription->async;
+	index_by_type(subscription->async ? &cache->async : &cache->sync,
+				  subscription);
 }
 
 static int
@@ -160,6 +135,7 @@ load_cache(Relation table)
 	table_endscan(scan);
 	UnregisterSnapshot(snapshot);
 	list_sort(cache->all, compare_numbers);
+	list_sort(cache->background, compare_numbers);
 	return cache;
 }
 
@@ -232,11 +208,11 @@ syncsub_cache_is_pinned(void)
 }
 
 List *
-syncsub_cache_for_type(const SyncsubCache *cache, Datum type)
+syncsub_cache_for_type(const SyncsubTypeIndex *index, Datum type)
 {
 	text *key = DatumGetTextPP(type);
-	TypeEntry *entry = cache->by_type ?
-						   hash_search(cache->by_type, &key, HASH_FIND, NULL) :
+	TypeEntry *entry = index->by_type ?
+						   hash_search(index->by_type, &key, HASH_FIND, NULL) :
 						   NULL;
 
 	return entry ? entry->subscriptions : NIL;

@@ -13,15 +13,19 @@
 
 #include "subscription/subscription.h"
 
+typedef struct SyncsubTypeIndex
+{
+	List *untyped; /* the subscriptions that take every type */
+	HTAB *by_type; /* the others; NULL if there are none */
+} SyncsubTypeIndex;
+
 typedef struct SyncsubCache
 {
 	List *all;		  /* by number */
-	List *background; /* those that the worker has to feed */
-
-	/* The remaining fields are about the synchronous subscriptions. */
-	List *untyped; /* those that take every type */
-	HTAB *by_type; /* the others; NULL if there are none */
-	bool has_exclusive;
+	List *background; /* those that workers have to feed, by number */
+	SyncsubTypeIndex sync;
+	SyncsubTypeIndex async;
+	bool has_exclusive; /* among the synchronous ones */
 
 	MemoryContext context;
 } SyncsubCache;
@@ -41,7 +45,7 @@ extern bool syncsub_cache_is_pinned(void);
 /*
  * Returns the subscriptions that name this type; the untyped ones take it too.
  */
-extern List *syncsub_cache_for_type(const SyncsubCache *cache, Datum type);
+extern List *syncsub_cache_for_type(const SyncsubTypeIndex *index, Datum type);
 
 /*
  * These look in the current cache, and return NULL if there is no such

@@ -105,6 +105,22 @@ syncsub_catalog_replace(const SyncsubSubscription *subscription)
 		subscription);
 }
 
+Jsonb *
+syncsub_catalog_merge_options(int64 number, const Jsonb *options)
+{
+	SyncsubResult merged = syncsub_sql(
+		"WITH merged AS ("
+		"  SELECT jsonb_strip_nulls(options || $2) AS new"
+		"  FROM @.syncsub_subscriptions WHERE number = $1),"
+		"changed AS ("
+		"  UPDATE @.syncsub_subscriptions SET options = new FROM merged"
+		"  WHERE number = $1 AND options <> new)"
+		"TABLE merged",
+		param_int(number), param_jsonb(options));
+
+	return DatumGetJsonbP(merged.values[0]);
+}
+
 /*
  * Under a fixed snapshot, SQL silently passes over subscriptions that have
  * been added or changed since.  The cache shows whether it did.
@@ -235,7 +251,9 @@ syncsub_catalog_forget_cancelled(void)
 	SyncsubResult forgotten = syncsub_sql(
 		"WITH forgotten AS ("
 		"  DELETE FROM @.syncsub_cancelled AS c WHERE NOT EXISTS ("
-		"    SELECT FROM @.syncsub_progress WHERE subscription = c.subscription)"
+		"    SELECT FROM @.syncsub_progress WHERE subscription = c.subscription"
+		"    UNION ALL"
+		"    SELECT FROM @.syncsub_partitions WHERE subscription = c.subscription)"
 		"  RETURNING subscription)"
 		"SELECT array_agg(subscription) FROM forgotten");
 

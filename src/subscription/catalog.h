@@ -31,6 +31,9 @@ extern void syncsub_catalog_insert(SyncsubSubscription *subscription);
 /* Changes the definition of the subscription that has this one's id. */
 extern void syncsub_catalog_replace(const SyncsubSubscription *subscription);
 
+/* Sets some options of a locked subscription, and returns all that are set. */
+extern Jsonb *syncsub_catalog_merge_options(int64 number, const Jsonb *options);
+
 /* These two raise if the id is unknown.  The second also locks the row. */
 extern int64 syncsub_catalog_number(const char *id);
 extern SyncsubState syncsub_catalog_lock(const char *id, int64 *number);

@@ -14,11 +14,12 @@
 #include "subscription/checkpoint.h"
 
 #define LOCK_ROW                                                               \
-	"SELECT xmin, * FROM @.syncsub_progress WHERE subscription = $1 FOR UPDATE"
+	"SELECT * FROM @.syncsub_progress WHERE subscription = $1 FOR UPDATE"
 #define INSERT_ROW                                                             \
 	"INSERT INTO @.syncsub_progress AS old"                                    \
 	" (subscription, checkpoint, seen_up_to, run, attempts) VALUES "
-#define NO_FAILURE "problem = NULL, attempts = 0, retry_at = NULL"
+#define NO_FAILURE                                                             \
+	"problem = NULL, failed_at = NULL, attempts = 0, back_off = NULL, retry_at = NULL"
 
 static int
 column(const char *name)
@@ -35,8 +36,10 @@ unpack_row(SyncsubResult row)
 		.reset_schema = result_string(row, column("reset_schema")),
 		.reset_name = result_string(row, column("reset_name")),
 		.problem = result_string(row, column("problem")),
-		.attempts = result_int(row, column("attempts")),
-		.retry_at = result_int(row, column("retry_at")),
+		.failed_at = result_int(row, column("failed_at")),
+		.retry.attempts = result_int(row, column("attempts")),
+		.retry.back_off_ms = result_int(row, column("back_off")),
+		.retry.at = result_int(row, column("retry_at")),
 		.seen_up_to = row.nulls[column("seen_up_to")] ?
 						  PG_INT64_MAX :
 						  result_int(row, column("seen_up_to")),
@@ -57,8 +60,7 @@ syncsub_checkpoint_lock(int64 subscription, bool wait,
 	SyncsubResult row = syncsub_sql(wait ? LOCK_ROW : LOCK_ROW " SKIP LOCKED",
 									param_int(subscription));
 
-	*checkpoint = unpack_row((SyncsubResult){1, row.values + 1, row.nulls + 1});
-	checkpoint->changed_by = DatumGetTransactionId(row.values[0]);
+	*checkpoint = unpack_row(row);
 	return row.count > 0;
 }
 
@@ -131,13 +133,22 @@ syncsub_checkpoint_save(int64 subscription, int64 position,
 
 void
 syncsub_checkpoint_fail(int64 subscription, const char *problem,
-						TimestampTz retry_at)
+						int64 failed_at, SyncsubRetry retry)
 {
-	syncsub_sql("UPDATE @.syncsub_progress"
-				" SET problem = $2, attempts = attempts + 1, retry_at = $3"
+	syncsub_sql("UPDATE @.syncsub_progress SET problem = $2, failed_at = $3,"
+				" attempts = $4, back_off = $5, retry_at = $6"
 				" WHERE subscription = $1",
 				param_int(subscription), param_string(problem),
-				param_time(retry_at));
+				param_int(failed_at), param_int(retry.attempts),
+				param_int(retry.back_off_ms), param_time(retry.at));
+}
+
+void
+syncsub_checkpoint_touch(int64 subscription)
+{
+	syncsub_sql(
+		"UPDATE @.syncsub_progress SET run = run WHERE subscription = $1",
+		param_int(subscription));
 }
 
 void
@@ -145,7 +156,8 @@ syncsub_checkpoint_clear_problems(void)
 {
 	syncsub_sql(
 		"SELECT FROM @.syncsub_progress ORDER BY subscription FOR UPDATE");
-	syncsub_sql("UPDATE @.syncsub_progress SET problem = NULL");
+	syncsub_sql("UPDATE @.syncsub_progress SET problem = NULL"
+				" WHERE problem IS NOT NULL");
 }
 
 void

@@ -13,20 +13,21 @@
 #ifndef SYNCSUB_SUBSCRIPTION_CHECKPOINT_H
 #define SYNCSUB_SUBSCRIPTION_CHECKPOINT_H
 
-#include "datatype/timestamp.h"
 #include "utils/array.h"
+
+#include "subscription/back_off.h"
 
 typedef struct SyncsubCheckpoint
 {
-	int64 position;
+	int64 position;		/* every partition has got this far */
 	int64 run;			/* rises when a rebuild or catch-up takes over */
 	char *reset_schema; /* of the function that a rebuild has yet to call */
 	char *reset_name;
 	char *problem;
-	int64 attempts;		  /* failed ones, since the last good batch */
-	TimestampTz retry_at; /* of the worker's next attempt */
+	int64 failed_at; /* the event that holds everything up, if that is known */
+	SyncsubRetry retry;
 	int64 seen_up_to; /* a rebuild's deliveries beyond this are first ones */
-	TransactionId changed_by; /* set by syncsub_checkpoint_lock() */
+
 } SyncsubCheckpoint;
 
 /* What syncsub_status shows of a rebuild or catch-up. */
@@ -69,12 +70,14 @@ extern void syncsub_checkpoint_save(int64 subscription, int64 position,
 
 /* Records a failed attempt, in the row that the caller has locked. */
 extern void syncsub_checkpoint_fail(int64 subscription, const char *problem,
-									TimestampTz retry_at);
+									int64 failed_at, SyncsubRetry retry);
+
+/* Writes the row as it is. */
+extern void syncsub_checkpoint_touch(int64 subscription);
 
 /*
- * For erasure: waits for all running batches, and clears the stored error
- * messages.  It changes every row, which tells the worker not to store one that
- * it has in hand.
+ * For erasure: waits for sessions' batches, and clears the stored error
+ * messages.
  */
 extern void syncsub_checkpoint_clear_problems(void);
 

@@ -118,13 +118,13 @@ syncsub_exclusive_locks_needed(const SyncsubCache *cache,
 	if (!cache->has_exclusive || batch->count == 0)
 		return NIL;
 
-	missing = add_missing(NIL, cache->untyped);
+	missing = add_missing(NIL, cache->sync.untyped);
 	for (int i = 0; i < batch->count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
 		missing = add_missing(
-			missing,
-			syncsub_cache_for_type(cache, batch->events[i].values[EVENT_TYPE]));
+			missing, syncsub_cache_for_type(
+						 &cache->sync, batch->events[i].values[EVENT_TYPE]));
 	}
 	list_sort(missing, compare_ids);
 	return missing;

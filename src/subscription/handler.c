@@ -25,6 +25,7 @@
 
 #include "pg/compat.h"
 #include "pg/extension.h"
+#include "pg/timeout.h"
 #include "pg/watch.h"
 #include "store/dcb_lock.h"
 #include "subscription/handler.h"
@@ -266,7 +267,9 @@ syncsub_handler_call(SyncsubHandler *handler, Datum argument)
 static bool
 count_row(TupleTableSlot *slot, DestReceiver *self)
 {
+	syncsub_timeout_stop();
 	(*((Counter *) self)->count)++;
+	syncsub_timeout_start();
 	return true;
 }
 

@@ -7,14 +7,16 @@
  */
 #include "postgres.h"
 
+#include "pool/request.h"
 #include "store/writers_lock.h"
+#include "subscription/cache.h"
 #include "subscription/catalog.h"
 #include "subscription/checkpoint.h"
 #include "subscription/exclusive_lock.h"
 #include "subscription/lifecycle.h"
 #include "subscription/misses.h"
 #include "subscription/model.h"
-#include "subscription/worker_start.h"
+#include "subscription/partitions.h"
 
 bool
 syncsub_lifecycle_switch(const char *id, SyncsubState to)
@@ -31,8 +33,7 @@ syncsub_lifecycle_switch(const char *id, SyncsubState to)
 	if (from == to)
 		return false;
 	syncsub_catalog_set_state(number, to);
-	if (to == SYNCSUB_RUNNING)
-		syncsub_worker_request_if_needed();
+
 	return true;
 }
 
@@ -78,7 +79,7 @@ syncsub_lifecycle_start(const char *model)
 	changed = syncsub_model_set_state(locked, SYNCSUB_MODEL_RUNNING);
 	changed |= syncsub_catalog_switch_model(model, SYNCSUB_STOPPED,
 											SYNCSUB_RUNNING);
-	syncsub_worker_request_if_needed();
+
 	return changed;
 }
 
@@ -89,6 +90,16 @@ syncsub_lifecycle_shutdown(const char *model)
 
 	cancel(NULL, model);
 	return syncsub_model_set_state(locked, SYNCSUB_MODEL_SHUTDOWN);
+}
+
+int64
+syncsub_lifecycle_forget(const char *id, ArrayType *positions)
+{
+	int64 count = syncsub_misses_forget(syncsub_catalog_number(id), positions);
+
+	if (syncsub_cache()->background != NIL)
+		syncsub_worker_request();
+	return count;
 }
 
 void
@@ -102,6 +113,7 @@ syncsub_lifecycle_sweep(void)
 
 	/* One that is in the middle of a batch is left for the next sweep. */
 	syncsub_checkpoint_delete_idle(numbers);
+	syncsub_partitions_delete_idle(numbers);
 	numbers = syncsub_catalog_forget_cancelled();
 	if (numbers == NULL)
 		return;

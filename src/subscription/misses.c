@@ -8,7 +8,8 @@
  * to the subscriptions, which hides any that outlive their own.
  *
  * A forgotten miss stays, hidden, while an earlier one is left.  A catch-up
- * would otherwise take its event for one that the handler has seen.
+ * would otherwise take its event for one that the handler has seen.  It also
+ * stays until its stream has been freed and the checkpoint has passed it.
  *
  *-------------------------------------------------------------------------
  */
@@ -20,9 +21,6 @@
 #include "pg/spi.h"
 #include "pg/xact.h"
 #include "subscription/misses.h"
-
-#define COLUMN_POSITION 1
-#define COLUMN_REASON 2
 
 /*
  * As the error of a pending miss, this tells its delivery to record no error
@@ -47,21 +45,31 @@ test_filter(void *arg)
 }
 
 static void
-insert_miss(SyncsubMisses *misses, int64 subscription, Datum position,
-			const char *reason, const char *error)
+insert_miss(SyncsubMisses *misses, const SyncsubSubscription *subscription,
+			const SyncsubEvent *event, const char *reason, const char *error)
 {
-	Datum values[] = {
-		Int64GetDatum(subscription), position, CStringGetTextDatum(reason),
-		error ? CStringGetTextDatum(error) : 0, BoolGetDatum(misses->repeated)};
-	bool nulls[] = {false, false, false, error == NULL, false};
+	Datum values[MISS_NCOLUMNS] = {
+		[MISS_SUBSCRIPTION] = Int64GetDatum(subscription->number),
+		[MISS_POSITION] = event->values[EVENT_POSITION],
+		[MISS_REASON] = CStringGetTextDatum(reason),
+		[MISS_ERROR] = error ? CStringGetTextDatum(error) : 0,
+		[MISS_REPEATED] = BoolGetDatum(misses->repeated),
+	};
+	bool nulls[MISS_NCOLUMNS] = {[MISS_ERROR] = error == NULL};
 
+	memset(&nulls[MISS_HOLDS], true, MISS_NCOLUMNS - MISS_HOLDS);
+	if (subscription->async && strcmp(reason, "failed") != 0)
+	{
+		values[MISS_HOLDS] = PointerGetDatum(syncsub_event_stream(event));
+		nulls[MISS_HOLDS] = false;
+	}
 	if (!misses->open)
 		syncsub_insert_begin(&misses->insert, SYNCSUB_MISSES);
 	misses->open = true;
 	syncsub_insert_row(&misses->insert, values, nulls);
-	pfree(DatumGetPointer(values[2]));
+	pfree(DatumGetPointer(values[MISS_REASON]));
 	if (error)
-		pfree(DatumGetPointer(values[3]));
+		pfree(DatumGetPointer(values[MISS_ERROR]));
 }
 
 bool
@@ -88,8 +96,7 @@ syncsub_miss(SyncsubMisses *misses, SyncsubSubscription *subscription,
 {
 	if (!syncsub_would_receive(subscription, event, &error))
 		return false;
-	insert_miss(misses, subscription->number, event->values[EVENT_POSITION],
-				reason, error);
+	insert_miss(misses, subscription, event, reason, error);
 	return true;
 }
 
@@ -104,35 +111,34 @@ syncsub_misses_end(SyncsubMisses *misses)
 	misses->open = false;
 }
 
-ArrayType *
+#define CLAIM(condition)                                                       \
+	"WITH claimed AS ("                                                        \
+	"  DELETE FROM @.syncsub_misses WHERE subscription = $1 AND " condition    \
+	"  RETURNING global_position, reason, repeated)"                           \
+	"SELECT ARRAY(SELECT global_position FROM claimed ORDER BY 1),"            \
+	"  ARRAY(SELECT global_position FROM claimed WHERE NOT repeated"           \
+	"    AND reason NOT IN ('imported', 'forgotten') ORDER BY 1)"
+
+SyncsubClaimed
 syncsub_misses_claim(int64 subscription, ArrayType *positions)
 {
 	SyncsubResult claimed = syncsub_sql(
-		"WITH claimed AS ("
-		"  DELETE FROM @.syncsub_misses WHERE subscription = $1"
-		"    AND global_position = ANY ($2) AND reason <> 'forgotten'"
-		"  RETURNING global_position)"
-		"SELECT ARRAY(SELECT * FROM claimed ORDER BY 1)",
+		CLAIM("global_position = ANY ($2) AND reason <> 'forgotten'"),
 		param_int(subscription), param_ints(positions));
 
-	return result_array(claimed, 0);
+	return (SyncsubClaimed){result_array(claimed, 0), result_array(claimed, 1)};
 }
 
 SyncsubClaimed
 syncsub_misses_claim_range(int64 subscription, int64 after, int64 last,
-						   bool drop_forgotten)
+						   ArrayType *spared, bool drop_forgotten)
 {
 	SyncsubResult claimed = syncsub_sql(
-		"WITH claimed AS ("
-		"  DELETE FROM @.syncsub_misses WHERE subscription = $1"
-		"    AND global_position > $2 AND global_position <= $3"
-		"    AND (reason <> 'forgotten' OR $4)"
-		"  RETURNING global_position, reason, repeated)"
-		"SELECT ARRAY(SELECT global_position FROM claimed ORDER BY 1),"
-		"  ARRAY(SELECT global_position FROM claimed WHERE NOT repeated"
-		"    AND reason NOT IN ('imported', 'forgotten') ORDER BY 1)",
+		CLAIM(
+			"global_position > $2 AND global_position <= $3"
+			" AND global_position <> ALL ($4) AND (reason <> 'forgotten' OR $5)"),
 		param_int(subscription), param_int(after), param_int(last),
-		param_bool(drop_forgotten));
+		param_ints(spared), param_bool(drop_forgotten));
 
 	return (SyncsubClaimed){result_array(claimed, 0), result_array(claimed, 1)};
 }
@@ -156,7 +162,8 @@ int64
 syncsub_misses_forget(int64 subscription, ArrayType *positions)
 {
 	SyncsubResult forgotten = syncsub_sql(
-		"UPDATE @.syncsub_misses SET reason = 'forgotten', error = NULL"
+		"UPDATE @.syncsub_misses SET reason = 'forgotten', error = NULL,"
+		" retry_at = CASE WHEN holds IS NOT NULL THEN clock_timestamp() END"
 		" WHERE subscription = $1 AND reason <> 'forgotten'"
 		" AND ($2 IS NULL OR global_position = ANY ($2))",
 		param_int(subscription), param_ints(positions));
@@ -168,12 +175,18 @@ syncsub_misses_forget(int64 subscription, ArrayType *positions)
 void
 syncsub_misses_purge_forgotten(int64 subscription)
 {
-	syncsub_sql("DELETE FROM @.syncsub_misses"
-				" WHERE subscription = $1 AND reason = 'forgotten'"
-				" AND global_position < coalesce("
-				"  (SELECT min(global_position) FROM @.syncsub_misses"
-				"   WHERE subscription = $1 AND reason <> 'forgotten'), $2)",
-				param_int(subscription), param_int(PG_INT64_MAX));
+	syncsub_sql(
+		"DELETE FROM @.syncsub_misses WHERE ctid = ANY (ARRAY("
+		" SELECT ctid FROM @.syncsub_misses"
+		" WHERE subscription = $1 AND reason = 'forgotten' AND holds IS NULL"
+		" AND global_position < least($2,"
+		"  (SELECT min(global_position) FROM @.syncsub_misses"
+		"   WHERE subscription = $1 AND reason <> 'forgotten'),"
+		"  (SELECT checkpoint + 1"
+		"   FROM @.syncsub_progress, @.syncsub_subscriptions"
+		"   WHERE subscription = $1 AND number = $1 AND (mode <> 'sync' OR replay)))"
+		" FOR UPDATE SKIP LOCKED))",
+		param_int(subscription), param_int(PG_INT64_MAX));
 }
 
 /* Spelling out the subscriptions lets the planner use the primary key. */
@@ -228,14 +241,27 @@ syncsub_misses_truncate(void)
 }
 
 int64
-syncsub_misses_count(int64 subscription)
+syncsub_misses_count(int64 subscription, int64 *last)
 {
 	SyncsubResult counted = syncsub_sql(
-		"SELECT count(*) FROM @.syncsub_misses"
+		"SELECT count(*), max(global_position) FROM @.syncsub_misses"
 		" WHERE subscription = $1 AND reason <> 'forgotten'",
 		param_int(subscription));
 
+	*last = result_int(counted, 1);
 	return result_int(counted, 0);
+}
+
+int64
+syncsub_misses_next_failed(int64 subscription, int64 after, int64 up_to)
+{
+	SyncsubResult found = syncsub_sql(
+		"SELECT coalesce(min(global_position), $3) FROM @.syncsub_misses"
+		" WHERE subscription = $1 AND reason = 'failed'"
+		" AND global_position > $2 AND global_position <= $3",
+		param_int(subscription), param_int(after), param_int(up_to));
+
+	return result_int(found, 0);
 }
 
 static void
@@ -254,8 +280,7 @@ read_next(SyncsubScan *scan)
 {
 	if (!syncsub_scan_next(scan, ForwardScanDirection))
 		return SYNCSUB_NOT_MISSED;
-	return syncsub_text_is(syncsub_scan_value(scan, COLUMN_REASON),
-						   "forgotten") ?
+	return syncsub_text_is(syncsub_scan_value(scan, MISS_REASON), "forgotten") ?
 			   SYNCSUB_FORGOTTEN :
 			   SYNCSUB_MISSED;
 }
@@ -277,7 +302,7 @@ syncsub_misses_next(SyncsubScan *scan)
 	do
 		kind = read_next(scan);
 	while (kind == SYNCSUB_FORGOTTEN);
-	return kind == SYNCSUB_MISSED ? syncsub_scan_int(scan, COLUMN_POSITION) : 0;
+	return kind == SYNCSUB_MISSED ? syncsub_scan_int(scan, MISS_POSITION) : 0;
 }
 
 SyncsubMissKind
@@ -285,6 +310,15 @@ syncsub_misses_find(SyncsubScan *scan, int64 subscription, int64 position)
 {
 	seek(scan, subscription, BTEqualStrategyNumber, position);
 	return read_next(scan);
+}
+
+int64
+syncsub_misses_skip_to(SyncsubScan *scan, int64 subscription, int64 position)
+{
+	seek(scan, subscription, BTGreaterEqualStrategyNumber, position);
+	return syncsub_scan_next(scan, ForwardScanDirection) ?
+			   syncsub_scan_int(scan, MISS_POSITION) :
+			   PG_INT64_MAX;
 }
 
 bool

@@ -14,6 +14,22 @@
 #include "store/table_scan.h"
 #include "subscription/subscription.h"
 
+/* The columns of syncsub_misses, counted from zero. */
+enum
+{
+	MISS_SUBSCRIPTION,
+	MISS_POSITION,
+	MISS_REASON,
+	MISS_ERROR,
+	MISS_REPEATED,
+	MISS_HOLDS,
+	MISS_SQLSTATE,
+	MISS_ATTEMPTS,
+	MISS_BACK_OFF,
+	MISS_RETRY_AT,
+	MISS_NCOLUMNS
+};
+
 typedef enum SyncsubMissKind
 {
 	SYNCSUB_NOT_MISSED,
@@ -45,19 +61,15 @@ syncsub_misses_begin(SyncsubMisses *misses, bool repeated)
 	misses->open = false;
 }
 
-/* Records a miss if the subscription would receive the event, and says so. */
+/*
+ * Records a miss if the subscription would receive the event, and says so.  For
+ * an asynchronous one, all but a failed miss hold up their stream.
+ */
 extern bool syncsub_miss(SyncsubMisses *misses,
 						 SyncsubSubscription *subscription,
 						 const SyncsubEvent *event, const char *reason,
 						 const char *error);
 extern void syncsub_misses_end(SyncsubMisses *misses);
-
-/*
- * Removes those of the misses that are still there, and returns their
- * positions.
- */
-extern ArrayType *syncsub_misses_claim(int64 subscription,
-									   ArrayType *positions);
 
 /* The positions of misses that have been removed, in ascending order. */
 typedef struct SyncsubClaimed
@@ -66,9 +78,17 @@ typedef struct SyncsubClaimed
 	ArrayType *first_deliveries; /* neither imported nor handled before */
 } SyncsubClaimed;
 
-/* Removes the misses in a range, and if asked to, the forgotten ones too. */
+/* Removes those of the misses that are still there. */
+extern SyncsubClaimed syncsub_misses_claim(int64 subscription,
+										   ArrayType *positions);
+
+/*
+ * Removes the misses in a range but for the spared ones, and if asked to, the
+ * forgotten ones too.
+ */
 extern SyncsubClaimed syncsub_misses_claim_range(int64 subscription,
 												 int64 after, int64 last,
+												 ArrayType *spared,
 												 bool drop_forgotten);
 
 /* Tells whether there is a miss at a position, as last committed. */
@@ -81,7 +101,7 @@ extern void syncsub_misses_fail(int64 subscription, ArrayType *positions,
 /* Drops the misses at these positions, or all.  Returns how many there were. */
 extern int64 syncsub_misses_forget(int64 subscription, ArrayType *positions);
 
-/* Deletes the forgotten misses that no other miss precedes. */
+/* Deletes the forgotten misses that are no longer needed. */
 extern void syncsub_misses_purge_forgotten(int64 subscription);
 
 /*
@@ -96,7 +116,12 @@ extern void syncsub_misses_delete_all(ArrayType *subscriptions);
 
 extern void syncsub_misses_truncate(void);
 
-extern int64 syncsub_misses_count(int64 subscription);
+/* Counts the misses, and gives the position of the last. */
+extern int64 syncsub_misses_count(int64 subscription, int64 *last);
+
+/* Returns the position of the first failed miss in a range, or else its end. */
+extern int64 syncsub_misses_next_failed(int64 subscription, int64 after,
+										int64 up_to);
 
 /* Reads the misses after a position; the next one is 0 at the end. */
 extern void syncsub_misses_scan(SyncsubScan *scan, int64 subscription,
@@ -106,5 +131,12 @@ extern int64 syncsub_misses_next(SyncsubScan *scan);
 /* Moves such a scan to one position. */
 extern SyncsubMissKind syncsub_misses_find(SyncsubScan *scan,
 										   int64 subscription, int64 position);
+
+/*
+ * Moves it to the first miss of any kind from a position on.  Returns its
+ * position, or PG_INT64_MAX.
+ */
+extern int64 syncsub_misses_skip_to(SyncsubScan *scan, int64 subscription,
+									int64 position);
 
 #endif /* SYNCSUB_SUBSCRIPTION_MISSES_H */

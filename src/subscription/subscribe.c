@@ -13,15 +13,17 @@
 #include "utils/lsyscache.h"
 
 #include "pg/xact.h"
+#include "pool/make_way.h"
+#include "pool/request.h"
 #include "store/position.h"
 #include "store/writers_lock.h"
 #include "subscription/cache.h"
 #include "subscription/catalog.h"
 #include "subscription/checkpoint.h"
+#include "subscription/holds.h"
 #include "subscription/lifecycle.h"
 #include "subscription/model.h"
 #include "subscription/subscribe.h"
-#include "subscription/worker_start.h"
 
 static void
 check_options(const SyncsubSubscription *subscription)
@@ -32,6 +34,18 @@ check_options(const SyncsubSubscription *subscription)
 	if (subscription->required && subscription->async)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a required subscription cannot be asynchronous"));
+}
+
+static void
+check_partitions(const SyncsubSubscription *subscription, int partitions)
+{
+	if (subscription->exclusive && partitions > 0)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg(
+				"subscription \"%s\" cannot both be exclusive and have partitions",
+				subscription->id),
+			errdetail("Partitions keep order only within each stream."));
 }
 
 /* Raises if a subscription with this id exists and may not be replaced. */
@@ -145,6 +159,23 @@ warn_of_replacement(const SyncsubSubscription *old,
 			errhint("syncsub_rebuild() delivers them."));
 }
 
+static void
+replace_definition(const SyncsubSubscription *changed)
+{
+	const SyncsubSubscription *old = syncsub_cache_find_id(changed->id);
+	int64 number = old->number;
+	bool begins_to_skip = old->async && !old->skips && changed->skips;
+
+	check_partitions(changed, old->options.partitions);
+	warn_of_replacement(old, changed);
+	syncsub_catalog_replace(changed);
+	if (begins_to_skip)
+	{
+		syncsub_make_way_for_session(number);
+		syncsub_holds_recheck_failed(number);
+	}
+}
+
 void
 syncsub_subscription_declare(SyncsubSubscription *subscription, bool replace)
 {
@@ -175,11 +206,26 @@ syncsub_subscription_declare(SyncsubSubscription *subscription, bool replace)
 			errhint(
 				"To refuse an event, raise an error instead of returning false."));
 	if (stored.exists)
-	{
-		warn_of_replacement(syncsub_cache_find_id(subscription->id),
-							subscription);
-		syncsub_catalog_replace(subscription);
-	}
+		replace_definition(subscription);
 	else
 		create(subscription, model.state == SYNCSUB_MODEL_STOPPED);
+}
+
+Jsonb *
+syncsub_subscription_configure(const char *id, Jsonb *options)
+{
+	SyncsubOptions given = syncsub_options_parse(options);
+	const SyncsubSubscription *subscription;
+	int64 number;
+
+	(void) syncsub_catalog_lock(id, &number);
+	subscription = syncsub_cache_find(number);
+	if (!subscription->async && JB_ROOT_COUNT(options) > 0)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg(
+				"subscription \"%s\" is synchronous, and these options are for asynchronous ones",
+				id));
+	check_partitions(subscription, given.partitions);
+	return syncsub_catalog_merge_options(number, options);
 }

@@ -16,4 +16,10 @@
 extern void syncsub_subscription_declare(SyncsubSubscription *subscription,
 										 bool replace);
 
+/*
+ * Sets the given options, resets those that are null, and returns all that are
+ * set.
+ */
+extern Jsonb *syncsub_subscription_configure(const char *id, Jsonb *options);
+
 #endif /* SYNCSUB_SUBSCRIPTION_SUBSCRIBE_H */

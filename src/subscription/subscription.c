@@ -10,9 +10,11 @@
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "pg/shape.h"
+#include "pool/request.h"
 #include "store/table_scan.h"
 #include "subscription/subscription.h"
 
@@ -73,6 +75,9 @@ syncsub_subscription_from_row(TupleTableSlot *row)
 		.state = syncsub_state_from_text(get_value(row, "state")),
 		.rebuilt_by_worker = DatumGetBool(get_value(row, "replay")),
 		.changed_by = HeapTupleHeaderGetXmin(tuple->t_data),
+
+		.options = syncsub_options_parse(
+			DatumGetJsonbP(get_value(row, "options"))),
 
 		.handler.schema = get_string(row, "handler_schema"),
 		.handler.name = get_string(row, "handler_name"),
@@ -153,4 +158,18 @@ syncsub_subscription_accepts(SyncsubSubscription *subscription,
 		subscription->filter = syncsub_filter_compile(
 			subscription->predicate, GetMemoryChunkContext(subscription));
 	return syncsub_filter_matches(subscription->filter, event);
+}
+
+void
+syncsub_subscription_note_change(Relation table, HeapTuple row)
+{
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(table),
+													&TTSOpsHeapTuple);
+
+	ExecStoreHeapTuple(row, slot, false);
+	if (DatumGetBool(get_value(slot, "replay")) ||
+		!syncsub_text_is(get_value(slot, "mode"), "sync"))
+		syncsub_worker_interrupt_at_commit(
+			DatumGetInt64(get_value(slot, "number")));
+	ExecDropSingleTupleTableSlot(slot);
 }

@@ -8,10 +8,13 @@
 #ifndef SYNCSUB_SUBSCRIPTION_SUBSCRIPTION_H
 #define SYNCSUB_SUBSCRIPTION_SUBSCRIPTION_H
 
+#include "utils/relcache.h"
+
 #include "event/name_set.h"
 #include "pg/spi.h"
 #include "subscription/filter.h"
 #include "subscription/handler.h"
+#include "subscription/options.h"
 
 typedef enum SyncsubState
 {
@@ -32,6 +35,8 @@ typedef struct SyncsubSubscription
 	SyncsubState state;
 	bool rebuilt_by_worker;	  /* the column "replay" */
 	TransactionId changed_by; /* the one that last wrote its row */
+
+	SyncsubOptions options;
 
 	/* The definition is the part that "replace" changes. */
 	SyncsubHandler handler;
@@ -76,5 +81,18 @@ extern bool syncsub_subscription_takes_type(
 /* Tells whether an event passes the filter.  Raises if the filter does. */
 extern bool syncsub_subscription_accepts(SyncsubSubscription *subscription,
 										 const SyncsubEvent *event);
+
+/* Returns after how many failures an event is given up, or 0 for never. */
+static inline int
+syncsub_max_attempts(const SyncsubSubscription *subscription)
+{
+	return Max(subscription->options.max_attempts, subscription->skips ? 1 : 0);
+}
+
+/*
+ * Has workers take notice when a transaction that changes or deletes this row
+ * commits.
+ */
+extern void syncsub_subscription_note_change(Relation table, HeapTuple row);
 
 #endif /* SYNCSUB_SUBSCRIPTION_SUBSCRIPTION_H */

@@ -10,15 +10,27 @@
 #include "utils/memutils.h"
 
 #include "pg/sleep.h"
+#include "pool/request.h"
 #include "store/feed.h"
 #include "store/replica.h"
 #include "store/restore.h"
 #include "subscription/cache.h"
 #include "subscription/catalog.h"
 #include "subscription/checkpoint.h"
+#include "subscription/holds.h"
 #include "subscription/misses.h"
 #include "subscription/wait.h"
-#include "subscription/worker_start.h"
+
+/*
+ * An event that is to be retried is not done with, though the checkpoint has
+ * passed it.
+ */
+static bool
+has_delivered(int64 subscription, int64 position)
+{
+	return syncsub_checkpoint_latest(subscription).position >= position &&
+		   !syncsub_holds_will_retry(subscription, position);
+}
 
 /* With "exact", the event at that position must not have been missed. */
 static bool
@@ -32,10 +44,10 @@ has_reached(const char *id, int64 position, bool exact)
 		syncsub_refuse_unknown_subscription(id);
 	number = subscription->number;
 	if (!restoring && subscription->state == SYNCSUB_RUNNING &&
-		(!subscription->async ||
-		 syncsub_checkpoint_latest(number).position >= position))
+		(!subscription->async || has_delivered(number, position)))
 		return !exact || !syncsub_misses_contain(number, position);
-	syncsub_worker_request_if_needed();
+	if (syncsub_cache()->background != NIL)
+		(void) syncsub_worker_ask();
 	return false;
 }
 
@@ -49,6 +61,7 @@ syncsub_subscription_wait(const char *id, int64 position, TimestampTz deadline)
 	bool reached;
 
 	syncsub_refuse_on_replica("syncsub_wait()");
+	syncsub_pool_start();
 	if (!exact)
 		position = syncsub_feed_last_committed();
 	while (!(reached = has_reached(id, position, exact)) &&

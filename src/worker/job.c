@@ -1,64 +1,66 @@
 /*-------------------------------------------------------------------------
  *
  * job.c
- *	  The worker's work for one subscription: when it is due, and one step of
- *	  it.
+ *	  A worker's work for one subscription.
  *
- * A job in memory holds only what can be learnt again, such as the size of a
- * batch.  Failures and the time of the next attempt are kept with the
- * checkpoint, so the back-off survives changes of other subscriptions, and the
- * worker itself.
+ * A failure is recorded after its transaction has been rolled back, but under
+ * the same claim.  So no erasure can come between, whose data the message might
+ * quote.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "miscadmin.h"
 #include "pgstat.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
+#include "pool/seat.h"
 #include "replay/async.h"
+#include "replay/failure.h"
 #include "replay/rebuild.h"
-#include "store/feed.h"
+#include "replay/retry.h"
 #include "store/writers_lock.h"
 #include "subscription/cache.h"
 #include "worker/job.h"
-#include "worker/xact.h"
+#include "worker/session.h"
 
-/* A handler that waits longer for a lock is put off, as if it had failed. */
-#define LOCK_TIMEOUT "500ms"
+#define MAX_PUT_OFF_MS 250
 
-#define FIRST_RETRY_MS 100
-#define MAX_RETRY_MS 3000
+/* The feed can make up for no more time than this that retries have taken. */
+#define MAX_EXCESS_USECS ((int64) 10 * USECS_PER_SEC)
 
-typedef struct Job
+/* A task that is being carried out. */
+typedef struct Attempt
 {
-	SyncsubRun run;		   /* its first field is the hash key */
-	TransactionId version; /* of the subscription's row */
-	bool changed;		   /* has that changed since the last attempt? */
-	bool rebuilding;
-	SyncsubHandover handover;
-	List *writers; /* that must end before the next step */
-
-} Job;
+	const SyncsubTask *task;
+	SyncsubStep step;
+	SyncsubFailure failure;
+	bool recorded;
+} Attempt;
 
 static HTAB *jobs = NULL;
 
-static Job *
-find_job(const SyncsubSubscription *subscription)
+static void
+free_job(SyncsubJob *job)
+{
+	list_free_deep(job->writers);
+	MemoryContextDelete(job->lookahead.context);
+}
+
+SyncsubJob *
+syncsub_job_find(const SyncsubSubscription *subscription)
 {
 	bool found;
-	Job *job;
+	SyncsubJob *job;
 
-	StaticAssertStmt(offsetof(Job, run.subscription) == 0,
+	StaticAssertStmt(offsetof(SyncsubJob, run.subscription) == 0,
 					 "the key must come first");
 	if (jobs == NULL)
-		jobs = hash_create(
-			"syncsub jobs", 16,
-			&(HASHCTL){.keysize = sizeof(int64), .entrysize = sizeof(Job)},
-			HASH_ELEM | HASH_BLOBS);
+		jobs = hash_create("syncsub jobs", 16,
+						   &(HASHCTL){.keysize = sizeof(int64),
+									  .entrysize = sizeof(SyncsubJob)},
+						   HASH_ELEM | HASH_BLOBS);
 	job = hash_search(jobs, &subscription->number, HASH_ENTER, &found);
 	if (found && job->version == subscription->changed_by)
 		return job;
@@ -67,11 +69,11 @@ find_job(const SyncsubSubscription *subscription)
 	 * What was learnt about the subscription does not hold for its replacement.
 	 */
 	if (found)
-		list_free_deep(job->writers);
-	*job = (Job){.run.subscription = subscription->number,
-				 .version = subscription->changed_by,
-				 .changed = found,
-				 .rebuilding = subscription->state == SYNCSUB_REBUILDING};
+		free_job(job);
+	*job = (SyncsubJob){.run.subscription = subscription->number,
+						.version = subscription->changed_by};
+	job->lookahead.context = AllocSetContextCreate(
+		TopMemoryContext, "syncsub lookahead", ALLOCSET_SMALL_SIZES);
 	return job;
 }
 
@@ -79,7 +81,7 @@ void
 syncsub_jobs_prune(void)
 {
 	HASH_SEQ_STATUS scan;
-	Job *job;
+	SyncsubJob *job;
 
 	if (jobs == NULL ||
 		hash_get_num_entries(jobs) <= list_length(syncsub_cache()->background))
@@ -90,165 +92,198 @@ syncsub_jobs_prune(void)
 		if (list_member_ptr(syncsub_cache()->background,
 							syncsub_cache_find(job->run.subscription)))
 			continue;
-		list_free_deep(job->writers);
+		free_job(job);
 		hash_search(jobs, job, HASH_REMOVE, NULL);
 	}
-}
-
-/*
- * A time further off than any back-off means that the clock has been set back.
- */
-static bool
-is_backing_off(const SyncsubCheckpoint *checkpoint)
-{
-	TimestampTz now = GetCurrentTimestamp();
-
-	return now < checkpoint->retry_at &&
-		   checkpoint->retry_at <=
-			   TimestampTzPlusMilliseconds(now, MAX_RETRY_MS);
-}
-
-SyncsubJobState
-syncsub_job_state(const SyncsubSubscription *subscription, int64 head,
-				  int64 last)
-{
-	SyncsubCheckpoint checkpoint = syncsub_checkpoint_latest(
-		subscription->number);
-	Job *job = find_job(subscription);
-
-	if (!job->rebuilding && checkpoint.position >= head)
-		return checkpoint.position >= last ? SYNCSUB_JOB_IDLE :
-											 SYNCSUB_JOB_WAITING;
-	if ((is_backing_off(&checkpoint) && !job->changed) ||
-		!syncsub_writers_have_ended(job->writers, false))
-		return SYNCSUB_JOB_WAITING;
-	return SYNCSUB_JOB_DUE;
 }
 
 static SyncsubStep
 take_step(void *arg)
 {
-	Job *job = arg;
+	const SyncsubTask *task = arg;
+	SyncsubJob *job = task->job;
 
-	return job->rebuilding ? syncsub_rebuild_step(&job->run, &job->handover) :
-							 syncsub_async_step(&job->run);
+	if (task->kind == SYNCSUB_TASK_REBUILD)
+		return syncsub_rebuild_step(&job->run, &job->handover);
+	if (task->kind == SYNCSUB_TASK_RETRY)
+		return syncsub_retry_step(&job->run, task->partition);
+	if (task->partition == SYNCSUB_WHOLE)
+		return syncsub_async_step(&job->run);
+	return syncsub_async_partition_step(&job->run, &job->lookahead,
+										task->partition);
 }
 
-static SyncsubStep
-run_transaction(Job *job)
+static void
+deliver(void *arg)
 {
-	SyncsubStep step = SYNCSUB_STEP_BUSY;
+	Attempt *attempt = arg;
+	SyncsubJob *job = attempt->task->job;
 
-	job->run.handler = NULL;
 	list_free_deep(job->writers);
 	job->writers = NIL;
-	if (syncsub_worker_begin())
-	{
-		(void) set_config_option("lock_timeout", LOCK_TIMEOUT, PGC_USERSET,
-								 PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0,
-								 false);
-		step = syncsub_run_transaction(&job->run, take_step, job);
-	}
-	if (job->rebuilding && step == SYNCSUB_STEP_AT_HEAD)
+	attempt->step = syncsub_run_transaction(
+		&job->run, take_step, unconstify(SyncsubTask *, attempt->task));
+	if (attempt->task->kind == SYNCSUB_TASK_REBUILD &&
+		attempt->step == SYNCSUB_STEP_AT_HEAD)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 
 		job->writers = syncsub_open_writers();
 		MemoryContextSwitchTo(caller);
 	}
-	syncsub_worker_commit(job->run.handler);
-	syncsub_batch_committed(&job->run.batcher);
-	return step;
-}
-
-/* If the transaction fails, this rolls back and returns the error. */
-static ErrorData *
-try_transaction(Job *job, SyncsubStep *step)
-{
-	MemoryContext context = CurrentMemoryContext;
-	ErrorData *volatile error = NULL;
-
-	PG_TRY();
-	{
-		*step = run_transaction(job);
-	}
-	PG_CATCH();
-	{
-		HOLD_INTERRUPTS();
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		AbortOutOfAnyTransaction();
-		MemoryContextSwitchTo(context);
-		RESUME_INTERRUPTS();
-	}
-	PG_END_TRY();
-	return error;
-}
-
-static char *
-describe_failure(const Job *job, const ErrorData *error, int64 attempts)
-{
-	char *culprit = syncsub_feed_describe(
-		syncsub_batch_failed_position(&job->run.batcher));
-
-	return psprintf("%s failed with SQLSTATE %s after %lld %s: %s",
-					culprit ? culprit : "a batch",
-					unpack_sql_state(error->sqlerrcode), (long long) attempts,
-					attempts == 1 ? "attempt" : "attempts", error->message);
 }
 
 static void
-back_off(const Job *job, const SyncsubSubscription *subscription,
-		 const ErrorData *error)
+set_aside(void *arg)
 {
+	Attempt *attempt = arg;
+	int64 number = attempt->task->subscription->number;
+	int partition = attempt->task->partition;
+	SyncsubCheckpoint checkpoint = {0};
+	SyncsubSubscription *subscription;
+
+	if (partition == SYNCSUB_WHOLE ?
+			!syncsub_checkpoint_lock(number, false, &checkpoint) :
+			!syncsub_partition_try_lock(number, partition))
+		return;
+	subscription = syncsub_cache_find(number);
+	if (subscription == NULL ||
+		syncsub_failure_set_aside(subscription, &attempt->failure) == NULL)
+		return;
+	if (checkpoint.failed_at == attempt->failure.position)
+		syncsub_checkpoint_save(number, checkpoint.position, NULL);
+	else
+		syncsub_async_touch(number, partition);
+	attempt->recorded = true;
+}
+
+static void
+hold_up(void *arg)
+{
+	Attempt *attempt = arg;
+	SyncsubSubscription *subscription = attempt->task->subscription;
 	SyncsubCheckpoint checkpoint;
 
-	if (syncsub_worker_begin() &&
-		syncsub_checkpoint_lock(subscription->number, false, &checkpoint))
+	attempt->recorded = syncsub_checkpoint_lock(subscription->number, false,
+												&checkpoint);
+	if (attempt->recorded)
+		syncsub_failure_hold_up(subscription, &checkpoint, &attempt->failure);
+}
+
+static bool
+try_to_record(Attempt *attempt, SyncsubWork record)
+{
+	int exceeded;
+	ErrorData *error = syncsub_session_try_as(attempt->task->subscription, NULL,
+											  record, attempt, &exceeded);
+
+	if (error && record == hold_up)
+		ereport(
+			LOG, errcode(error->sqlerrcode),
+			errmsg(
+				"syncsub could not record a failure of subscription \"%s\": %s",
+				attempt->task->subscription->id, error->message));
+	attempt->recorded &= error == NULL;
+	return attempt->recorded;
+}
+
+static SyncsubFailure
+describe_failure(const SyncsubBatcher *batcher, const ErrorData *error,
+				 int exceeded)
+{
+	int64 position = syncsub_batch_failed_position(batcher);
+	SyncsubFailure failure = syncsub_failure_from_error(error, position);
+
+	if (exceeded > 0)
 	{
 		/*
-		 * If an erasure has come between, the message may quote what it erased.
+		 * A deferred trigger that takes too long is put down to the first
+		 * event.
 		 */
-		bool erased = job->run.batcher.count > 0 &&
-					  checkpoint.changed_by != job->run.checkpoint_version;
-		int delay = FIRST_RETRY_MS;
-
-		for (int64 i = 0; i < checkpoint.attempts && delay < MAX_RETRY_MS; i++)
-			delay = Min(2 * delay, MAX_RETRY_MS);
-		if (checkpoint.problem == NULL ||
-			strstr(checkpoint.problem, error->message) == NULL)
-			ereport(
-				LOG, errcode(error->sqlerrcode),
-				errmsg(
-					"syncsub subscription \"%s\" failed, and will be retried: %s",
-					subscription->id, error->message),
-				error->context ? errdetail_internal("%s", error->context) : 0);
-		syncsub_checkpoint_fail(
-			subscription->number,
-			erased ? NULL :
-					 describe_failure(job, error, checkpoint.attempts + 1),
-			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), delay));
+		failure.position = position > 0 ? position : batcher->first_position;
+		failure.sqlstate = ERRCODE_QUERY_CANCELED;
+		failure.message = psprintf("the handler took longer than %d ms",
+								   exceeded);
+		failure.is_attempt = true;
 	}
-	syncsub_worker_commit(NULL);
+	return failure;
+}
+
+/* Returns false if there was a failure, which is then in the attempt. */
+static bool
+deliver_what_we_can(Attempt *attempt)
+{
+	SyncsubSubscription *subscription = attempt->task->subscription;
+	SyncsubRun *run = &attempt->task->job->run;
+	SyncsubBatcher *batcher = &run->batcher;
+
+	syncsub_batch_start_afresh(batcher);
+	while (!syncsub_seat_must_give_way())
+	{
+		ErrorData *error;
+		int exceeded;
+
+		run->handler = NULL;
+		syncsub_batch_begin_transaction(batcher);
+		error = syncsub_session_try_as(subscription, &run->handler, deliver,
+									   attempt, &exceeded);
+		if (error == NULL)
+		{
+			if (syncsub_batch_committed(batcher))
+				continue;
+			break;
+		}
+		if (syncsub_seat_must_give_way() && exceeded == 0)
+			break;
+		if (exceeded == 0 && syncsub_batch_failed(batcher, subscription, error))
+			continue;
+
+		/*
+		 * If the events before a failure need one after it, that failure is the
+		 * true cause.
+		 */
+		if (batcher->stop_before > 0 && batcher->failed_at == 0)
+			break;
+		attempt->failure = describe_failure(batcher, error, exceeded);
+		if (try_to_record(attempt, set_aside) || batcher->failed_at == 0 ||
+			batcher->failed_at == batcher->first_position ||
+			attempt->task->kind == SYNCSUB_TASK_RETRY)
+			break;
+		batcher->stop_before = batcher->failed_at;
+		batcher->size = batcher->first_count;
+	}
+	return attempt->failure.message == NULL;
 }
 
 bool
-syncsub_job_run(const SyncsubSubscription *subscription)
+syncsub_task_run(const SyncsubTask *task)
 {
-	Job *job = find_job(subscription);
-	SyncsubStep step = SYNCSUB_STEP_BUSY;
-	ErrorData *error;
+	SyncsubJob *job = task->job;
+	TimestampTz started_at = GetCurrentTimestamp();
+	Attempt attempt = {task, SYNCSUB_STEP_BUSY};
+	bool succeeded;
+	TimestampTz now;
 
 	Assert(syncsub_cache_is_pinned());
-	pgstat_report_activity(STATE_RUNNING,
-						   psprintf("subscription \"%s\"", subscription->id));
-	job->changed = false;
-	error = try_transaction(job, &step);
-	if (error == NULL)
-		return step == SYNCSUB_STEP_MORE;
-	if (syncsub_batch_work_around(&job->run.batcher, subscription, error))
-		return true;
-	back_off(job, subscription, error);
-	return false;
+	pgstat_report_activity(
+		STATE_RUNNING, psprintf("subscription \"%s\"", task->subscription->id));
+	succeeded = deliver_what_we_can(&attempt);
+	if (!succeeded && !attempt.recorded)
+		(void) try_to_record(&attempt, hold_up);
+	pgstat_report_activity(STATE_IDLE, NULL);
+
+	now = GetCurrentTimestamp();
+	job->retry_excess += task->kind == SYNCSUB_TASK_RETRY ? now - started_at :
+															started_at - now;
+	job->retry_excess = Max(Min(job->retry_excess, MAX_EXCESS_USECS), 0);
+
+	/* Without this, whatever was in the way would be run into again at once. */
+	if (succeeded ? attempt.step == SYNCSUB_STEP_BUSY : !attempt.recorded)
+		job->put_off_ms = succeeded ?
+							  Min(2 * job->put_off_ms + 1, MAX_PUT_OFF_MS) :
+							  SYNCSUB_MAX_BACK_OFF_MS;
+	else
+		job->put_off_ms = 0;
+	job->not_before = TimestampTzPlusMilliseconds(now, job->put_off_ms);
+	return succeeded;
 }

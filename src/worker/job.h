@@ -1,34 +1,59 @@
 /*-------------------------------------------------------------------------
  *
  * job.h
- *	  The worker's work for one subscription: when it is due, and one step of
- *	  it.
+ *	  A worker's work for one subscription.
  *
  *-------------------------------------------------------------------------
  */
 #ifndef SYNCSUB_WORKER_JOB_H
 #define SYNCSUB_WORKER_JOB_H
 
-#include "subscription/subscription.h"
+#include "replay/handover.h"
+#include "replay/lookahead.h"
 
-typedef enum SyncsubJobState
+/* This holds only what can be learnt again, such as the size of a batch. */
+typedef struct SyncsubJob
 {
-	SYNCSUB_JOB_IDLE,	 /* it has had every event */
-	SYNCSUB_JOB_WAITING, /* for writers to end, or to try again */
-	SYNCSUB_JOB_DUE
-} SyncsubJobState;
+	SyncsubRun run;		   /* its first field is the hash key */
+	TransactionId version; /* of the subscription's row */
+	SyncsubLookahead lookahead;
+	SyncsubHandover handover;
+	List *writers; /* that must end before a rebuild's next step */
 
-/* Call this in a transaction, with the head and the last position drawn. */
-extern SyncsubJobState syncsub_job_state(
-	const SyncsubSubscription *subscription, int64 head, int64 last);
+	TimestampTz
+		advanced_at; /* when it last moved the checkpoint without a batch */
+	TimestampTz not_before;
+	int put_off_ms; /* how long it was last left alone */
+	int64
+		retry_excess; /* microseconds spent on retries, less those on the feed */
+} SyncsubJob;
+
+typedef enum SyncsubTaskKind
+{
+	SYNCSUB_TASK_FEED,
+	SYNCSUB_TASK_RETRY,
+	SYNCSUB_TASK_REBUILD
+} SyncsubTaskKind;
+
+/* One batch to deliver. */
+typedef struct SyncsubTask
+{
+	SyncsubSubscription *subscription;
+	SyncsubJob *job;
+	SyncsubTaskKind kind;
+	int partition; /* or SYNCSUB_WHOLE */
+} SyncsubTask;
+
+extern SyncsubJob *syncsub_job_find(const SyncsubSubscription *subscription);
+
+/* Drops the jobs of subscriptions that workers no longer feed. */
+extern void syncsub_jobs_prune(void);
 
 /*
- * Takes one step in a transaction of its own, and deals with any failure.
- * Returns whether there is more to do right away.  The cache must be pinned.
+ * Carries out a task that has been claimed, in transactions of its own, and
+ * records any failure.  Returns whether there was none.  The cache must be
+ * pinned.
  */
-extern bool syncsub_job_run(const SyncsubSubscription *subscription);
-
-/* Drops the jobs of subscriptions that the worker no longer feeds. */
-extern void syncsub_jobs_prune(void);
+extern bool syncsub_task_run(const SyncsubTask *task);
 
 #endif /* SYNCSUB_WORKER_JOB_H */

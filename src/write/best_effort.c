@@ -132,7 +132,8 @@ claim_and_deliver(void *arg)
 
 	claimed = syncsub_unpack_positions(
 		syncsub_misses_claim(subscription->number,
-							 owed_positions(run, run->end)),
+							 owed_positions(run, run->end))
+			.all,
 		&count);
 	batch = read_again(claimed, count);
 	syncsub_deliver_stored(

@@ -8,23 +8,25 @@
  *
  * A stored error message may quote what is erased.  A batch that has read the
  * event must therefore end before the messages are cleared, and the next must
- * not begin until we commit.  Locking every checkpoint ensures both.
+ * not begin until we commit.  Workers make way, and locking every checkpoint
+ * does the same for sessions.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "utils/timestamp.h"
-
 #include "event/parse.h"
-#include "pg/lock.h"
+#include "pool/make_way.h"
+#include "pool/request.h"
 #include "store/event_update.h"
 #include "store/fingerprint.h"
 #include "store/replica.h"
 #include "store/stream.h"
 #include "store/writers_lock.h"
+#include "subscription/cache.h"
 #include "subscription/checkpoint.h"
 #include "subscription/misses.h"
+#include "subscription/partitions.h"
 #include "write/erase.h"
 
 static void
@@ -32,12 +34,11 @@ begin_erasure(void)
 {
 	syncsub_refuse_on_replica("erasure");
 	syncsub_lock_relation(SYNCSUB_EVENTS, RowExclusiveLock);
-	if (!syncsub_lock_is_ours(SYNCSUB_LOCK_ERASURE, 0, ExclusiveLock))
-	{
-		syncsub_lock(SYNCSUB_LOCK_ERASURE, 0, ExclusiveLock);
-		syncsub_lock(SYNCSUB_LOCK_SINCE, GetCurrentTimestamp(), ShareLock);
-	}
+	syncsub_make_way_for_erasure();
 	syncsub_checkpoint_clear_problems();
+	syncsub_partitions_lock(0);
+	if (syncsub_cache()->background != NIL)
+		syncsub_worker_request();
 }
 
 bool

@@ -13,7 +13,6 @@
 #include "store/restore.h"
 #include "store/writers_lock.h"
 #include "subscription/exclusive_lock.h"
-#include "subscription/worker_start.h"
 #include "write/last_position.h"
 #include "write/write.h"
 
@@ -78,7 +77,7 @@ append_and_deliver(void *arg)
 		syncsub_last_position_set(append->position);
 		call = syncsub_queue_add_call(append->batch.count);
 		write->pending = syncsub_route(cache, &append->batch, write->route);
-		syncsub_worker_request_if_needed();
+		syncsub_route_to_workers(&append->batch);
 		if (write->route == SYNCSUB_ATOMIC)
 			syncsub_deliver_due();
 
@@ -102,9 +101,10 @@ syncsub_write(SyncsubWrite *write)
 static void
 route_as_import(void *event)
 {
-	(void) syncsub_route(syncsub_cache(), &(SyncsubBatch){event, 1},
-						 SYNCSUB_IMPORT);
-	syncsub_worker_request_if_needed();
+	SyncsubBatch batch = {event, 1};
+
+	(void) syncsub_route(syncsub_cache(), &batch, SYNCSUB_IMPORT);
+	syncsub_route_to_workers(&batch);
 }
 
 void

@@ -31,7 +31,7 @@ step write { DO $$ BEGIN PERFORM syncsub_execute('s', jsonb_build_object('type',
 
 session reader
 step feed { SELECT syncsub_head(), ARRAY(SELECT global_position FROM syncsub_read_all()) AS feed; }
-step delivered { DO $$ BEGIN ASSERT syncsub_wait('p', timeout => '30s'); END $$; TABLE seen; }
+step delivered { DO $$ BEGIN ASSERT syncsub_wait('p', timeout => '30s'); END $$; SELECT *, ARRAY(SELECT global_position FROM syncsub_missed ORDER BY 1) AS imported FROM seen; }
 
 # A later write is held back with them, and they may come in any order.
 permutation write load_5 write feed load_3 feed commit feed delivered

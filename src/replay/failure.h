@@ -1,0 +1,42 @@
+/*-------------------------------------------------------------------------
+ *
+ * failure.h
+ *	  Recording a failed delivery: as a miss, or as a problem of the whole
+ *	  subscription.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_REPLAY_FAILURE_H
+#define SYNCSUB_REPLAY_FAILURE_H
+
+#include "subscription/checkpoint.h"
+#include "subscription/subscription.h"
+
+typedef struct SyncsubFailure
+{
+	int64 position; /* of the event at fault, or 0 if none is */
+	int sqlstate;
+	const char *message;
+	const char *context; /* for the log; may be NULL */
+	bool is_attempt;	 /* it is not a deadlock, an interruption or the like */
+} SyncsubFailure;
+
+/* Describes an error of a batch, once that has been rolled back. */
+extern SyncsubFailure syncsub_failure_from_error(const ErrorData *error,
+												 int64 position);
+
+/*
+ * Records the failure as a miss, so that other streams can go on, and returns
+ * the event's stream.  Returns NULL if it has to hold up the subscription
+ * instead.  The caller has locked the event's partition, and no erasure may have
+ * come since the failure.
+ */
+extern text *syncsub_failure_set_aside(SyncsubSubscription *subscription,
+									   const SyncsubFailure *failure);
+
+/* Puts the subscription off, given its locked checkpoint. */
+extern void syncsub_failure_hold_up(SyncsubSubscription *subscription,
+									const SyncsubCheckpoint *checkpoint,
+									const SyncsubFailure *failure);
+
+#endif /* SYNCSUB_REPLAY_FAILURE_H */

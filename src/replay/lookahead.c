@@ -1,0 +1,222 @@
+/*-------------------------------------------------------------------------
+ *
+ * lookahead.c
+ *	  Knowing which events each partition is to get next.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "replay/collector.h"
+#include "replay/lookahead.h"
+#include "store/feed.h"
+#include "store/reader.h"
+
+/*
+ * The partitions' lists share this many positions.  Each goes on to the end of
+ * a write.
+ */
+#define MAX_POSITIONS 65536
+
+static void
+start_over(SyncsubLookahead *lookahead, TransactionId version, int count)
+{
+	lookahead->count = 0;
+	MemoryContextReset(lookahead->context);
+	lookahead->partitions = MemoryContextAllocZero(
+		lookahead->context, sizeof(SyncsubUpcoming) * count);
+	lookahead->version = version;
+	lookahead->count = count;
+}
+
+static void
+begin_at(SyncsubUpcoming *upcoming, int64 checkpoint)
+{
+	SyncsubPositionList *list = &upcoming->list;
+	int passed = 0;
+
+	if (checkpoint < upcoming->after || checkpoint > upcoming->up_to)
+	{
+		passed = list->count;
+		upcoming->up_to = checkpoint;
+	}
+	upcoming->after = checkpoint;
+	while (passed < list->count && list->positions[passed] <= checkpoint)
+		passed++;
+	if (passed == 0)
+		return;
+	list->count -= passed;
+	memmove(list->positions, list->positions + passed,
+			sizeof(int64) * list->count);
+	if (list->count == 0)
+	{
+		pfree(list->positions);
+		*list = (SyncsubPositionList){0};
+	}
+}
+
+/*
+ * Returns the lowest position that is known for a partition with no event, or
+ * the limit.
+ */
+static int64
+least_known(const SyncsubLookahead *lookahead, int64 limit)
+{
+	for (int i = 0; i < lookahead->count; i++)
+	{
+		if (lookahead->partitions[i].list.count == 0)
+			limit = Min(limit, lookahead->partitions[i].up_to);
+	}
+	return limit;
+}
+
+/* One pass over the log. */
+typedef struct Pass
+{
+	SyncsubLookahead *lookahead;
+	int64 start;
+	int capacity;					   /* of each list */
+	bool open[SYNCSUB_MAX_PARTITIONS]; /* is the list still being added to? */
+	int wanted; /* the open lists that the pass was begun for */
+} Pass;
+
+static void
+close_list(Pass *pass, int partition, int64 up_to)
+{
+	SyncsubUpcoming *upcoming = &pass->lookahead->partitions[partition];
+
+	if (!pass->open[partition])
+		return;
+	pass->open[partition] = false;
+	pass->wanted -= upcoming->up_to == pass->start;
+	upcoming->up_to = Max(upcoming->up_to, up_to);
+}
+
+/* Returns the event's partition if that list is now full, and otherwise -1. */
+static int
+note_event(Pass *pass, const SyncsubEvent *event)
+{
+	int partition = syncsub_partition_of(syncsub_event_stream(event),
+										 pass->lookahead->count);
+	SyncsubUpcoming *upcoming = &pass->lookahead->partitions[partition];
+	MemoryContext caller;
+
+	if (!pass->open[partition] ||
+		syncsub_event_position(event) <= upcoming->up_to)
+		return -1;
+	caller = MemoryContextSwitchTo(pass->lookahead->context);
+	syncsub_positions_add(&upcoming->list, syncsub_event_position(event));
+	MemoryContextSwitchTo(caller);
+	return upcoming->list.count >= pass->capacity ? partition : -1;
+}
+
+/* Returns the position up to which it has read. */
+static int64
+read_log(Pass *pass, const SyncsubSubscription *subscription, int64 head)
+{
+	SyncsubEvent
+		last; /* a list or the pass is to end with this event's write */
+	bool ending = false;
+	int full = -1;
+	int rows = 0;
+	SyncsubFeed feed;
+
+	syncsub_feed_begin(&feed, pass->start, head);
+	while (syncsub_feed_next(&feed))
+	{
+		bool wanted = syncsub_subscription_takes_type(
+			subscription, syncsub_scan_value(&feed.scan, EVENT_TYPE));
+		SyncsubEvent event;
+
+		if (wanted || ending)
+			syncsub_reader_peek(&feed.scan, &event);
+		if (ending && !syncsub_same_write(&last, &event))
+		{
+			if (full >= 0)
+				close_list(pass, full, feed.position - 1);
+			if (pass->wanted == 0 || rows >= SYNCSUB_MAX_ROWS_READ)
+			{
+				head = feed.position - 1;
+				break;
+			}
+			ending = false;
+			full = -1;
+		}
+		if (wanted)
+			full = note_event(pass, &event);
+		if (++rows >= SYNCSUB_MAX_ROWS_READ || full >= 0)
+		{
+			if (!ending)
+				syncsub_reader_get_event(&feed.scan, &last);
+			ending = true;
+		}
+	}
+	syncsub_feed_end(&feed);
+	return head;
+}
+
+static void
+read_on(SyncsubLookahead *lookahead, const SyncsubSubscription *subscription,
+		int64 start, int64 head)
+{
+	/* Without partitions, a batch reads the log itself. */
+	Pass pass = {lookahead, start,
+				 subscription->options.partitions > 0 ?
+					 MAX_POSITIONS / lookahead->count :
+					 1};
+	TransactionId version = lookahead->version;
+	int64 end;
+
+	for (int i = 0; i < lookahead->count; i++)
+	{
+		const SyncsubUpcoming *upcoming = &lookahead->partitions[i];
+
+		pass.open[i] = upcoming->up_to >= start &&
+					   upcoming->list.count < pass.capacity;
+		pass.wanted += pass.open[i] && upcoming->up_to == start;
+	}
+
+	/* After an error the lists would be ahead of their ranges. */
+	lookahead->version = InvalidTransactionId;
+	end = read_log(&pass, subscription, head);
+	for (int i = 0; i < lookahead->count; i++)
+		close_list(&pass, i, end);
+	lookahead->version = version;
+}
+
+bool
+syncsub_lookahead_update(SyncsubLookahead *lookahead,
+						 const SyncsubSubscription *subscription,
+						 const SyncsubPartitions *checkpoints, int64 head)
+{
+	int count = Max(checkpoints->count, 1);
+	int64 start;
+
+	if (lookahead->count != count ||
+		lookahead->version != subscription->changed_by)
+		start_over(lookahead, subscription->changed_by, count);
+	for (int i = 0; i < count; i++)
+		begin_at(&lookahead->partitions[i], checkpoints->checkpoints[i]);
+	start = least_known(lookahead, head);
+	if (start < head)
+		read_on(lookahead, subscription, start, head);
+	return least_known(lookahead, head) == head;
+}
+
+int64
+syncsub_lookahead_done_up_to(const SyncsubLookahead *lookahead)
+{
+	int64 position = PG_INT64_MAX;
+
+	for (int i = 0; i < lookahead->count; i++)
+	{
+		const SyncsubUpcoming *upcoming = &lookahead->partitions[i];
+
+		position = Min(position, upcoming->list.count > 0 ?
+									 upcoming->list.positions[0] - 1 :
+									 upcoming->up_to);
+	}
+	return position;
+}

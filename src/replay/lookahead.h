@@ -1,0 +1,51 @@
+/*-------------------------------------------------------------------------
+ *
+ * lookahead.h
+ *	  Knowing which events each partition is to get next.
+ *
+ * One pass over the log serves all partitions.  What it finds is settled, and
+ * does not depend on any checkpoint, so each process keeps its own.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_REPLAY_LOOKAHEAD_H
+#define SYNCSUB_REPLAY_LOOKAHEAD_H
+
+#include "pg/datum.h"
+#include "subscription/partitions.h"
+#include "subscription/subscription.h"
+
+/*
+ * The positions of all of a partition's events in a range, but for those of
+ * other types.
+ */
+typedef struct SyncsubUpcoming
+{
+	SyncsubPositionList list;
+	int64 after;
+	int64 up_to;
+} SyncsubUpcoming;
+
+/* Start with zeroes but for the first field. */
+typedef struct SyncsubLookahead
+{
+	MemoryContext context; /* it is reset when all is forgotten */
+	TransactionId version; /* of the subscription */
+	int count;			   /* of partitions; without any, it is 1 */
+	SyncsubUpcoming *partitions;
+} SyncsubLookahead;
+
+/*
+ * Makes each range begin at its partition's checkpoint, and reads on for those
+ * that have no event.  Returns false if it stopped short of the head for one of
+ * them.  The subscription must have been looked up after the head.
+ */
+extern bool syncsub_lookahead_update(SyncsubLookahead *lookahead,
+									 const SyncsubSubscription *subscription,
+									 const SyncsubPartitions *checkpoints,
+									 int64 head);
+
+/* Returns a position up to which no partition has anything to do. */
+extern int64 syncsub_lookahead_done_up_to(const SyncsubLookahead *lookahead);
+
+#endif /* SYNCSUB_REPLAY_LOOKAHEAD_H */

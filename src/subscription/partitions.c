@@ -1,0 +1,142 @@
+/*-------------------------------------------------------------------------
+ *
+ * partitions.c
+ *	  The partitions of a subscription, and their checkpoints.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "port/pg_crc32c.h"
+#include "utils/snapmgr.h"
+
+#include "pg/compat.h"
+#include "pg/datum.h"
+#include "pg/spi.h"
+#include "store/table_scan.h"
+#include "subscription/partitions.h"
+
+#define COLUMN_PARTITION 1
+#define COLUMN_CHECKPOINT 2
+
+/*
+ * Checkpoints mean nothing under another function, so this is stored format: the
+ * CRC-32C of the name in UTF-8, mixed by the last step of MurmurHash3.  Without
+ * that, names that differ in a few digits can crowd into a few partitions.
+ */
+int
+syncsub_partition_of(const text *stream, int count)
+{
+	const char *name = VARDATA_ANY(stream);
+	int length = (int) VARSIZE_ANY_EXHDR(stream);
+	const char *utf8;
+	pg_crc32c crc;
+
+	if (count <= 1)
+		return 0;
+	utf8 = syncsub_to_utf8(name, length);
+	INIT_CRC32C(crc);
+	COMP_CRC32C(crc, utf8, utf8 == name ? (size_t) length : strlen(utf8));
+	if (utf8 != name)
+		pfree(unconstify(char *, utf8));
+	FIN_CRC32C(crc);
+	return (int) (murmurhash32(crc) % (uint32) count);
+}
+
+void
+syncsub_partitions_read(SyncsubPartitions *partitions, int64 subscription,
+						int64 checkpoint)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	ScanKeyData key = syncsub_key_int(1, BTEqualStrategyNumber, subscription);
+	SyncsubScan scan;
+
+	partitions->count = 0;
+	partitions->checkpoints[0] = checkpoint;
+	syncsub_scan_begin(&scan, SYNCSUB_PARTITIONS_BY_NUMBER, AccessShareLock,
+					   snapshot);
+	syncsub_scan_seek(&scan, &key, 1);
+	while (syncsub_scan_next(&scan, ForwardScanDirection))
+	{
+		if (partitions->count == SYNCSUB_MAX_PARTITIONS ||
+			syncsub_scan_int(&scan, COLUMN_PARTITION) != partitions->count)
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg(
+					"the partitions of subscription number %lld are not numbered in sequence",
+					(long long) subscription),
+				errdetail(
+					"The extension's tables or sequences have been changed directly."),
+				errhint("Cancel the subscription, and subscribe again."));
+		partitions->checkpoints[partitions->count++] = Max(
+			checkpoint, syncsub_scan_int(&scan, COLUMN_CHECKPOINT));
+	}
+	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
+	UnregisterSnapshot(snapshot);
+}
+
+int64
+syncsub_partitions_checkpoint(const SyncsubPartitions *partitions,
+							  const text *stream)
+{
+	return partitions
+		->checkpoints[syncsub_partition_of(stream, partitions->count)];
+}
+
+int64
+syncsub_partitions_furthest(const SyncsubPartitions *partitions)
+{
+	int64 furthest = partitions->checkpoints[0];
+
+	for (int i = 1; i < partitions->count; i++)
+		furthest = Max(furthest, partitions->checkpoints[i]);
+	return furthest;
+}
+
+bool
+syncsub_partition_try_lock(int64 subscription, int partition)
+{
+	SyncsubResult locked = syncsub_sql(
+		"SELECT FROM @.syncsub_partitions"
+		" WHERE subscription = $1 AND partition = $2 FOR UPDATE SKIP LOCKED",
+		param_int(subscription), param_int(partition));
+
+	return locked.count > 0;
+}
+
+void
+syncsub_partition_save(int64 subscription, int partition, int64 checkpoint)
+{
+	syncsub_sql(
+		"UPDATE @.syncsub_partitions SET checkpoint = greatest(checkpoint, $3)"
+		" WHERE subscription = $1 AND partition = $2",
+		param_int(subscription), param_int(partition), param_int(checkpoint));
+}
+
+void
+syncsub_partitions_lock(int64 subscription)
+{
+	syncsub_sql("SELECT FROM @.syncsub_partitions WHERE $1 IN (0, subscription)"
+				" ORDER BY subscription, partition FOR UPDATE",
+				param_int(subscription));
+}
+
+void
+syncsub_partitions_replace(int64 subscription, int count)
+{
+	syncsub_sql("DELETE FROM @.syncsub_partitions WHERE subscription = $1",
+				param_int(subscription));
+	syncsub_sql("INSERT INTO @.syncsub_partitions"
+				" SELECT $1, generate_series(0::bigint, $2 - 1), 0",
+				param_int(subscription), param_int(count));
+}
+
+void
+syncsub_partitions_delete_idle(ArrayType *subscriptions)
+{
+	syncsub_sql("DELETE FROM @.syncsub_partitions WHERE ctid = ANY (ARRAY("
+				" SELECT ctid FROM @.syncsub_partitions"
+				" WHERE subscription = ANY ($1) FOR UPDATE SKIP LOCKED))",
+				param_ints(subscriptions));
+}

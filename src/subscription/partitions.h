@@ -1,0 +1,65 @@
+/*-------------------------------------------------------------------------
+ *
+ * partitions.h
+ *	  The partitions of a subscription, and their checkpoints.
+ *
+ * A partition has got as far as its own row says, or as the subscription's
+ * checkpoint if that is further.  So one update moves on all partitions that
+ * have nothing to do.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_SUBSCRIPTION_PARTITIONS_H
+#define SYNCSUB_SUBSCRIPTION_PARTITIONS_H
+
+#include "utils/array.h"
+
+#include "subscription/options.h"
+
+typedef struct SyncsubPartitions
+{
+	int count; /* 0 without partitions; the first checkpoint is valid anyway */
+	int64 checkpoints[SYNCSUB_MAX_PARTITIONS];
+} SyncsubPartitions;
+
+/*
+ * Returns the partition of a stream, which is empty for events without one.
+ * With no partitions it is 0.
+ */
+extern int syncsub_partition_of(const text *stream, int count);
+
+/*
+ * Reads the partitions as last committed, given the subscription's checkpoint.
+ */
+extern void syncsub_partitions_read(SyncsubPartitions *partitions,
+									int64 subscription, int64 checkpoint);
+
+/*
+ * Returns the checkpoint of the stream's partition, and that of the one that is
+ * furthest.
+ */
+extern int64 syncsub_partitions_checkpoint(const SyncsubPartitions *partitions,
+										   const text *stream);
+extern int64 syncsub_partitions_furthest(const SyncsubPartitions *partitions);
+
+/* Returns false if the row is gone, or busy. */
+extern bool syncsub_partition_try_lock(int64 subscription, int partition);
+extern void syncsub_partition_save(int64 subscription, int partition,
+								   int64 checkpoint);
+
+/*
+ * Locks all partitions of a subscription, or with 0 of all.  Lock its
+ * checkpoint first.
+ */
+extern void syncsub_partitions_lock(int64 subscription);
+
+/*
+ * Replaces the locked partitions, none of which is beyond the subscription's
+ * checkpoint.
+ */
+extern void syncsub_partitions_replace(int64 subscription, int count);
+
+/* Deletes the rows of these subscriptions, but for those that are locked. */
+extern void syncsub_partitions_delete_idle(ArrayType *subscriptions);
+
+#endif /* SYNCSUB_SUBSCRIPTION_PARTITIONS_H */
