@@ -1,4 +1,4 @@
-"""The background worker comes and goes by itself, and is in nobody's way."""
+"""Workers come and go by themselves, and are in nobody's way."""
 
 import os
 import re
@@ -9,6 +9,7 @@ import pytest
 
 from support.cluster import wait_until
 from support.helpers import assert_handled_once, column, restore, write
+from support.workers import problem, subscribe_async, value
 
 # The handler stops at a stream named "gate" while advisory lock 1 is held.
 HANDLER = """
@@ -40,18 +41,13 @@ def wait(conn, id="notes", timeout="10s"):
         "SELECT syncsub_wait(%s, NULL, %s)", [id, timeout]).fetchone()[0]
 
 
-def problem(conn, id):
-    return conn.execute(
-        "SELECT problem FROM syncsub_status WHERE id = %s", [id]).fetchone()[0]
-
-
 def with_worker(db):
-    """Leave the database with one event handled and its worker running."""
+    """Leave the database with one event handled and a worker running."""
     with db.connect() as conn:
         conn.execute(HANDLER + SUBSCRIBE)
         write(conn, "a")
         await_seen(conn, 1)
-        assert len(workers(conn)) == 1
+        assert workers(conn)
     return db
 
 
@@ -62,12 +58,13 @@ def interrupt_delivery(db, end):
         with conn.transaction():
             write(conn, "a")
             write(conn, "gate")
-        wait_until(lambda: workers(conn) == ["advisory"], 10)
+        wait_until(lambda: "advisory" in workers(conn), 10)
         end()
 
 
+@pytest.mark.slow
 def test_starts_by_itself_leaves_when_idle_and_comes_back(db, conn):
-    assert workers(conn) == []
+    wait_until(lambda: not workers(conn), 15)
     with_worker(db)
     wait_until(lambda: not workers(conn), 15)
     write(conn, "a")
@@ -164,7 +161,7 @@ def test_lets_its_database_be_copied_and_dropped(cluster):
         with cluster.connect(name) as conn:
             write(conn, "a")
             await_seen(conn, 2)
-            assert len(workers(conn)) == 1
+            assert workers(conn)
         cluster.run("dropdb", name)
 
 
@@ -173,7 +170,7 @@ def test_lets_the_extension_be_dropped_and_made_again(db, conn):
     conn.execute("SET statement_timeout = '5s'")
     write(conn, "a")
     conn.execute("DROP EXTENSION syncsub CASCADE; DROP TABLE seen")
-    wait_until(lambda: not workers(conn), 3)
+    wait_until(lambda: not workers(conn), 15)
     conn.execute("CREATE EXTENSION syncsub")
     with_worker(db)
 
@@ -202,7 +199,7 @@ def test_does_not_delay_a_shutdown(new_cluster, mode):
             CREATE OR REPLACE FUNCTION note(e syncsub_event) RETURNS void
             LANGUAGE sql AS 'SELECT pg_sleep(3600)'""")
         write(conn, "a")
-        wait_until(lambda: workers(conn) == ["PgSleep"], 10)
+        wait_until(lambda: "PgSleep" in workers(conn), 10)
     cluster.run("pg_ctl", "stop", "--pgdata", cluster.data, "--mode", mode,
                 "--timeout=10")
     assert "database system is shut down" in cluster.log()
@@ -274,3 +271,50 @@ def test_the_back_off_outlasts_other_changes_and_the_worker(db, conn):
     assert column(conn, "SELECT last_value FROM calls")[0] <= allowed
     log = db.cluster.log()[logged_before:]
     assert log.count('"failing" failed, and will be') == 1
+
+
+@pytest.mark.parametrize("ending", ["NULL", "RAISE 'and fails'"],
+                         ids=["commit", "failure"])
+def test_a_handler_leaves_nothing_for_the_next(new_cluster, ending):
+    # With one worker, the two handlers share a process.
+    db = new_cluster({"syncsub.max_workers": 1}).create_database("store")
+    with db.connect() as conn:
+        conn.execute("""
+            CREATE ROLE tidy;
+            SELECT syncsub_grant('tidy', 'reader');
+            CREATE SEQUENCE untidy_pid;
+            CREATE TABLE found (pid int, state jsonb);
+            GRANT INSERT ON found TO tidy""")
+        subscribe_async(conn, "untidy", f"""
+            PERFORM setval('untidy_pid', pg_backend_pid());
+            PERFORM pg_advisory_unlock_all(), pg_advisory_lock(7);
+            SET work_mem = '77MB';
+            SET app.tenant = 'acme';
+            CREATE TEMP TABLE scratch ();
+            EXECUTE 'PREPARE leftover AS SELECT 1';
+            LISTEN gossip;
+            {ending}""", '{"max_attempts": 1, "partitions": 1}')
+        subscribe_async(conn, "tidy", """
+            INSERT INTO found SELECT pg_backend_pid(), jsonb_build_object(
+                'users', ARRAY[session_user, current_user],
+                'work_mem', current_setting('work_mem'),
+                'tenant', coalesce(current_setting('app.tenant', true), ''),
+                'table', to_regclass('pg_temp.scratch'),
+                'prepared', (SELECT count(*) FROM pg_prepared_statements),
+                'channels', (SELECT count(*) FROM pg_listening_channels()),
+                'locks', (SELECT count(*) FROM pg_locks
+                          WHERE locktype = 'advisory' AND objid = 7
+                            AND classid = 0 AND objsubid = 1))""")
+        conn.execute("ALTER FUNCTION tidy OWNER TO tidy")
+        for stream in "abc":
+            write(conn, stream)
+            assert wait(conn, "tidy")
+            wait_until(lambda: column(
+                conn, "SELECT max(lag) FROM syncsub_status") == [0])
+        assert value(conn, "SELECT last_value FROM untidy_pid") in column(
+            conn, "SELECT pid FROM found")
+        assert column(conn, "SELECT DISTINCT state FROM found") == [{
+            "users": ["tidy", "tidy"], "work_mem": "4MB", "tenant": "",
+            "table": None, "prepared": 0, "channels": 0, "locks": 0}]
+        assert value(conn, "SELECT count(*) FROM syncsub_missed") == (
+            0 if ending == "NULL" else 3)
