@@ -66,7 +66,7 @@ class Workload:
 
 @dataclass(frozen=True)
 class Figure:
-    """A result that is not a rate of pgbench. Less is better."""
+    """A result that is not a rate of pgbench."""
 
     name: str
     value: float
@@ -75,3 +75,5 @@ class Figure:
     target: float | None = None
     # Whose figure the target is, if it is another contestant's.
     rival: str = ""
+    # Whether the target is instead the least that the value should be.
+    at_least: bool = False

@@ -69,6 +69,9 @@ def figure_row(figure: Figure) -> Row:
               "", "", "", "")
     if figure.target is None:
         return row
+    if figure.at_least:
+        return row._replace(target=verdict(
+            f"≥ {figure.target}", figure.value >= figure.target))
     met = figure.value <= figure.target
     if not figure.rival:
         return row._replace(target=verdict(f"≤ {figure.target}", met))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from measurements import boundary, latency, rebuild, storage
+from measurements import boundary, latency, rebuild, storage, workers
 from model import Figure
 from runner import Runner
 
@@ -14,5 +14,7 @@ MEASUREMENTS: dict[str, Measurement] = {
     "rebuild": rebuild.against_select,
     "rebuild-pause": rebuild.writers_pause,
     "async-latency": latency.commit_to_handler,
+    "workers": workers.scaling,
+    "worker-costs": workers.costs,
     "conditional-append": boundary.conditional_append,
 }

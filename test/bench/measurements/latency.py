@@ -18,8 +18,14 @@ BEGIN
 END $$;
 SELECT syncsub_subscribe('seen', 'see', mode => 'async');
 """
-# The name, the number of writes, and the seconds between them.
-PACES = (("steady", 1000, 0.005), ("sparse", 20, 1.0))
+HANG = """
+CREATE FUNCTION hang(e syncsub_event) RETURNS void LANGUAGE sql
+    AS 'SELECT pg_sleep(3600)';
+SELECT syncsub_subscribe('hung', 'hang', mode => 'async');
+"""
+# The name, the number of writes, the seconds between them, and more set-up.
+PACES = (("steady", 1000, 0.005, ""), ("sparse", 20, 1.0, ""),
+         ("beside a hung handler", 1000, 0.005, HANG))
 
 
 def delays(connection: Connection, writes: int, gap: float) -> list[float]:
@@ -40,9 +46,9 @@ def delays(connection: Connection, writes: int, gap: float) -> list[float]:
 
 def commit_to_handler(runner: Runner, scale: float) -> Iterator[Figure]:
     runner.unpin()
-    for pace, writes, gap in PACES:
+    for pace, writes, gap, more in PACES:
         with runner.copy_of(SYNCSUB) as connection:
-            connection.execute(SETUP)
+            connection.execute(SETUP + more)
             found = delays(connection, ceil(writes * scale), gap)
-        yield Figure(f"async delay, {pace}: median", median(found), "ms", 10)
+        yield Figure(f"async delay, {pace}: median", median(found), "ms", 5)
         yield Figure(f"async delay, {pace}: worst", max(found), "ms")

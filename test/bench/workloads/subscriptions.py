@@ -62,6 +62,10 @@ NO_SUBSCRIPTION = subscribed("baseline", "")
 OTHER_TYPES = subscribed("syncsub", """
     SELECT syncsub_subscribe('notes-' || n, 'note', ARRAY['Other' || n])
     FROM generate_series(1, 1000) AS n""")
+IDLE_ASYNC = subscribed("syncsub", """
+    SELECT syncsub_subscribe('notes-' || n, 'note', ARRAY['Other' || n],
+                             mode => 'async')
+    FROM generate_series(1, 20) AS n""")
 PAUSED = subscribed(
     "syncsub", one_subscription("rollback") + "SELECT syncsub_pause('notes')",
     missed=True)
@@ -74,6 +78,7 @@ def running(name: str, on_error: str) -> Contestant:
 WORKLOADS = [
     # A write that takes 10% longer runs at 0.91 of the rate.
     versus("other-types-1000", OTHER_TYPES, NO_SUBSCRIPTION, target=0.91),
+    versus("idle-async-20", IDLE_ASYNC, NO_SUBSCRIPTION, target=0.95),
     versus("paused", PAUSED, NO_SUBSCRIPTION),
     versus("handler", running("syncsub", "rollback"), NO_SUBSCRIPTION),
     versus("handler-skip", running("syncsub", "skip"),
