@@ -68,5 +68,12 @@ SELECT settled();
 CALL syncsub_rebuild('p', 'wipe');
 SELECT * FROM outcome WHERE stream = 'f';
 
+-- There they are replayed, even if the checkpoint had not got to them.
+SELECT syncsub_pause('p');
+CALL import('g', 'G1');
+CALL write('g', 'G2');
+CALL syncsub_rebuild('p', 'wipe');
+SELECT * FROM outcome WHERE stream = 'g';
+
 DROP EXTENSION syncsub CASCADE;
 :drop_trails;

@@ -89,6 +89,53 @@ CALL write('a', 'A3');
 SELECT settled();
 TABLE outcome;
 
+-- An array handler's message may quote any event of the write.
+CALL start_over();
+SELECT syncsub_subscribe('p', 'follow_all', mode => 'async'), syncsub_configure('p', '{"max_attempts": 1}');
+INSERT INTO poison VALUES ('A2');
+SELECT syncsub_execute('a', '[{"type": "A1"}, {"type": "A2", "data": "secret"}]');
+SELECT settled();
+SELECT reason, error FROM syncsub_missed ORDER BY global_position;
+SELECT syncsub_redact(position_of('A2'), '{"data": null}');
+SELECT reason, error FROM syncsub_missed ORDER BY global_position;
+
+-- A handler that erases does not get the erased events from its own batch.
+CALL start_over();
+CREATE FUNCTION erase(e syncsub_event) RETURNS void LANGUAGE sql AS $$
+  SELECT syncsub_delete_stream('b') WHERE e.type = 'Erase';
+  SELECT follow(e);
+$$;
+SELECT syncsub_subscribe('p', 'erase', mode => 'async');
+BEGIN;
+CALL write('a', 'A1');
+CALL write('a', 'Erase');
+CALL write('b', 'B1');
+CALL write('c', 'C1');
+COMMIT;
+SELECT settled();
+TABLE outcome;
+
+-- A deferred constraint that still fails in a catch-up stops no other stream either.
+CALL start_over();
+CREATE TABLE orphans (id integer PRIMARY KEY, parent integer REFERENCES orphans INITIALLY DEFERRED);
+CREATE FUNCTION adopt(e syncsub_event) RETURNS void LANGUAGE sql AS $$
+  INSERT INTO orphans SELECT 1, 2 WHERE e.type = 'A2';
+  SELECT follow(e);
+$$;
+SELECT syncsub_subscribe('p', 'adopt', mode => 'async'), syncsub_configure('p', '{"max_attempts": 1}');
+INSERT INTO poison VALUES ('B1');
+CALL write('a', 'A1', 'A2', 'A3');
+CALL write('b', 'B1', 'B2');
+SELECT settled();
+TABLE outcome;
+DELETE FROM poison;
+CALL syncsub_catch_up('p');
+TABLE outcome;
+INSERT INTO orphans VALUES (2, NULL);
+CALL syncsub_catch_up('p');
+TABLE outcome;
+DROP TABLE orphans;
+
 -- A call that takes too long is an attempt. The limit is for each call, not for the batch.
 CALL start_over();
 CREATE FUNCTION dawdle(e syncsub_event) RETURNS void LANGUAGE sql AS 'SELECT pg_sleep(0.1), follow(e)';

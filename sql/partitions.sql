@@ -21,8 +21,8 @@ SELECT pg_temp.eventually($$SELECT lag = 0 AND problem LIKE '% attempts: %' FROM
 TABLE outcome;
 SELECT state, missed, regexp_replace(problem, '\d+ attempts', 'N attempts') FROM syncsub_status;
 
--- A wait succeeds up to the event that is being retried.
-SELECT syncsub_wait('p', position_of('A1'), '0'), syncsub_wait('p', position_of('A3'), '20ms'), syncsub_wait('p', timeout => '20ms');
+-- A wait succeeds for the events that have been delivered, but not for all.
+SELECT syncsub_wait('p', position_of('B2'), '0'), syncsub_wait('p', position_of('A3'), '20ms'), syncsub_wait('p', timeout => '20ms');
 
 -- Once the cause is gone, the stream's events arrive in order, as first deliveries.
 DELETE FROM poison;

@@ -332,9 +332,9 @@ SELECT s.id, s.state, coalesce(m.missed, 0::bigint) AS missed,
            (SELECT 'imported events hold up their streams until syncsub_catch_up() delivers them'
             FROM syncsub_misses
             WHERE s.mode = 'async' AND s.state = 'running' AND subscription = s.number AND reason = 'imported' LIMIT 1)) AS problem,
-       CASE WHEN s.state <> 'running' THEN p.done END AS done,
-       CASE WHEN s.state <> 'running' THEN p.total END AS total,
-       CASE WHEN s.state <> 'running' THEN p.rate END AS rate,
+       CASE WHEN shows_progress THEN p.done END AS done,
+       CASE WHEN shows_progress THEN p.total END AS total,
+       CASE WHEN shows_progress THEN p.rate END AS rate,
        greatest(clock_timestamp() - oldest.recorded_at, interval '0') AS lag_time
 FROM store, syncsub_subscriptions s
 LEFT JOIN syncsub_progress p ON p.subscription = s.number
@@ -342,7 +342,8 @@ LEFT JOIN misses m ON m.subscription = s.number,
 LATERAL (SELECT CASE WHEN s.mode = 'async' OR s.state = 'rebuilding' THEN p.checkpoint
                      WHEN s.state <> 'running' THEN m.first - 1
                 END AS position,
-                s.state = 'rebuilding' OR s.mode = 'async' AND s.state = 'running' OR syncsub_is_attended(s.number) AS is_fed
+                s.state = 'rebuilding' OR s.mode = 'async' AND s.state = 'running' OR syncsub_is_attended(s.number) AS is_fed,
+                s.state <> 'running' OR s.mode = 'async' AND syncsub_is_attended(s.number) AS shows_progress
          OFFSET 0) got,
 LATERAL (SELECT coalesce(sum(last - greatest(after, got.position)), 0)::bigint AS lag FROM ranges WHERE last > got.position) behind
 LEFT JOIN LATERAL (SELECT recorded_at FROM syncsub_events WHERE global_position > got.position

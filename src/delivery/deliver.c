@@ -14,6 +14,7 @@
 #include "delivery/deliver.h"
 #include "pg/timeout.h"
 #include "pg/xact.h"
+#include "store/reader.h"
 #include "subscription/misses.h"
 
 typedef struct Attempt
@@ -29,6 +30,8 @@ typedef struct Attempt
 	int at;
 	int count;
 } Attempt;
+
+uint64 syncsub_erasure_count = 0;
 
 static SyncsubEvent
 current_event(const Attempt *attempt)
@@ -270,8 +273,30 @@ deliver_and_note_failure(Attempt *attempt, SyncsubSavedRole *writer,
 }
 
 static void
+read_again(SyncsubDelivery *delivery)
+{
+	int64 *positions = palloc(sizeof(int64) * delivery->count);
+	SyncsubBatch batch;
+
+	for (int i = 0; i < delivery->count; i++)
+	{
+		SyncsubEvent event;
+
+		syncsub_event_from_row(&event,
+							   (SyncsubRow) DatumGetPointer(delivery->rows[i]));
+		positions[i] = syncsub_event_position(&event);
+	}
+	batch = syncsub_reader_fetch(positions, delivery->count);
+	for (int i = 0; i < batch.count; i++)
+		delivery->rows[i] = PointerGetDatum(
+			syncsub_row_from_event(&batch.events[i]));
+	delivery->count = batch.count;
+}
+
+static void
 empty_queue(int64 *failed_at)
 {
+	uint64 erasures = syncsub_erasure_count;
 	SyncsubSavedRole writer = {0};
 	SyncsubDelivery delivery;
 
@@ -279,6 +304,14 @@ empty_queue(int64 *failed_at)
 	{
 		Attempt attempt = {.delivery = &delivery, .rows = delivery.rows};
 
+		if (unlikely(erasures != syncsub_erasure_count) &&
+			delivery.kind != SYNCSUB_LIVE)
+			read_again(&delivery);
+		if (delivery.count == 0)
+		{
+			syncsub_queue_finish(&delivery);
+			continue;
+		}
 		attempt.problem = syncsub_handler_problem(
 			&delivery.subscription->handler);
 		attempt.desc = syncsub_pin_event_desc();

@@ -43,4 +43,10 @@ extern void syncsub_deliver_stored(const SyncsubStored *stored);
  */
 extern bool syncsub_asks_for_retry(const ErrorData *error);
 
+/*
+ * Raise this for each erasure.  Stored events that are waiting for a handler
+ * are then read again.
+ */
+extern uint64 syncsub_erasure_count;
+
 #endif /* SYNCSUB_DELIVERY_DELIVER_H */

@@ -46,21 +46,26 @@ was_seen(const SyncsubPartitions *seen, const SyncsubEvent *event)
 		   syncsub_partitions_checkpoint(seen, syncsub_event_stream(event));
 }
 
-/* Without "seen", only its miss can show that an event is new. */
+/*
+ * An event's miss tells whether it is new to the handler.  Without one, "seen"
+ * does, and if that is NULL it is not new.
+ */
 static void
-mark_repeated(SyncsubBacklog *backlog, ArrayType *first_deliveries,
+mark_repeated(SyncsubBacklog *backlog, SyncsubClaimed claimed,
 			  const SyncsubPartitions *seen)
 {
-	Positions first = open_positions(first_deliveries);
+	Positions missed = open_positions(claimed.all);
+	Positions first = open_positions(claimed.first_deliveries);
 
 	backlog->repeated = palloc(sizeof(bool) * backlog->batch.count);
 	for (int i = 0; i < backlog->batch.count; i++)
 	{
 		const SyncsubEvent *event = &backlog->batch.events[i];
+		int64 position = syncsub_event_position(event);
 
-		backlog->repeated[i] = (seen == NULL || was_seen(seen, event)) &&
-							   !has_position(&first,
-											 syncsub_event_position(event));
+		backlog->repeated[i] = has_position(&missed, position) ?
+								   !has_position(&first, position) :
+								   seen == NULL || was_seen(seen, event);
 	}
 }
 
@@ -204,7 +209,7 @@ syncsub_backlog_from_history(SyncsubSubscription *subscription, int64 after,
 		subscription->number, after, backlog.position,
 		syncsub_positions_array(&spared), true);
 
-	mark_repeated(&backlog, claimed.first_deliveries, seen);
+	mark_repeated(&backlog, claimed, seen);
 
 	set_held_aside(&backlog, subscription, collector.held);
 	return backlog;
@@ -224,7 +229,7 @@ keep_claimed(SyncsubBacklog *backlog, SyncsubClaimed claimed)
 			batch->events[kept++] = batch->events[i];
 	}
 	batch->count = kept;
-	mark_repeated(backlog, claimed.first_deliveries, NULL);
+	mark_repeated(backlog, claimed, NULL);
 }
 
 static bool

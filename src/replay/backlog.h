@@ -41,8 +41,7 @@ extern SyncsubBacklog syncsub_backlog_from_positions(
 
 /*
  * Does the same for a rebuild, and removes the misses that it passes.  An event
- * that its partition has seen is repeated, unless its miss shows that the
- * handler never had it.
+ * without a miss is repeated if its partition has seen it.
  */
 extern SyncsubBacklog syncsub_backlog_from_history(
 	SyncsubSubscription *subscription, int64 after, int64 head, SyncsubCut cut,

@@ -3,14 +3,14 @@
  * catch_up.c
  *	  Delivering the events that a subscription has missed.
  *
- * Live deliveries must not overtake the misses.  So a running subscription
- * either gets all of them in one batch, with writers locked out, or is paused
- * until the last.
+ * Live deliveries must not overtake the misses.  So a running synchronous
+ * subscription either gets all of them in one batch, with writers locked out,
+ * or is paused until the last.
  *
- * An asynchronous subscription can have misses beyond its checkpoint.  It
- * follows the feed past those first, for the sake of their streams' earlier
- * events.  If one of its events fails again, that stream stays held up and the
- * others go on.
+ * Workers keep off an asynchronous one meanwhile.  It can have misses beyond
+ * its checkpoint, and follows the feed past those first, for the sake of their
+ * streams' earlier events.  If an event fails again, its stream stays held up
+ * and the others go on.
  *
  *-------------------------------------------------------------------------
  */
@@ -56,7 +56,8 @@ syncsub_catch_up_begin(SyncsubCatchUp *catch_up, SyncsubRun *run)
 	syncsub_run_measure(
 		run, 0, syncsub_misses_count(run->subscription, &catch_up->last_miss));
 	subscription = syncsub_cache_find(run->subscription);
-	if (subscription->state != SYNCSUB_RUNNING ||
+	run->sets_aside = subscription->async;
+	if (subscription->async || subscription->state != SYNCSUB_RUNNING ||
 		run->progress.total <= FEW_MISSES)
 		return;
 	require_order(catch_up, subscription, checkpoint);
@@ -154,17 +155,6 @@ deliver_misses(Step *step)
 }
 
 static void
-deliver(void *arg)
-{
-	Step *step = arg;
-
-	if (has_misses_ahead(step) && step->catch_up->position >= step->checkpoint)
-		follow_feed(step);
-	else
-		deliver_misses(step);
-}
-
-static void
 note_stuck(SyncsubCatchUp *catch_up, text *stream, int64 position)
 {
 	MemoryContext caller = MemoryContextSwitchTo(catch_up->context);
@@ -179,33 +169,69 @@ note_stuck(SyncsubCatchUp *catch_up, text *stream, int64 position)
 	MemoryContextSwitchTo(caller);
 }
 
-static void
-deliver_or_set_aside(Step *step)
+/* Steps that are taken in a subtransaction. */
+typedef struct Attempt
 {
-	SyncsubBatcher *batcher = &step->run->batcher;
-	ErrorData *error = syncsub_try(deliver, step);
+	SyncsubStep (*take_steps)(void *);
+	void *arg;
+	SyncsubStep result;
+} Attempt;
+
+static void
+make_attempt(void *arg)
+{
+	Attempt *attempt = arg;
+
+	attempt->result = attempt->take_steps(attempt->arg);
+}
+
+SyncsubStep
+syncsub_catch_up_try(SyncsubCatchUp *catch_up, SyncsubRun *run,
+					 SyncsubStep (*take_steps)(void *), void *arg)
+{
+	Attempt attempt = {take_steps, arg};
+	int64 position = catch_up->position;
+	SyncsubProgress progress = run->progress;
+	SyncsubCheckpoint checkpoint;
+	SyncsubSubscription *subscription;
 	SyncsubFailure failure;
+	ErrorData *error;
 	text *stream;
 
+	/*
+	 * This lock outlasts the attempt, so no erasure comes before its failure is
+	 * recorded.
+	 */
+	subscription = syncsub_run_lock(run, is_not_rebuilding, &checkpoint);
+	syncsub_batch_begin_transaction(&run->batcher);
+	error = syncsub_try(make_attempt, &attempt);
 	if (error == NULL)
-		return;
-	failure = syncsub_failure_from_error(error, batcher->failed_at);
+	{
+		(void) syncsub_batch_committed(&run->batcher);
+		return attempt.result;
+	}
+	catch_up->position = position;
+	run->progress = progress;
+	if (syncsub_batch_failed(&run->batcher, subscription, error))
+		return SYNCSUB_STEP_MORE;
+
+	failure = syncsub_failure_from_error(
+		error, syncsub_batch_failed_position(&run->batcher));
 	stream = failure.is_attempt ?
-				 syncsub_failure_set_aside(step->subscription, &failure) :
+				 syncsub_failure_set_aside(subscription, &failure) :
 				 NULL;
 	if (stream == NULL)
 		ReThrowError(error);
-	ereport(WARNING, errcode(failure.sqlstate),
-			errmsg("subscription \"%s\" could not deliver %s: %s",
-				   step->subscription->id,
-				   syncsub_feed_describe(failure.position), failure.message),
-			errhint("It stays in syncsub_missed, and holds up its stream."));
-	note_stuck(step->catch_up, stream, failure.position);
-	syncsub_checkpoint_save(step->run->subscription, step->checkpoint,
-							&step->run->progress);
-	(void) syncsub_batch_failed(batcher, step->subscription, error);
-	batcher->failed_at = 0;
-	step->result = SYNCSUB_STEP_MORE;
+	ereport(
+		WARNING, errcode(failure.sqlstate),
+		errmsg("subscription \"%s\" could not deliver %s: %s", subscription->id,
+			   syncsub_feed_describe(failure.position), failure.message),
+		errhint("It stays in syncsub_missed, with its stream's later misses."));
+	note_stuck(catch_up, stream, failure.position);
+	syncsub_checkpoint_save(run->subscription, checkpoint.position,
+							&run->progress);
+	syncsub_batch_start_afresh(&run->batcher);
+	return SYNCSUB_STEP_MORE;
 }
 
 SyncsubStep
@@ -236,9 +262,9 @@ syncsub_catch_up_step(SyncsubCatchUp *catch_up, SyncsubRun *run,
 	if (subscription->exclusive && !subscription->async)
 		syncsub_exclusive_lock(subscription);
 
-	if (subscription->async && !subscription->skips)
-		deliver_or_set_aside(&step);
+	if (has_misses_ahead(&step) && catch_up->position >= checkpoint.position)
+		follow_feed(&step);
 	else
-		deliver(&step);
+		deliver_misses(&step);
 	return step.result;
 }

@@ -30,4 +30,13 @@ extern SyncsubStep syncsub_catch_up_step(SyncsubCatchUp *catch_up,
 										 SyncsubRun *run,
 										 SyncsubHandover *handover);
 
+/*
+ * Takes such steps for an asynchronous subscription.  If an event fails, this
+ * undoes them, and sets the event aside.
+ */
+extern SyncsubStep syncsub_catch_up_try(SyncsubCatchUp *catch_up,
+										SyncsubRun *run,
+										SyncsubStep (*take_steps)(void *),
+										void *arg);
+
 #endif /* SYNCSUB_REPLAY_CATCH_UP_H */

@@ -14,6 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "delivery/deliver.h"
+#include "pg/datum.h"
 #include "replay/collector.h"
 #include "replay/failure.h"
 #include "store/feed.h"
@@ -55,35 +56,34 @@ fetch_culprits(const SyncsubSubscription *subscription, int64 position,
 	return collector.batch;
 }
 
-static bool
-has_reason(const SyncsubHold *hold, const char *reason)
-{
-	return hold->reason && strcmp(hold->reason, reason) == 0;
-}
-
+/*
+ * An array handler's message may quote any event of the write.  So each gets it,
+ * and erasing any clears it from all.
+ */
 static void
-store(const SyncsubSubscription *subscription, const SyncsubEvent *event,
-	  SyncsubHold hold, bool given_up, bool was_seen,
-	  const SyncsubFailure *failure)
+store(SyncsubSubscription *subscription, const SyncsubBatch *culprits,
+	  SyncsubHold hold)
 {
-	if (has_reason(&hold, "forgotten"))
-		return;
-	hold.repeated = hold.reason ?
-						hold.repeated || has_reason(&hold, "imported") :
-						was_seen;
-	hold.reason = given_up ? "failed" : "retrying";
+	SyncsubPositionList first = {0};
+	SyncsubPositionList rest = {0};
 
-	/*
-	 * Under "skip", a miss that has held up its stream is due, in order to free
-	 * it.
-	 */
-	hold.holds |= !(given_up && subscription->skips);
-	if (given_up)
-		hold.retry.at = subscription->skips && hold.holds ?
-							GetCurrentTimestamp() :
-							0;
-	syncsub_hold_store(subscription->number, event, hold, failure->sqlstate,
-					   failure->message);
+	syncsub_positions_add(&first, syncsub_event_position(culprits->events));
+	syncsub_holds_store(subscription->number, syncsub_positions_array(&first),
+						hold);
+	for (int i = 1; i < culprits->count; i++)
+	{
+		if (syncsub_would_receive(subscription, &culprits->events[i], NULL))
+			syncsub_positions_add(&rest,
+								  syncsub_event_position(&culprits->events[i]));
+	}
+	if (hold.stream)
+	{
+		hold.reason = "held";
+		hold.retry = (SyncsubRetry){0};
+	}
+	if (rest.count > 0)
+		syncsub_holds_store(subscription->number,
+							syncsub_positions_array(&rest), hold);
 }
 
 static void
@@ -112,7 +112,6 @@ syncsub_failure_set_aside(SyncsubSubscription *subscription,
 	SyncsubHold hold;
 	bool is_first;
 	bool given_up;
-	bool was_seen;
 
 	if (failure->position == 0 ||
 		syncsub_handler_problem(&subscription->handler) != NULL)
@@ -125,35 +124,27 @@ syncsub_failure_set_aside(SyncsubSubscription *subscription,
 	is_first = hold.retry.back_off_ms == 0;
 	hold.retry = syncsub_back_off(hold.retry, failure->is_attempt,
 								  GetCurrentTimestamp());
-	given_up = has_reason(&hold, "failed") ||
+	given_up = (hold.reason && strcmp(hold.reason, "failed") == 0) ||
 			   (failure->is_attempt && limit > 0 &&
 				hold.retry.attempts >= limit);
 	if (!given_up && subscription->options.partitions == 0 &&
 		(hold.reason == NULL || rebuilding))
 		return NULL;
 
-	/*
-	 * Where the stream is held up, the rest of a write waits like any other
-	 * event.
-	 */
 	culprits = fetch_culprits(subscription, failure->position,
-							  given_up && subscription->skips &&
-								  subscription->handler.takes_array);
+							  subscription->handler.takes_array);
 	if (culprits.count == 0)
 		return NULL;
-	was_seen = rebuilding && (!subscription->async ||
-							  failure->position <= checkpoint.seen_up_to);
-	store(subscription, culprits.events, hold, given_up, was_seen, failure);
-	for (int i = 1; i < culprits.count; i++)
-	{
-		SyncsubHold other = syncsub_hold_lock(
-			subscription->number, syncsub_event_position(&culprits.events[i]));
-
-		other.retry = hold.retry;
-		if (syncsub_would_receive(subscription, &culprits.events[i], NULL))
-			store(subscription, &culprits.events[i], other, given_up, was_seen,
-				  failure);
-	}
+	hold.reason = given_up ? "failed" : "retrying";
+	hold.retry.at = given_up ? 0 : hold.retry.at;
+	hold.stream = given_up && subscription->skips ?
+					  NULL :
+					  syncsub_event_stream(culprits.events);
+	hold.repeated = rebuilding && (!subscription->async ||
+								   failure->position <= checkpoint.seen_up_to);
+	hold.sqlstate = failure->sqlstate;
+	hold.error = failure->message;
+	store(subscription, &culprits, hold);
 	if (given_up || (is_first && failure->is_attempt))
 		log_failure(subscription, failure,
 					given_up ? syncsub_describe_event(culprits.events) : NULL);

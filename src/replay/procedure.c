@@ -99,6 +99,16 @@ take_step(void *arg)
  * In the caller's own transaction, deferred constraints are left to its commit.
  */
 static SyncsubStep
+fill_transaction(void *arg)
+{
+	Procedure *procedure = arg;
+
+	if (procedure->handover.in_one_transaction)
+		return take_step(procedure);
+	return syncsub_run_transaction(&procedure->run, take_step, procedure);
+}
+
+static SyncsubStep
 take_steps(Procedure *procedure)
 {
 	volatile SyncsubStep step;
@@ -106,10 +116,10 @@ take_steps(Procedure *procedure)
 	syncsub_cache_pin();
 	PG_TRY();
 	{
-		step = procedure->handover.in_one_transaction ?
-				   take_step(procedure) :
-				   syncsub_run_transaction(&procedure->run, take_step,
-										   procedure);
+		step = procedure->run.sets_aside ?
+				   syncsub_catch_up_try(&procedure->catch_up, &procedure->run,
+										fill_transaction, procedure) :
+				   fill_transaction(procedure);
 	}
 	PG_FINALLY();
 	{

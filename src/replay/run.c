@@ -24,11 +24,8 @@
 #include "store/writers_lock.h"
 #include "subscription/cache.h"
 
-/*
- * The worker delivers this many more at most, because others are waiting for
- * it.
- */
-#define MAX_WORKERS_EXTENSION 10000
+/* A run that can go on without an event delivers this many more at most. */
+#define MAX_EXTENSION 10000
 
 void
 syncsub_run_refuse_cancelled(const SyncsubRun *run)
@@ -126,8 +123,8 @@ may_extend(const SyncsubRun *run, SyncsubStep step, bool delivered)
 {
 	const SyncsubBatcher *batcher = &run->batcher;
 
-	if (run->number == SYNCSUB_WORKERS_RUN &&
-		batcher->count - batcher->violated_after >= MAX_WORKERS_EXTENSION)
+	if ((run->number == SYNCSUB_WORKERS_RUN || run->sets_aside) &&
+		batcher->count - batcher->violated_after >= MAX_EXTENSION)
 		return false;
 	if (step == SYNCSUB_STEP_MORE)
 		return delivered || batcher->stop_before == 0;

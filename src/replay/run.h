@@ -39,6 +39,7 @@ typedef struct SyncsubRun
 
 	SyncsubHandler *handler; /* as whose owner the transaction commits */
 
+	bool sets_aside;  /* does a session go on after an event has failed? */
 	int64 checkpoint; /* as syncsub_async_lock() found it */
 	SyncsubBatcher batcher;
 	SyncsubProgress progress;

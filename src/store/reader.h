@@ -30,4 +30,9 @@ extern void syncsub_reader_put_row(SyncsubScan *scan, Tuplestorestate *result);
  */
 extern void syncsub_reader_peek(SyncsubScan *scan, SyncsubEvent *event);
 
+/*
+ * Copies those of the events at these positions that exist, as last committed.
+ */
+extern SyncsubBatch syncsub_reader_fetch(const int64 *positions, int count);
+
 #endif /* SYNCSUB_STORE_READER_H */

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/snapmgr.h"
 
 #include "pg/spi.h"
@@ -151,11 +152,33 @@ syncsub_checkpoint_touch(int64 subscription)
 		param_int(subscription));
 }
 
+/*
+ * Locking the rows finds those that have changed since a fixed snapshot, but
+ * not the new ones.
+ */
+static void
+refuse_unseen_rows(void)
+{
+	Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
+	SyncsubScan scan;
+
+	syncsub_scan_begin(&scan, SYNCSUB_PROGRESS_BY_SUBSCRIPTION, AccessShareLock,
+					   latest);
+	syncsub_scan_seek(&scan, NULL, 0);
+	if (syncsub_scan_find_unseen(&scan, GetTransactionSnapshot()))
+		syncsub_refuse_snapshot(
+			"A subscription has been fed since this transaction's snapshot.");
+	syncsub_scan_end(&scan);
+	UnregisterSnapshot(latest);
+}
+
 void
 syncsub_checkpoint_clear_problems(void)
 {
 	syncsub_sql(
 		"SELECT FROM @.syncsub_progress ORDER BY subscription FOR UPDATE");
+	if (IsolationUsesXactSnapshot())
+		refuse_unseen_rows();
 	syncsub_sql("UPDATE @.syncsub_progress SET problem = NULL"
 				" WHERE problem IS NOT NULL");
 }

@@ -149,28 +149,34 @@ syncsub_hold_lock(int64 subscription, int64 position)
 
 	return (SyncsubHold){
 		.reason = result_string(row, MISS_REASON),
-		.holds = !row.nulls[MISS_HOLDS],
-		.repeated = result_bool(row, MISS_REPEATED),
+
 		.retry.attempts = result_int(row, MISS_ATTEMPTS),
 		.retry.back_off_ms = result_int(row, MISS_BACK_OFF),
 	};
 }
 
+/*
+ * A miss that is to hold up its stream no longer is made due, in order to free
+ * that.
+ */
 void
-syncsub_hold_store(int64 subscription, const SyncsubEvent *event,
-				   SyncsubHold hold, int sqlstate, const char *error)
+syncsub_holds_store(int64 subscription, ArrayType *positions, SyncsubHold hold)
 {
 	syncsub_sql(
-		"INSERT INTO @.syncsub_misses"
-		" VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, nullif($10, $11))"
-		" ON CONFLICT (subscription, global_position) DO UPDATE"
-		" SET reason = $3, error = $4, repeated = $5, holds = $6, sqlstate = $7,"
-		"  attempts = $8, back_off = $9, retry_at = excluded.retry_at",
-		param_int(subscription), param_int(syncsub_event_position(event)),
-		param_string(hold.reason), param_string(error),
-		param_bool(hold.repeated),
-		param_text(hold.holds ? syncsub_event_stream(event) : NULL),
-		param_string(unpack_sql_state(sqlstate)),
+		"INSERT INTO @.syncsub_misses AS m"
+		" SELECT $1, unnest($2), $3, $4, $5, $6, $7, $8, $9, nullif($10, $11)"
+		" ON CONFLICT (subscription, global_position) DO UPDATE SET"
+		"  reason = CASE WHEN $3 = 'held' AND m.reason IN ('imported', 'failed')"
+		"    THEN m.reason ELSE $3 END,"
+		"  error = $4, repeated = m.repeated OR m.reason = 'imported',"
+		"  holds = coalesce($6, m.holds), sqlstate = $7, attempts = $8, back_off = $9,"
+		"  retry_at = CASE WHEN $6 IS NULL AND m.holds IS NOT NULL"
+		"    THEN clock_timestamp() ELSE excluded.retry_at END"
+		" WHERE m.reason <> 'forgotten'",
+		param_int(subscription), param_ints(positions),
+		param_string(hold.reason), param_string(hold.error),
+		param_bool(hold.repeated), param_text(hold.stream),
+		param_string(unpack_sql_state(hold.sqlstate)),
 		param_int(hold.retry.attempts), param_int(hold.retry.back_off_ms),
 		param_time(hold.retry.at), param_time(0));
 }

@@ -64,17 +64,22 @@ extern void syncsub_holds_recheck_failed(int64 subscription);
 typedef struct SyncsubHold
 {
 	const char *reason; /* NULL if there is no miss */
-	bool holds;
-	bool repeated;
 	SyncsubRetry retry; /* its time is 0 if there is to be no retry */
+
+	/* These are only stored. */
+	const text *stream; /* NULL if it is not to hold that up */
+	bool repeated;		/* for an event that has no miss yet */
+	int sqlstate;
+	const char *error;
 } SyncsubHold;
 
 /* Locks and reads an event's miss. */
 extern SyncsubHold syncsub_hold_lock(int64 subscription, int64 position);
 
-/* Makes or changes it. */
-extern void syncsub_hold_store(int64 subscription, const SyncsubEvent *event,
-							   SyncsubHold hold, int sqlstate,
-							   const char *error);
+/*
+ * Makes or changes the misses of one stream's events, but for forgotten ones.
+ */
+extern void syncsub_holds_store(int64 subscription, ArrayType *positions,
+								SyncsubHold hold);
 
 #endif /* SYNCSUB_SUBSCRIPTION_HOLDS_H */

@@ -22,17 +22,9 @@
 #include "subscription/wait.h"
 
 /*
- * An event that is to be retried is not done with, though the checkpoint has
- * passed it.
+ * With "exact", the event at that position must not have been missed.
+ * Otherwise no event up to it may be waiting for a retry.
  */
-static bool
-has_delivered(int64 subscription, int64 position)
-{
-	return syncsub_checkpoint_latest(subscription).position >= position &&
-		   !syncsub_holds_will_retry(subscription, position);
-}
-
-/* With "exact", the event at that position must not have been missed. */
 static bool
 has_reached(const char *id, int64 position, bool exact)
 {
@@ -44,8 +36,11 @@ has_reached(const char *id, int64 position, bool exact)
 		syncsub_refuse_unknown_subscription(id);
 	number = subscription->number;
 	if (!restoring && subscription->state == SYNCSUB_RUNNING &&
-		(!subscription->async || has_delivered(number, position)))
-		return !exact || !syncsub_misses_contain(number, position);
+		(!subscription->async ||
+		 syncsub_checkpoint_latest(number).position >= position) &&
+		(exact ? !syncsub_misses_contain(number, position) :
+				 !syncsub_holds_will_retry(number, position)))
+		return true;
 	if (syncsub_cache()->background != NIL)
 		(void) syncsub_worker_ask();
 	return false;

@@ -234,7 +234,9 @@ start_worker(SyncsubDatabase *database, SyncsubSeat *seat, TimestampTz now)
 	syncsub_pool_describe(&worker, false);
 	worker.bgw_main_arg = Int32GetDatum(number);
 	memcpy(worker.bgw_extra, &now, sizeof(now));
-	if (!RegisterDynamicBackgroundWorker(&worker, NULL))
+	syncsub_pool->out_of_slots = !RegisterDynamicBackgroundWorker(&worker,
+																  NULL);
+	if (syncsub_pool->out_of_slots)
 		return false;
 	*seat = (SyncsubSeat){.database = database, .launched_at = now};
 	database->workers++;
@@ -370,6 +372,7 @@ syncsub_launcher_main(Datum arg)
 {
 	MemoryContext context = AllocSetContextCreate(
 		TopMemoryContext, "syncsub launcher", ALLOCSET_DEFAULT_SIZES);
+	bool reported = false;
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
@@ -394,6 +397,14 @@ syncsub_launcher_main(Datum arg)
 		visit_databases(now);
 		watch_workers(now);
 		next = launch(now);
+		if (syncsub_pool->out_of_slots && !reported)
+		{
+			ereport(
+				LOG, errmsg("could not start a syncsub worker"),
+				errhint(
+					"You might need to increase \"max_worker_processes\"."));
+			reported = true;
+		}
 		workers = count_workers_or_resign();
 		if (workers < 0)
 			return;

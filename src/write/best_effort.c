@@ -88,26 +88,6 @@ owed_positions(const Run *run, int end)
 						   FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
 }
 
-/* Fetches those of the events that still exist, as they are now. */
-static SyncsubBatch
-read_again(const int64 *positions, int count)
-{
-	SyncsubBatch batch = {palloc(sizeof(SyncsubEvent) * count), 0};
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	SyncsubScan scan;
-
-	syncsub_scan_begin(&scan, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
-					   snapshot);
-	for (int i = 0; i < count; i++)
-	{
-		if (syncsub_scan_find(&scan, positions[i]))
-			syncsub_reader_get_event(&scan, &batch.events[batch.count++]);
-	}
-	syncsub_scan_end(&scan);
-	UnregisterSnapshot(snapshot);
-	return batch;
-}
-
 static void
 claim_and_deliver(void *arg)
 {
@@ -135,7 +115,7 @@ claim_and_deliver(void *arg)
 							 owed_positions(run, run->end))
 			.all,
 		&count);
-	batch = read_again(claimed, count);
+	batch = syncsub_reader_fetch(claimed, count);
 	syncsub_deliver_stored(
 		&(SyncsubStored){subscription, batch, SYNCSUB_AFTER_COMMIT});
 }
@@ -224,7 +204,7 @@ run_side_effect(void *arg)
 	for (int i = 0; i < count; i++)
 		positions[i] = syncsub_event_position(&write->append.batch.events[i]);
 	syncsub_lock(SYNCSUB_LOCK_ERASURE, 0, ShareLock);
-	batch = read_again(positions, count);
+	batch = syncsub_reader_fetch(positions, count);
 	if (batch.count > 0)
 		syncsub_call_side_effect(write->side_effect, &batch);
 }

@@ -15,6 +15,7 @@
  */
 #include "postgres.h"
 
+#include "delivery/deliver.h"
 #include "event/parse.h"
 #include "pool/make_way.h"
 #include "pool/request.h"
@@ -37,6 +38,7 @@ begin_erasure(void)
 	syncsub_make_way_for_erasure();
 	syncsub_checkpoint_clear_problems();
 	syncsub_partitions_lock(0);
+	syncsub_erasure_count++;
 	if (syncsub_cache()->background != NIL)
 		syncsub_worker_request();
 }
