@@ -16,7 +16,7 @@ from psycopg.types.json import Jsonb
 from support.cluster import wait_until
 from support.helpers import SECONDS, SEED, column
 
-SESSION = {"application_name": "stress",
+SESSION = {"application_name": "stress", "connect_timeout": 60,
            "options": "-c statement_timeout=60s"}
 OPTIONS = {
     "patient": {"partitions": 4},
@@ -46,7 +46,8 @@ BEGIN
   DO UPDATE SET positions = trails.positions || e.global_position;
   INSERT INTO copies VALUES (e.global_position, e.data->>0);
   IF sub = 'strict' AND e.global_position % 8 = 0 THEN
-    UPDATE totals SET events = events + 1 WHERE bucket = e.global_position % 64;
+    UPDATE totals SET events = events + 1
+    WHERE bucket = e.global_position % 64;
   END IF;
   IF e.type NOT IN (TABLE troubles) THEN
     RETURN;
@@ -101,8 +102,9 @@ FAULTS = {
         SELECT * FROM copies JOIN erased USING (secret)""",
 }
 QUOTED = """
-    SELECT message FROM (SELECT error FROM syncsub_missed
-                         UNION ALL SELECT problem FROM syncsub_status) m(message)
+    SELECT message FROM (
+        SELECT error FROM syncsub_missed
+        UNION ALL SELECT problem FROM syncsub_status) messages (message)
     WHERE substring(message FROM 'secret-[0-9a-f]+')
           IN (SELECT secret FROM erased)
 """
@@ -183,9 +185,9 @@ class Stress:
         return "pause"
 
     def repartition(self, conn, dice):
-        count = dice.choice([None, 1, 2, 3, 7, 16, 256])
+        options = {"partitions": dice.choice([None, 1, 2, 3, 7, 16, 256])}
         conn.execute("SELECT syncsub_configure(%s, %s)",
-                     [dice.choice(list(OPTIONS)), Jsonb({"partitions": count})])
+                     [dice.choice(list(OPTIONS)), Jsonb(options)])
         return "repartition"
 
     def catch_up(self, conn, dice):
@@ -231,10 +233,11 @@ class Stress:
                     conn.execute("SELECT syncsub_redact(%s, %s)",
                                  [position, Jsonb({"data": None})])
 
-            # Only now can no batch add a copy. Earlier erasures' stay as proof.
+            # From here no batch may add a copy, so any later one is a fault.
             conn.execute("""
                 DELETE FROM copies WHERE secret IN (
-                    SELECT secret FROM erased WHERE xact = pg_current_xact_id())
+                    SELECT secret FROM erased
+                    WHERE xact = pg_current_xact_id())
             """)
         assert column(conn, QUOTED) == []
         return action

@@ -100,8 +100,9 @@ def test_twenty_long_backlogs_all_make_progress(new_cluster):
         for conn in conns:
             # That is 500 seconds of work each, so no backlog ends.
             conn.execute(SEEN)
-            subscribe_async(conn, "notes", f"PERFORM pg_sleep(0.25); {NOTE}",
-                            '{"partitions": 8}' if conn in conns[::2] else "{}")
+            options = '{"partitions": 8}' if conn in conns[::2] else "{}"
+            subscribe_async(
+                conn, "notes", f"PERFORM pg_sleep(0.25); {NOTE}", options)
         for conn in conns:
             conn.execute(MANY_STREAMS, [2000])
 

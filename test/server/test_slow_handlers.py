@@ -82,7 +82,8 @@ def test_a_hung_handler_delays_no_other_and_shows_in_the_status(conn):
         await_seen(conn, count)
     wait_until(lambda: problem(conn, "hung"))
     assert problem(conn, "hung").startswith(
-        f"the handler has been running for over 2 seconds, in process {worker}")
+        "the handler has been running for over 2 seconds,"
+        f" in process {worker}")
     assert problem(conn, "notes") is None
     assert sleepers(conn) == [worker]
 
@@ -162,7 +163,7 @@ def test_its_owner_drops_a_database_with_a_hung_handler(cluster, force, hang):
         session = conn.info.backend_pid
     with cluster.connect() as conn:
         try:
-            # The owner may not end a superuser's session that is still leaving.
+            # The owner may not end a superuser's session, even a closed one.
             wait_until(lambda: session not in column(
                 conn, "SELECT pid FROM pg_stat_activity"))
             with cluster.connect(user="regress_dropper", **PATIENCE) as owner:

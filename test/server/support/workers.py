@@ -1,6 +1,7 @@
 """Watching the pool of workers, and handlers that keep them busy.
 
-A wait or a look at the status calls a worker. Nothing here does, but problem().
+A wait or a look at the status calls a worker. Here only wait() and problem()
+do that.
 """
 
 from support.cluster import wait_until
