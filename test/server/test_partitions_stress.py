@@ -87,7 +87,8 @@ FROM syncsub_missed LEFT JOIN syncsub_events USING (global_position);
 FAULTS = {
     "lost or repeated": """
         SELECT id, global_position, array_agg(fate)
-        FROM syncsub_subscriptions CROSS JOIN syncsub_events
+        FROM (SELECT s.id, e.global_position
+              FROM syncsub_subscriptions s, syncsub_events e) due
         LEFT JOIN fates USING (id, global_position)
         GROUP BY 1, 2 HAVING count(fate) <> 1""",
     "out of order": """

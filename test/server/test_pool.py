@@ -252,17 +252,17 @@ def test_after_a_restart_a_call_in_any_database_restarts_all(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("options", ["{}", '{"partitions": 4}'])
-def test_a_database_that_waits_to_retry_holds_no_worker(db, conn, options):
+def test_a_database_that_waits_to_retry_holds_no_worker(db, conn):
     conn.execute("CREATE SEQUENCE calls")
-    subscribe_async(conn, "failing", "PERFORM nextval('calls') / 0", options)
+    subscribe_async(conn, "whole", "PERFORM nextval('calls') / 0")
+    subscribe_async(conn, "split", "RAISE 'for ever'", '{"partitions": 4}')
     write(conn, "a")
 
-    # From the sixth call on, three seconds pass between two.
-    wait_until(lambda: value(conn, "SELECT last_value FROM calls") >= 6)
+    # By now three seconds pass between calls, and the first worker has left.
+    wait_until(lambda: value(conn, "SELECT last_value FROM calls") >= 7)
     samples = []
     wait_until(lambda: samples.append(bool(workers(conn)))
-               or value(conn, "SELECT last_value FROM calls") >= 7)
+               or value(conn, "SELECT last_value FROM calls") >= 8)
     assert samples.count(True) < len(samples) / 2
 
 
