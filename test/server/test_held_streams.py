@@ -14,6 +14,7 @@ from support.workers import value, wait, workers
 
 MB = 1024 * 1024
 LIMIT = 100 * MB
+MILLION = 1_000_000
 
 # The handler fails unless each write follows on from its stream's last.
 SCHEMA = """
@@ -84,7 +85,7 @@ def assert_other_stream_flows(conn):
 
 @pytest.mark.parametrize("release, events", [
     ("forget", 5000), ("catch up", 5000),
-    pytest.param("forget", 1_000_000, marks=pytest.mark.slow),
+    pytest.param("forget", MILLION, marks=pytest.mark.slow),
     pytest.param("catch up", 200_000, marks=pytest.mark.slow)])
 def test_a_long_stream_behind_a_dead_letter(db, conn, release, events):
     conn.execute(SCHEMA)
@@ -113,7 +114,10 @@ def test_a_long_stream_behind_a_dead_letter(db, conn, release, events):
             operator.execute("DELETE FROM poison")
             operator.execute("CALL syncsub_catch_up('p')")
         write(conn, "long")
+        wait_until(lambda: version(conn, "long") > 1, 300)
         assert_other_stream_flows(conn)
+        if events == MILLION:
+            assert version(conn, "long") < events, "the other had to wait"
         wait_until(lambda: version(conn, "long") == events + 2, 300)
     assert column(conn, "SELECT count(*) FROM syncsub_missed") == [0]
 
