@@ -75,5 +75,21 @@ CALL write('g', 'G2');
 CALL syncsub_rebuild('p', 'wipe');
 SELECT * FROM outcome WHERE stream = 'g';
 
+-- For an exclusive subscription, all streams wait, until it is no longer exclusive.
+CALL start_over();
+SELECT syncsub_subscribe('p', 'follow', mode => 'async', exclusive => true);
+CALL import('a', 'A1');
+CALL write('b', 'B1');
+SELECT settled();
+TABLE outcome;
+CALL syncsub_catch_up('p');
+CALL import('a', 'A2');
+CALL write('b', 'B2');
+SELECT settled();
+TABLE outcome;
+SELECT syncsub_subscribe('p', 'follow', mode => 'async', replace => true);
+SELECT settled();
+TABLE outcome;
+
 DROP EXTENSION syncsub CASCADE;
 :drop_trails;

@@ -147,5 +147,24 @@ SELECT settled();
 TABLE outcome;
 SELECT substring(problem FROM 'failed.*') FROM syncsub_status;
 
+-- The limit holds in a catch-up too.
+CALL syncsub_catch_up('p');
+
+-- A hung handler that has written to a stream delays neither its deletion nor its own replacement.
+CALL start_over();
+CREATE FUNCTION write_and_hang(e syncsub_event) RETURNS void LANGUAGE sql AS $$
+  SELECT syncsub_execute('out', events('{Out}')), nextval('failures'), pg_sleep(3600)
+$$;
+SELECT syncsub_subscribe('p', 'write_and_hang', '{A1}', mode => 'async');
+CALL write('a', 'A1');
+SET statement_timeout = '30s';
+SELECT pg_temp.eventually('SELECT last_value >= 1 FROM failures');
+SELECT syncsub_delete_stream('out');
+SELECT pg_temp.eventually('SELECT last_value >= 2 FROM failures');
+SELECT syncsub_subscribe('p', 'follow', '{A1}', mode => 'async', replace => true);
+RESET statement_timeout;
+SELECT settled();
+TABLE outcome;
+
 DROP EXTENSION syncsub CASCADE;
 :drop_trails;

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * timeout.c
- *	  Cutting a worker's call short, even if it catches the error.
+ *	  Cutting a handler's call short, even if it catches the error.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,7 +13,9 @@
 
 #include "pg/timeout.h"
 
-/* A handler that has ignored cancels for this long takes its worker with it. */
+/*
+ * A handler that has ignored cancels for this long takes its process with it.
+ */
 #define TERMINATE_AFTER_MS 1000
 
 static TimeoutId timer = MAX_TIMEOUTS;

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * timeout.h
- *	  Cutting a worker's call short, even if it catches the error.
+ *	  Cutting a handler's call short, even if it catches the error.
  *
  *-------------------------------------------------------------------------
  */

@@ -40,7 +40,7 @@ unless_canceled(ErrorData *error)
 }
 
 ErrorData *
-syncsub_try(void (*function)(void *), void *arg)
+syncsub_try_even_if_canceled(void (*function)(void *), void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -61,7 +61,13 @@ syncsub_try(void (*function)(void *), void *arg)
 	PG_END_TRY();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
-	return unless_canceled(error);
+	return error;
+}
+
+ErrorData *
+syncsub_try(void (*function)(void *), void *arg)
+{
+	return unless_canceled(syncsub_try_even_if_canceled(function, arg));
 }
 
 void

@@ -11,9 +11,12 @@
 
 /*
  * Runs the function in a subtransaction.  If it raises, its work is undone and
- * the error is returned in the caller's memory.  A cancel is raised again.
+ * the error is returned in the caller's memory.  The first of these raises
+ * a cancel again.
  */
 extern ErrorData *syncsub_try(void (*function)(void *), void *arg);
+extern ErrorData *syncsub_try_even_if_canceled(void (*function)(void *),
+											   void *arg);
 
 /* Raises 55000 under a fixed snapshot.  "what" names the refused operation. */
 extern void syncsub_require_read_committed(const char *what);

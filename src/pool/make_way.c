@@ -12,6 +12,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/timeout.h"
 #include "utils/timestamp.h"
 
 #include "pg/lock.h"
@@ -21,6 +22,7 @@
 #include "pool/shared.h"
 
 #define ALL_SUBSCRIPTIONS 0
+#define TICK_MS 100
 
 /* Returns whether there was a claim to end. */
 static bool
@@ -28,16 +30,16 @@ ask_to_give_way(int64 subscription)
 {
 	bool found = false;
 
-	syncsub_pool_lock();
 	foreach_seat(seat)
 	{
-		if (seat->subscription != 0 && seat->database->oid == MyDatabaseId &&
-			seat->latch != MyLatch &&
+		const SyncsubDatabase *database = seat->database;
+
+		if (seat->subscription != 0 && database &&
+			database->oid == MyDatabaseId && seat->latch != MyLatch &&
 			(subscription == ALL_SUBSCRIPTIONS ||
 			 subscription == seat->subscription))
 			seat->give_way = found = true;
 	}
-	syncsub_pool_unlock();
 	return found;
 }
 
@@ -45,8 +47,50 @@ static void
 wait_for_claims(int64 subscription)
 {
 	syncsub_pool_start();
-	while (syncsub_pool != NULL && ask_to_give_way(subscription))
+	while (syncsub_pool != NULL)
+	{
+		bool found;
+
+		syncsub_pool_lock();
+		found = ask_to_give_way(subscription);
+		syncsub_pool_unlock();
+		if (!found)
+			break;
 		syncsub_sleep(1);
+	}
+}
+
+/*
+ * A signal handler cannot take the lock.  At worst, it asks the claim after the
+ * one that it saw.
+ */
+static void
+tick(void)
+{
+	if (syncsub_pool != NULL)
+		(void) ask_to_give_way(ALL_SUBSCRIPTIONS);
+}
+
+void
+syncsub_make_way_while(void (*wait)(void *), void *arg)
+{
+	static TimeoutId ticker = MAX_TIMEOUTS;
+
+	syncsub_pool_start();
+	if (ticker == MAX_TIMEOUTS)
+		ticker = RegisterTimeout(USER_TIMEOUT, tick);
+	enable_timeout_every(
+		ticker, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TICK_MS),
+		TICK_MS);
+	PG_TRY();
+	{
+		wait(arg);
+	}
+	PG_FINALLY();
+	{
+		disable_timeout(ticker, false);
+	}
+	PG_END_TRY();
 }
 
 void

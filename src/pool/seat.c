@@ -219,7 +219,7 @@ syncsub_seat_may_claim(int64 subscription, int partition)
 }
 
 bool
-syncsub_seat_claim(int64 subscription, int partition)
+syncsub_seat_claim(int64 subscription, TransactionId version, int partition)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	bool claimed;
@@ -229,6 +229,7 @@ syncsub_seat_claim(int64 subscription, int partition)
 	if (claimed)
 	{
 		my_seat->subscription = my_seat->database->last_served = subscription;
+		my_seat->version = version;
 		my_seat->partition = partition;
 	}
 	syncsub_pool_unlock();
@@ -263,4 +264,27 @@ bool
 syncsub_seat_must_give_way(void)
 {
 	return my_seat->give_way;
+}
+
+void
+syncsub_seat_interrupt_outdated(TransactionId (*version_of)(int64 subscription))
+{
+	foreach_seat(seat)
+	{
+		int64 subscription;
+		TransactionId version;
+
+		syncsub_pool_lock();
+		subscription = seat->database == my_seat->database ?
+						   seat->subscription :
+						   0;
+		version = seat->version;
+		syncsub_pool_unlock();
+		if (subscription == 0 || version_of(subscription) == version)
+			continue;
+		syncsub_pool_lock();
+		if (seat->subscription == subscription && seat->version == version)
+			seat->give_way = true;
+		syncsub_pool_unlock();
+	}
 }

@@ -43,7 +43,8 @@ extern bool syncsub_seat_may_claim(int64 subscription, int partition);
  * While a worker has a claim, no other feeds that partition and nothing is
  * erased.
  */
-extern bool syncsub_seat_claim(int64 subscription, int partition);
+extern bool syncsub_seat_claim(int64 subscription, TransactionId version,
+							   int partition);
 extern void syncsub_seat_release(void);
 
 /*
@@ -51,5 +52,12 @@ extern void syncsub_seat_release(void);
  * cancels the query.
  */
 extern bool syncsub_seat_must_give_way(void);
+
+/*
+ * Asks the database's workers to give way if their subscription has changed.
+ * The function returns its present version.
+ */
+extern void syncsub_seat_interrupt_outdated(
+	TransactionId (*version_of)(int64 subscription));
 
 #endif /* SYNCSUB_POOL_SEAT_H */

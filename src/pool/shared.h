@@ -45,6 +45,7 @@ typedef struct SyncsubSeat
 
 	/* What it has claimed. The subscription is 0 between claims. */
 	int64 subscription;
+	TransactionId version; /* of its row */
 	int partition;
 	volatile sig_atomic_t give_way; /* is it to end this claim soon? */
 } SyncsubSeat;

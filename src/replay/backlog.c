@@ -69,16 +69,19 @@ mark_repeated(SyncsubBacklog *backlog, SyncsubClaimed claimed,
 	}
 }
 
-static void
+/* Returns false if the batch ends before the scan's event. */
+static bool
 sift(SyncsubCollector *collector, SyncsubSieve *sieve, SyncsubScan *scan,
 	 SyncsubPositionList *spared)
 {
 	SyncsubVerdict verdict = syncsub_sieve_test(sieve, scan);
 
 	if (verdict != SYNCSUB_SPARE)
-		syncsub_collector_add(collector, scan, verdict == SYNCSUB_HOLD);
-	else if (spared)
+		return syncsub_collector_add(collector, scan, verdict == SYNCSUB_HOLD);
+	if (spared)
 		syncsub_positions_add(spared, syncsub_scan_int(scan, EVENT_POSITION));
+	collector->passed++;
+	return true;
 }
 
 static void
@@ -128,20 +131,19 @@ follow_feed(SyncsubCollector *collector, int64 after, int64 head,
 
 	syncsub_sieve_begin(&sieve, collector->subscription, after);
 	syncsub_feed_begin(&feed, after, head);
-	while (syncsub_feed_next(&feed))
+	while (backlog.complete && syncsub_feed_next(&feed))
 	{
 		SyncsubEvent event;
 
 		backlog.complete = !syncsub_collector_ends_before(collector,
 														  &feed.scan);
-		if (!backlog.complete)
-			break;
-		if (!syncsub_collector_wants_type(collector, &feed.scan))
+		if (!backlog.complete ||
+			!syncsub_collector_wants_type(collector, &feed.scan))
 			continue;
 		if (done)
 			syncsub_reader_peek(&feed.scan, &event);
 		if (done == NULL || !was_seen(done, &event))
-			sift(collector, &sieve, &feed.scan, spared);
+			backlog.complete = sift(collector, &sieve, &feed.scan, spared);
 	}
 	syncsub_feed_end(&feed);
 	syncsub_sieve_end(&sieve);
@@ -183,8 +185,9 @@ syncsub_backlog_from_positions(SyncsubSubscription *subscription,
 			continue;
 		if (syncsub_collector_ends_before(&collector, &events))
 			break;
-		if (syncsub_collector_wants_type(&collector, &events))
-			sift(&collector, &sieve, &events, NULL);
+		if (syncsub_collector_wants_type(&collector, &events) &&
+			!sift(&collector, &sieve, &events, NULL))
+			break;
 	}
 	syncsub_scan_end(&events);
 	syncsub_sieve_end(&sieve);
@@ -233,14 +236,15 @@ keep_claimed(SyncsubBacklog *backlog, SyncsubClaimed claimed)
 }
 
 static bool
-is_stuck(HTAB *stuck, SyncsubScan *scan)
+is_stuck(const SyncsubSubscription *subscription, HTAB *stuck,
+		 SyncsubScan *scan)
 {
 	const SyncsubHeldStream *entry;
 	SyncsubEvent event;
 	text *stream;
 
 	syncsub_reader_peek(scan, &event);
-	stream = syncsub_event_stream(&event);
+	stream = syncsub_subscription_stream(subscription, &event);
 	entry = hash_search(stuck, &stream, HASH_FIND, NULL);
 	return entry && entry->from <= syncsub_event_position(&event);
 }
@@ -274,10 +278,14 @@ syncsub_backlog_from_misses(const SyncsubSubscription *subscription,
 			if (syncsub_collector_ends_before(&collector, &events))
 				break;
 			wanted = syncsub_collector_wants_type(&collector, &events);
-			if (stuck && is_stuck(stuck, &events))
+			if (stuck && is_stuck(subscription, stuck, &events))
+			{
 				syncsub_positions_add(&spared, position);
-			else if (wanted)
-				syncsub_collector_add(&collector, &events, false);
+				collector.passed++;
+			}
+			else if (wanted &&
+					 !syncsub_collector_add(&collector, &events, false))
+				break;
 		}
 		backlog.position = position;
 	}

@@ -18,6 +18,7 @@
 
 #include "utils/memutils.h"
 
+#include "pg/timeout.h"
 #include "pg/xact.h"
 #include "replay/async.h"
 #include "replay/backlog.h"
@@ -116,7 +117,8 @@ wake_streams(const SyncsubSubscription *subscription, const SyncsubBatch *batch)
 	{
 		if (i == 0 ||
 			!syncsub_same_write(&batch->events[i - 1], &batch->events[i]))
-			streams = lappend(streams, syncsub_event_stream(&batch->events[i]));
+			streams = lappend(streams, syncsub_subscription_stream(
+										   subscription, &batch->events[i]));
 	}
 	syncsub_holds_wake(subscription, streams, GetCurrentTimestamp());
 }
@@ -197,6 +199,7 @@ syncsub_catch_up_try(SyncsubCatchUp *catch_up, SyncsubRun *run,
 	SyncsubFailure failure;
 	ErrorData *error;
 	text *stream;
+	int exceeded;
 
 	/*
 	 * This lock outlasts the attempt, so no erasure comes before its failure is
@@ -204,7 +207,9 @@ syncsub_catch_up_try(SyncsubCatchUp *catch_up, SyncsubRun *run,
 	 */
 	subscription = syncsub_run_lock(run, is_not_rebuilding, &checkpoint);
 	syncsub_batch_begin_transaction(&run->batcher);
-	error = syncsub_try(make_attempt, &attempt);
+	syncsub_timeout_set(Max(subscription->options.timeout_ms, 0));
+	error = syncsub_try_even_if_canceled(make_attempt, &attempt);
+	exceeded = syncsub_timeout_reset();
 	if (error == NULL)
 	{
 		(void) syncsub_batch_committed(&run->batcher);
@@ -212,11 +217,11 @@ syncsub_catch_up_try(SyncsubCatchUp *catch_up, SyncsubRun *run,
 	}
 	catch_up->position = position;
 	run->progress = progress;
-	if (syncsub_batch_failed(&run->batcher, subscription, error))
+	if (exceeded == 0 &&
+		syncsub_batch_failed(&run->batcher, subscription, error))
 		return SYNCSUB_STEP_MORE;
 
-	failure = syncsub_failure_from_error(
-		error, syncsub_batch_failed_position(&run->batcher));
+	failure = syncsub_failure_describe(&run->batcher, error, exceeded);
 	stream = failure.is_attempt ?
 				 syncsub_failure_set_aside(subscription, &failure) :
 				 NULL;

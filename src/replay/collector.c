@@ -25,6 +25,12 @@
  */
 #define EVENT_OVERHEAD 600
 
+/*
+ * A batch that has passed this many events commits before it calls the handler.
+ * Each of a row of failures would otherwise pass them all again.
+ */
+#define MAX_PASSED 32
+
 SyncsubCollector
 syncsub_collector_start(const SyncsubSubscription *subscription, SyncsubCut cut)
 {
@@ -67,12 +73,14 @@ syncsub_collector_wants_type(SyncsubCollector *collector, SyncsubScan *scan)
 		collector->subscription, syncsub_scan_value(scan, EVENT_TYPE));
 }
 
-void
+bool
 syncsub_collector_add(SyncsubCollector *collector, SyncsubScan *scan, bool held)
 {
 	SyncsubBatch *batch = &collector->batch;
 	SyncsubEvent *event;
 
+	if (!held && collector->for_handler == 0 && collector->passed >= MAX_PASSED)
+		return false;
 	if (batch->count == collector->capacity)
 	{
 		collector->capacity *= 2;
@@ -83,6 +91,7 @@ syncsub_collector_add(SyncsubCollector *collector, SyncsubScan *scan, bool held)
 	}
 	collector->held[batch->count] = held;
 	collector->for_handler += !held;
+	collector->passed += held;
 
 	event = &batch->events[batch->count++];
 	syncsub_reader_get_event(scan, event);
@@ -92,4 +101,5 @@ syncsub_collector_add(SyncsubCollector *collector, SyncsubScan *scan, bool held)
 		if (!event->nulls[column])
 			collector->bytes += toast_raw_datum_size(event->values[column]);
 	}
+	return true;
 }

@@ -32,6 +32,8 @@ typedef struct SyncsubCollector
 	bool
 		unfinished; /* must the same transaction deliver the rest of a write? */
 
+	int passed; /* events that are held, or have been spared by the caller */
+
 	/* Private. */
 	SyncsubCut cut;
 	int capacity;
@@ -51,7 +53,9 @@ extern bool syncsub_collector_ends_before(SyncsubCollector *collector,
 										  SyncsubScan *scan);
 extern bool syncsub_collector_wants_type(SyncsubCollector *collector,
 										 SyncsubScan *scan);
-extern void syncsub_collector_add(SyncsubCollector *collector,
+
+/* Returns false if the batch ends before the event after all. */
+extern bool syncsub_collector_add(SyncsubCollector *collector,
 								  SyncsubScan *scan, bool held);
 
 #endif /* SYNCSUB_REPLAY_COLLECTOR_H */

@@ -21,69 +21,53 @@
 #include "subscription/holds.h"
 
 SyncsubFailure
-syncsub_failure_from_error(const ErrorData *error, int64 position)
+syncsub_failure_describe(const SyncsubBatcher *batcher, const ErrorData *error,
+						 int exceeded)
 {
+	int64 position = syncsub_batch_failed_position(batcher);
+
+	/* A deferred trigger that takes too long is put down to the first event. */
+	if (exceeded > 0)
+		return (SyncsubFailure){
+			position > 0 ? position : batcher->first_position,
+			ERRCODE_QUERY_CANCELED,
+			psprintf("the handler took longer than %d ms", exceeded),
+			error->context, true};
 	return (SyncsubFailure){position, error->sqlerrcode, error->message,
 							error->context,
 							position > 0 && !syncsub_asks_for_retry(error)};
 }
 
 /*
- * Returns the event at a position, if there is one, and if asked to the rest of
- * its write.
+ * Returns the events that share the failure.  For an array handler those are the
+ * whole write's: it is to get them in one call, and its message may quote any.
  */
 static SyncsubBatch
-fetch_culprits(const SyncsubSubscription *subscription, int64 position,
-			   bool whole_write)
+fetch_culprits(SyncsubSubscription *subscription, int64 position)
 {
 	SyncsubCollector collector = syncsub_collector_start(
 		subscription, (SyncsubCut){.size = 1});
+	SyncsubBatch *batch = &collector.batch;
 	SyncsubFeed feed;
+	int kept = 0;
 
 	syncsub_feed_begin(&feed, position - 1,
-					   whole_write ? PG_INT64_MAX : position);
+					   subscription->handler.takes_array ? PG_INT64_MAX :
+														   position);
 	while (syncsub_feed_next(&feed) &&
+		   (batch->count > 0 || feed.position == position) &&
 		   !syncsub_collector_ends_before(&collector, &feed.scan))
 	{
-		if (collector.batch.count == 0 ?
-				feed.position == position :
-				syncsub_collector_wants_type(&collector, &feed.scan))
-			syncsub_collector_add(&collector, &feed.scan, false);
-		else if (collector.batch.count == 0)
-			break;
+		if (syncsub_collector_wants_type(&collector, &feed.scan))
+			(void) syncsub_collector_add(&collector, &feed.scan, false);
 	}
 	syncsub_feed_end(&feed);
-	return collector.batch;
-}
-
-/*
- * An array handler's message may quote any event of the write.  So each gets it,
- * and erasing any clears it from all.
- */
-static void
-store(SyncsubSubscription *subscription, const SyncsubBatch *culprits,
-	  SyncsubHold hold)
-{
-	SyncsubPositionList first = {0};
-	SyncsubPositionList rest = {0};
-
-	syncsub_positions_add(&first, syncsub_event_position(culprits->events));
-	syncsub_holds_store(subscription->number, syncsub_positions_array(&first),
-						hold);
-	for (int i = 1; i < culprits->count; i++)
+	for (int i = 0; i < batch->count; i++)
 	{
-		if (syncsub_would_receive(subscription, &culprits->events[i], NULL))
-			syncsub_positions_add(&rest,
-								  syncsub_event_position(&culprits->events[i]));
+		if (syncsub_would_receive(subscription, &batch->events[i], NULL))
+			batch->events[kept++] = batch->events[i];
 	}
-	if (hold.stream)
-	{
-		hold.reason = "held";
-		hold.retry = (SyncsubRetry){0};
-	}
-	if (rest.count > 0)
-		syncsub_holds_store(subscription->number,
-							syncsub_positions_array(&rest), hold);
+	return (SyncsubBatch){batch->events, kept};
 }
 
 static void
@@ -108,6 +92,7 @@ syncsub_failure_set_aside(SyncsubSubscription *subscription,
 	bool rebuilding = subscription->state == SYNCSUB_REBUILDING;
 	int limit = syncsub_max_attempts(subscription);
 	SyncsubCheckpoint checkpoint;
+	SyncsubPositionList positions = {0};
 	SyncsubBatch culprits;
 	SyncsubHold hold;
 	bool is_first;
@@ -116,8 +101,12 @@ syncsub_failure_set_aside(SyncsubSubscription *subscription,
 	if (failure->position == 0 ||
 		syncsub_handler_problem(&subscription->handler) != NULL)
 		return NULL;
+	culprits = fetch_culprits(subscription, failure->position);
+	if (culprits.count == 0)
+		return NULL;
 	checkpoint = syncsub_checkpoint_latest(subscription->number);
-	hold = syncsub_hold_lock(subscription->number, failure->position);
+	hold = syncsub_hold_lock(subscription->number,
+							 syncsub_event_position(culprits.events));
 	if (checkpoint.failed_at == failure->position &&
 		hold.retry.back_off_ms == 0)
 		hold.retry = checkpoint.retry;
@@ -131,24 +120,25 @@ syncsub_failure_set_aside(SyncsubSubscription *subscription,
 		(hold.reason == NULL || rebuilding))
 		return NULL;
 
-	culprits = fetch_culprits(subscription, failure->position,
-							  subscription->handler.takes_array);
-	if (culprits.count == 0)
-		return NULL;
 	hold.reason = given_up ? "failed" : "retrying";
 	hold.retry.at = given_up ? 0 : hold.retry.at;
 	hold.stream = given_up && subscription->skips ?
 					  NULL :
-					  syncsub_event_stream(culprits.events);
+					  syncsub_subscription_stream(subscription,
+												  culprits.events);
 	hold.repeated = rebuilding && (!subscription->async ||
 								   failure->position <= checkpoint.seen_up_to);
 	hold.sqlstate = failure->sqlstate;
 	hold.error = failure->message;
-	store(subscription, &culprits, hold);
+	for (int i = 0; i < culprits.count; i++)
+		syncsub_positions_add(&positions,
+							  syncsub_event_position(&culprits.events[i]));
+	syncsub_holds_store(subscription->number,
+						syncsub_positions_array(&positions), hold);
 	if (given_up || (is_first && failure->is_attempt))
 		log_failure(subscription, failure,
 					given_up ? syncsub_describe_event(culprits.events) : NULL);
-	return syncsub_event_stream(culprits.events);
+	return syncsub_subscription_stream(subscription, culprits.events);
 }
 
 void

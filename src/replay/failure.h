@@ -9,8 +9,8 @@
 #ifndef SYNCSUB_REPLAY_FAILURE_H
 #define SYNCSUB_REPLAY_FAILURE_H
 
+#include "replay/batch.h"
 #include "subscription/checkpoint.h"
-#include "subscription/subscription.h"
 
 typedef struct SyncsubFailure
 {
@@ -21,9 +21,13 @@ typedef struct SyncsubFailure
 	bool is_attempt;	 /* it is not a deadlock, an interruption or the like */
 } SyncsubFailure;
 
-/* Describes an error of a batch, once that has been rolled back. */
-extern SyncsubFailure syncsub_failure_from_error(const ErrorData *error,
-												 int64 position);
+/*
+ * Describes the error of a batch that has been rolled back, given the result of
+ * syncsub_timeout_reset().
+ */
+extern SyncsubFailure syncsub_failure_describe(const SyncsubBatcher *batcher,
+											   const ErrorData *error,
+											   int exceeded);
 
 /*
  * Records the failure as a miss, so that other streams can go on, and returns

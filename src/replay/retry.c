@@ -50,7 +50,10 @@ next_due(SyncsubScan *scan, const SyncsubPartitions *partitions, int *rows_read,
 			*next_at = at;
 			break;
 		}
-		if (slot_attisnull(scan->slot, MISS_HOLDS + 1))
+
+		/* Whoever is forgetting a miss calls a worker afterwards. */
+		if (slot_attisnull(scan->slot, MISS_HOLDS + 1) ||
+			syncsub_scan_is_busy(scan))
 			continue;
 		partition = syncsub_partition_of(
 			DatumGetTextPP(syncsub_scan_value(scan, MISS_HOLDS)),
@@ -111,7 +114,8 @@ collect_stream(Retry *retry, const text *stream)
 			if (retry->full)
 				return;
 			if (syncsub_collector_wants_type(&retry->collector, &retry->events))
-				syncsub_collector_add(&retry->collector, &retry->events, false);
+				(void) syncsub_collector_add(&retry->collector, &retry->events,
+											 false);
 		}
 		syncsub_positions_add(&retry->taken, position);
 	}

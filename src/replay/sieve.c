@@ -88,7 +88,7 @@ is_held(SyncsubSieve *sieve, SyncsubScan *scan)
 	bool found;
 
 	syncsub_reader_peek(scan, &event);
-	stream = syncsub_event_stream(&event);
+	stream = syncsub_subscription_stream(sieve->subscription, &event);
 	entry = hash_search(sieve->streams, &stream, HASH_ENTER, &found);
 	if (!found)
 	{

@@ -15,6 +15,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/procarray.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 
@@ -146,6 +147,19 @@ syncsub_scan_is_ours(SyncsubScan *scan)
 
 	return TransactionIdIsCurrentTransactionId(
 		HeapTupleHeaderGetXmin(row->t_data));
+}
+
+bool
+syncsub_scan_is_busy(SyncsubScan *scan)
+{
+	HeapTupleHeader row =
+		ExecFetchSlotHeapTuple(scan->slot, false, NULL)->t_data;
+	TransactionId xid = HeapTupleHeaderGetRawXmax(row);
+
+	return (row->t_infomask & (HEAP_XMAX_INVALID | HEAP_XMAX_IS_MULTI)) == 0 &&
+		   TransactionIdIsNormal(xid) &&
+		   !TransactionIdIsCurrentTransactionId(xid) &&
+		   TransactionIdIsInProgress(xid);
 }
 
 TransactionId

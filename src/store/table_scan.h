@@ -78,4 +78,10 @@ extern bool syncsub_scan_in_snapshot(SyncsubScan *scan);
 /* Raises 40001: what the call depends on has changed since the snapshot. */
 extern void syncsub_refuse_snapshot(const char *detail);
 
+/*
+ * Tells whether another transaction, which is still open, has changed or locked
+ * the row.
+ */
+extern bool syncsub_scan_is_busy(SyncsubScan *scan);
+
 #endif /* SYNCSUB_STORE_TABLE_SCAN_H */

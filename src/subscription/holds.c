@@ -131,12 +131,14 @@ syncsub_holds_wake(const SyncsubSubscription *subscription, List *streams,
 }
 
 void
-syncsub_holds_recheck_failed(int64 subscription)
+syncsub_holds_recheck(int64 subscription, bool exclusive)
 {
 	syncsub_sql(
-		"UPDATE @.syncsub_misses SET retry_at = clock_timestamp()"
-		" WHERE subscription = $1 AND reason = 'failed' AND holds IS NOT NULL",
-		param_int(subscription));
+		"UPDATE @.syncsub_misses AS m SET retry_at = coalesce(retry_at, now()),"
+		" holds = coalesce((SELECT stream_id FROM @.syncsub_events"
+		"   WHERE global_position = m.global_position AND NOT $2), '')"
+		" WHERE subscription = $1 AND holds IS NOT NULL",
+		param_int(subscription), param_bool(exclusive));
 }
 
 SyncsubHold
@@ -166,9 +168,7 @@ syncsub_holds_store(int64 subscription, ArrayType *positions, SyncsubHold hold)
 		"INSERT INTO @.syncsub_misses AS m"
 		" SELECT $1, unnest($2), $3, $4, $5, $6, $7, $8, $9, nullif($10, $11)"
 		" ON CONFLICT (subscription, global_position) DO UPDATE SET"
-		"  reason = CASE WHEN $3 = 'held' AND m.reason IN ('imported', 'failed')"
-		"    THEN m.reason ELSE $3 END,"
-		"  error = $4, repeated = m.repeated OR m.reason = 'imported',"
+		"  reason = $3, error = $4, repeated = m.repeated OR m.reason = 'imported',"
 		"  holds = coalesce($6, m.holds), sqlstate = $7, attempts = $8, back_off = $9,"
 		"  retry_at = CASE WHEN $6 IS NULL AND m.holds IS NOT NULL"
 		"    THEN clock_timestamp() ELSE excluded.retry_at END"

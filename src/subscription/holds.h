@@ -57,8 +57,10 @@ extern void syncsub_holds_settle(const SyncsubSubscription *subscription,
 extern void syncsub_holds_wake(const SyncsubSubscription *subscription,
 							   List *streams, TimestampTz at);
 
-/* Makes all dead letters due, so that "skip" frees their streams. */
-extern void syncsub_holds_recheck_failed(int64 subscription);
+/*
+ * Has all streams looked at again, after a change of "on_error" or "exclusive".
+ */
+extern void syncsub_holds_recheck(int64 subscription, bool exclusive);
 
 /* The state of a miss whose event has failed. */
 typedef struct SyncsubHold

@@ -60,7 +60,8 @@ insert_miss(SyncsubMisses *misses, const SyncsubSubscription *subscription,
 	memset(&nulls[MISS_HOLDS], true, MISS_NCOLUMNS - MISS_HOLDS);
 	if (subscription->async && strcmp(reason, "failed") != 0)
 	{
-		values[MISS_HOLDS] = PointerGetDatum(syncsub_event_stream(event));
+		values[MISS_HOLDS] = PointerGetDatum(
+			syncsub_subscription_stream(subscription, event));
 		nulls[MISS_HOLDS] = false;
 	}
 	if (!misses->open)

@@ -72,8 +72,10 @@ compare_with_stored(const SyncsubSubscription *subscription, bool replace)
  * that only if a pause or stop is open already.
  */
 static void
-lock_writers_and_rows(const SyncsubSubscription *subscription)
+lock_writers_and_rows(void *arg)
 {
+	const SyncsubSubscription *subscription = arg;
+
 	syncsub_writers_lock_exclusive();
 	if (syncsub_model_try_lock(subscription->model) &&
 		syncsub_catalog_lock_if_exists(subscription->id, false))
@@ -164,15 +166,16 @@ replace_definition(const SyncsubSubscription *changed)
 {
 	const SyncsubSubscription *old = syncsub_cache_find_id(changed->id);
 	int64 number = old->number;
-	bool begins_to_skip = old->async && !old->skips && changed->skips;
+	bool changes_holds = old->async && ((changed->skips && !old->skips) ||
+										changed->exclusive != old->exclusive);
 
 	check_partitions(changed, old->options.partitions);
 	warn_of_replacement(old, changed);
 	syncsub_catalog_replace(changed);
-	if (begins_to_skip)
+	if (changes_holds)
 	{
 		syncsub_make_way_for_session(number);
-		syncsub_holds_recheck_failed(number);
+		syncsub_holds_recheck(number, changed->exclusive);
 	}
 }
 
@@ -190,7 +193,7 @@ syncsub_subscription_declare(SyncsubSubscription *subscription, bool replace)
 	syncsub_require_read_committed("subscribing");
 
 	/* We may have waited for another subscriber, so compare again. */
-	lock_writers_and_rows(subscription);
+	syncsub_make_way_while(lock_writers_and_rows, subscription);
 	stored = compare_with_stored(subscription, replace);
 	if (stored.same_definition)
 		return;

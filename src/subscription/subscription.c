@@ -173,3 +173,13 @@ syncsub_subscription_note_change(Relation table, HeapTuple row)
 			DatumGetInt64(get_value(slot, "number")));
 	ExecDropSingleTupleTableSlot(slot);
 }
+
+text *
+syncsub_subscription_stream(const SyncsubSubscription *subscription,
+							const SyncsubEvent *event)
+{
+	static const SyncsubEvent without_stream = {.nulls[EVENT_STREAM] = true};
+
+	return syncsub_event_stream(subscription->exclusive ? &without_stream :
+														  event);
+}

@@ -95,4 +95,11 @@ syncsub_max_attempts(const SyncsubSubscription *subscription)
  */
 extern void syncsub_subscription_note_change(Relation table, HeapTuple row);
 
+/*
+ * Returns the stream within which the event must keep its order.  For an
+ * exclusive subscription, all events count as one.
+ */
+extern text *syncsub_subscription_stream(
+	const SyncsubSubscription *subscription, const SyncsubEvent *event);
+
 #endif /* SYNCSUB_SUBSCRIPTION_SUBSCRIPTION_H */

@@ -187,28 +187,6 @@ try_to_record(Attempt *attempt, SyncsubWork record)
 	return attempt->recorded;
 }
 
-static SyncsubFailure
-describe_failure(const SyncsubBatcher *batcher, const ErrorData *error,
-				 int exceeded)
-{
-	int64 position = syncsub_batch_failed_position(batcher);
-	SyncsubFailure failure = syncsub_failure_from_error(error, position);
-
-	if (exceeded > 0)
-	{
-		/*
-		 * A deferred trigger that takes too long is put down to the first
-		 * event.
-		 */
-		failure.position = position > 0 ? position : batcher->first_position;
-		failure.sqlstate = ERRCODE_QUERY_CANCELED;
-		failure.message = psprintf("the handler took longer than %d ms",
-								   exceeded);
-		failure.is_attempt = true;
-	}
-	return failure;
-}
-
 /* Returns false if there was a failure, which is then in the attempt. */
 static bool
 deliver_what_we_can(Attempt *attempt)
@@ -244,7 +222,7 @@ deliver_what_we_can(Attempt *attempt)
 		 */
 		if (batcher->stop_before > 0 && batcher->failed_at == 0)
 			break;
-		attempt->failure = describe_failure(batcher, error, exceeded);
+		attempt->failure = syncsub_failure_describe(batcher, error, exceeded);
 		if (try_to_record(attempt, set_aside) || batcher->failed_at == 0 ||
 			batcher->failed_at == batcher->first_position ||
 			attempt->task->kind == SYNCSUB_TASK_RETRY)

@@ -39,6 +39,7 @@ answer(const SyncsubCall *call)
 	const SyncsubTask *task = &plan.task;
 	bool claimed = task->subscription &&
 				   syncsub_seat_claim(task->subscription->number,
+									  task->subscription->changed_by,
 									  task->partition);
 	bool delivered = false;
 

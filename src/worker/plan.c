@@ -227,6 +227,14 @@ note_lost_worker(int64 number)
 		syncsub_failure_hold_up(subscription, &checkpoint, &failure);
 }
 
+static TransactionId
+version_of(int64 number)
+{
+	const SyncsubSubscription *subscription = syncsub_cache_find(number);
+
+	return subscription ? subscription->changed_by : InvalidTransactionId;
+}
+
 static void
 survey(void *arg)
 {
@@ -235,6 +243,8 @@ survey(void *arg)
 	List *subscriptions;
 	int first = 0;
 
+	/* A change interrupts batches as it commits, unless it was prepared. */
+	syncsub_seat_interrupt_outdated(version_of);
 	syncsub_jobs_prune();
 	if (syncsub_cache()->background == NIL || syncsub_is_replica())
 		return;

@@ -136,6 +136,7 @@ discard_state(void)
 
 	HOLD_CANCEL_INTERRUPTS();
 	StartTransactionCommand();
+	XactIsoLevel = XACT_READ_COMMITTED;
 	SetSessionAuthorization(BOOTSTRAP_SUPERUSERID, true);
 	PushActiveSnapshot(GetTransactionSnapshot());
 	PortalHashTableDeleteAll();

@@ -59,17 +59,24 @@ syncsub_erase_parts(int64 position, Jsonb *changes)
 	return true;
 }
 
+static void
+wait_for_holder(void *stream_id)
+{
+	SyncsubStream stream;
+
+	syncsub_stream_lock(&stream, stream_id);
+	syncsub_stream_unlock(&stream);
+}
+
 int64
 syncsub_erase_stream(text *stream_id)
 {
-	SyncsubStream stream;
 	ArrayType *deleted;
 
 	syncsub_refuse_on_replica("erasure");
 
 	/* Wait for the stream's holder first, because it may yet want to erase. */
-	syncsub_stream_lock(&stream, stream_id);
-	syncsub_stream_unlock(&stream);
+	syncsub_make_way_while(wait_for_holder, stream_id);
 
 	begin_erasure();
 	deleted = syncsub_events_delete_stream(stream_id);
