@@ -121,9 +121,6 @@ UNSETTLED = """
       AND (id, reason, type) <> ('patient', 'retrying', 'Poison')
 """
 
-# A catch-up under "skip" fails with its event, or would be out of order.
-CATCH_UP_ERRORS = {"P0001", "55000"}
-
 
 def some_events(dice):
     types = dice.choices(list(TYPES), TYPES.values(), k=dice.randint(1, 3))
@@ -196,10 +193,13 @@ class Stress:
         try:
             conn.execute("CALL syncsub_catch_up(%s)", [id])
         except psycopg.Error as error:
-            if error.sqlstate not in CATCH_UP_ERRORS:
+            # Without partitions, a failing event of the feed stops it. Only
+            # "skip" lets events overtake, so that it is out of order.
+            if error.sqlstate != "P0001" and (
+                    id != "skipping" or error.sqlstate != "55000"):
                 raise
             conn.execute("SELECT syncsub_resume(%s)", [id])
-            return f"failed catch-up of {id} with {error.sqlstate}"
+            return f"catch-up failed with {error.sqlstate}"
         return "catch-up"
 
     def forget(self, conn, dice):
