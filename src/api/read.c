@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "api/arguments.h"
@@ -41,7 +40,8 @@ syncsub_stream_version(PG_FUNCTION_ARGS)
 	text *stream_id = syncsub_arg_name(fcinfo, 0, "stream_id");
 
 	syncsub_require_reader();
-	PG_RETURN_INT64(syncsub_stream_version_in(stream_id, GetActiveSnapshot()));
+	PG_RETURN_INT64(
+		syncsub_stream_version_in(stream_id, SYNCSUB_STATEMENT_SNAPSHOT));
 }
 
 PG_FUNCTION_INFO_V1(syncsub_read_all);

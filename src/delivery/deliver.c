@@ -33,6 +33,8 @@ typedef struct Attempt
 
 uint64 syncsub_erasure_count = 0;
 
+static int64 timed_position = 0;
+
 static SyncsubEvent
 current_event(const Attempt *attempt)
 {
@@ -107,6 +109,14 @@ call_handler(Attempt *attempt, Datum *rows, int count)
 			errhint(
 				"Restore the handler, name another with syncsub_subscribe(..., replace => true), or end the subscription with syncsub_cancel()."));
 	syncsub_subscription_check_snapshot(subscription);
+	if (attempt->delivery->kind != SYNCSUB_LIVE && syncsub_timeout_limit() > 0)
+	{
+		SyncsubEvent event = current_event(attempt);
+
+		timed_position = attempt->count == count ?
+							 syncsub_event_position(&event) :
+							 0;
+	}
 	if (!handler->takes_array && count == 1)
 	{
 		syncsub_handler_call(handler, rows[0]);
@@ -365,4 +375,10 @@ void
 syncsub_deliver_stored(const SyncsubStored *stored)
 {
 	syncsub_queue_run(deliver_stored, unconstify(SyncsubStored *, stored));
+}
+
+int64
+syncsub_last_timed_position(void)
+{
+	return timed_position;
 }

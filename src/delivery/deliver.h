@@ -49,4 +49,10 @@ extern bool syncsub_asks_for_retry(const ErrorData *error);
  */
 extern uint64 syncsub_erasure_count;
 
+/*
+ * Returns the event of the latest call that had a time limit, or 0 if that
+ * stood for several calls.
+ */
+extern int64 syncsub_last_timed_position(void);
+
 #endif /* SYNCSUB_DELIVERY_DELIVER_H */

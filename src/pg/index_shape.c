@@ -12,15 +12,20 @@
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_depend.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_opfamily.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "pg/compat.h"
 #include "pg/index_shape.h"
 
 #define ID_FUNCTION "syncsub_id_is_generated"
@@ -286,4 +291,21 @@ syncsub_index_find_stricter(SyncsubRel table, Relation relation)
 				syncsub_unique_advice};
 	}
 	return (SyncsubFault){0};
+}
+
+void
+syncsub_index_require_rights(Relation index, Oid owner)
+{
+	Oid schema = RelationGetNamespace(index);
+	FuncExpr *call = negated_call(index);
+
+	if (call && object_aclcheck(ProcedureRelationId, call->funcid, owner,
+								ACL_EXECUTE) != ACLCHECK_OK)
+		syncsub_shape_refuse(
+			SYNCSUB_EVENTS_BY_ID,
+			(SyncsubFault){
+				"The owner of its table must be allowed to call its function.",
+				psprintf("GRANT EXECUTE ON FUNCTION %s TO %s",
+						 syncsub_qualify(schema, ID_FUNCTION),
+						 quote_identifier(GetUserNameFromId(owner, false)))});
 }

@@ -37,4 +37,10 @@ extern bool syncsub_index_has_keys(SyncsubRel table, const int16 *columns,
 
 extern const char *const syncsub_unique_advice;
 
+/*
+ * Raises unless the tables' owner may evaluate the predicate of the index on
+ * ids, as an UPDATE can need to.
+ */
+extern void syncsub_index_require_rights(Relation index, Oid owner);
+
 #endif /* SYNCSUB_PG_INDEX_SHAPE_H */

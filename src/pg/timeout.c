@@ -79,3 +79,15 @@ syncsub_timeout_reset(void)
 	times_fired = limit = 0;
 	return exceeded;
 }
+
+int
+syncsub_timeout_limit(void)
+{
+	return limit;
+}
+
+bool
+syncsub_timeout_is_exceeded(void)
+{
+	return times_fired > 0;
+}

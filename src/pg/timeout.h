@@ -31,4 +31,8 @@ extern int syncsub_timeout_reset(void);
 #define SYNCSUB_INTERRUPT_MS 50
 extern void syncsub_interrupt(int times_before);
 
+/* Returns the limit, and tells whether the running call has exceeded it. */
+extern int syncsub_timeout_limit(void);
+extern bool syncsub_timeout_is_exceeded(void);
+
 #endif /* SYNCSUB_PG_TIMEOUT_H */

@@ -38,6 +38,8 @@
 static SyncsubSeat *my_seat = NULL;
 static bool had_claim = false; /* since the last call? */
 
+static int64 timed_out_at = 0;
+
 static TimeoutId ticker;
 static volatile sig_atomic_t ticks_asked = 0;
 
@@ -62,7 +64,7 @@ leave(int code, Datum arg)
 
 	syncsub_pool_lock();
 	if (my_seat->subscription != 0 && !my_seat->give_way)
-		database->lost = my_seat->subscription;
+		database->loss = (SyncsubLoss){my_seat->subscription, timed_out_at};
 	if (code != 0 || my_seat->busy_since != 0)
 		database->due_at = Min(
 			database->due_at,
@@ -159,9 +161,9 @@ syncsub_seat_await_call(TimestampTz stay_until, SyncsubCall *call)
 		if (!leaving && due_at <= now)
 		{
 			*call = (SyncsubCall){database->asked_at, database->last_served,
-								  database->lost};
+								  database->loss};
 			database->due_at = SYNCSUB_NEVER;
-			database->lost = 0;
+			database->loss = (SyncsubLoss){0};
 			my_seat->busy_since = now;
 		}
 		syncsub_pool_unlock();
@@ -287,4 +289,10 @@ syncsub_seat_interrupt_outdated(TransactionId (*version_of)(int64 subscription))
 			seat->give_way = true;
 		syncsub_pool_unlock();
 	}
+}
+
+void
+syncsub_seat_note_timeout(int64 position)
+{
+	timed_out_at = position;
 }

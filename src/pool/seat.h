@@ -13,12 +13,19 @@
 /* A claim on this conflicts with those on all partitions. */
 #define SYNCSUB_WHOLE (-1)
 
+/* A batch in which its worker died. */
+typedef struct SyncsubLoss
+{
+	int64 subscription; /* 0 if there is none */
+	int64 timed_out_at; /* the event whose handler would not stop, or 0 */
+} SyncsubLoss;
+
 /* What a worker is told when it is to look for work. */
 typedef struct SyncsubCall
 {
 	TimestampTz asked_at; /* checkpoints from before this are out of date */
 	int64 last_served;
-	int64 lost; /* a subscription whose last worker died in a batch, or 0 */
+	SyncsubLoss loss;
 } SyncsubCall;
 
 /*
@@ -59,5 +66,10 @@ extern bool syncsub_seat_must_give_way(void);
  */
 extern void syncsub_seat_interrupt_outdated(
 	TransactionId (*version_of)(int64 subscription));
+
+/*
+ * Notes, as the worker dies, that this event's handler has ignored its timeout.
+ */
+extern void syncsub_seat_note_timeout(int64 position);
 
 #endif /* SYNCSUB_POOL_SEAT_H */

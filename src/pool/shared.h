@@ -15,6 +15,8 @@
 #include "storage/latch.h"
 #include "storage/lwlock.h"
 
+#include "pool/seat.h"
+
 #define SYNCSUB_MAX_WORKERS 128
 #define SYNCSUB_MAX_DATABASES 512
 
@@ -31,7 +33,7 @@ typedef struct SyncsubDatabase
 		wanted_up_to;  /* the last event that a subscription is known to take */
 	int64 head;		   /* as a worker last found it */
 	int64 last_served; /* the subscription whose turn it was last */
-	int64 lost;		   /* a subscription whose worker died in a batch, or 0 */
+	SyncsubLoss loss;
 } SyncsubDatabase;
 
 /* One worker's place in the pool, from its launch to its exit. */

@@ -7,8 +7,6 @@
  */
 #include "postgres.h"
 
-#include "utils/snapmgr.h"
-
 #include "pg/datum.h"
 #include "replay/backlog.h"
 #include "replay/sieve.h"
@@ -178,7 +176,7 @@ syncsub_backlog_from_positions(SyncsubSubscription *subscription,
 
 	syncsub_sieve_begin(&sieve, subscription, 0);
 	syncsub_scan_begin(&events, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
-					   sieve.snapshot);
+					   SYNCSUB_TRANSACTION_SNAPSHOT);
 	for (next = 0; next < count; next++)
 	{
 		if (!syncsub_scan_find(&events, positions[next]))
@@ -255,15 +253,15 @@ syncsub_backlog_from_misses(const SyncsubSubscription *subscription,
 							HTAB *stuck)
 {
 	SyncsubCollector collector = syncsub_collector_start(subscription, cut);
-	Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
 	SyncsubBacklog backlog = {.position = after};
 	SyncsubPositionList spared = {0};
 	SyncsubScan misses;
 	SyncsubScan events;
 
-	syncsub_misses_scan(&misses, subscription->number, after, snapshot);
+	syncsub_misses_scan(&misses, subscription->number, after,
+						SYNCSUB_TRANSACTION_SNAPSHOT);
 	syncsub_scan_begin(&events, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
-					   snapshot);
+					   SYNCSUB_TRANSACTION_SNAPSHOT);
 	for (;;)
 	{
 		int64 position = syncsub_misses_next(&misses);
@@ -291,7 +289,6 @@ syncsub_backlog_from_misses(const SyncsubSubscription *subscription,
 	}
 	syncsub_scan_end(&events);
 	syncsub_scan_end(&misses);
-	UnregisterSnapshot(snapshot);
 
 	take_batch(&backlog, &collector);
 	keep_claimed(&backlog, syncsub_misses_claim_range(

@@ -98,8 +98,12 @@ follow_feed(Step *step)
 {
 	int64 end = syncsub_misses_next_failed(step->run->subscription,
 										   step->checkpoint, step->head);
-	SyncsubBacklog backlog = syncsub_async_feed_all(
-		step->run, step->subscription, step->checkpoint, end);
+	SyncsubBacklog backlog;
+
+	if (step->subscription->handler.takes_array && end < step->head)
+		end = syncsub_feed_end_of_write(end);
+	backlog = syncsub_async_feed_all(step->run, step->subscription,
+									 step->checkpoint, end);
 
 	syncsub_checkpoint_save(step->run->subscription, backlog.position,
 							&step->run->progress);

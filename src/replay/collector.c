@@ -55,10 +55,13 @@ syncsub_collector_ends_before(SyncsubCollector *collector, SyncsubScan *scan)
 		collector->rows_read < SYNCSUB_MAX_ROWS_READ &&
 		collector->bytes < MAX_BATCH_BYTES)
 		return false;
-	if (batch->count == 0 || collector->cut.inside_write)
+	if (collector->cut.inside_write)
 		return true;
 	syncsub_reader_peek(scan, &next);
-	if (!syncsub_same_write(&batch->events[batch->count - 1], &next))
+	if (!syncsub_same_write(collector->rows_read >= SYNCSUB_MAX_ROWS_READ ?
+								&collector->at_limit :
+								&batch->events[batch->count - 1],
+							&next))
 		return true;
 	collector->unfinished = collector->bytes >= MAX_BATCH_BYTES &&
 							!collector->subscription->handler.takes_array;
@@ -68,7 +71,8 @@ syncsub_collector_ends_before(SyncsubCollector *collector, SyncsubScan *scan)
 bool
 syncsub_collector_wants_type(SyncsubCollector *collector, SyncsubScan *scan)
 {
-	collector->rows_read++;
+	if (++collector->rows_read == SYNCSUB_MAX_ROWS_READ)
+		syncsub_reader_get_event(scan, &collector->at_limit);
 	return syncsub_subscription_takes_type(
 		collector->subscription, syncsub_scan_value(scan, EVENT_TYPE));
 }

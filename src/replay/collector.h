@@ -39,6 +39,7 @@ typedef struct SyncsubCollector
 	int capacity;
 	int for_handler;
 	int rows_read;
+	SyncsubEvent at_limit; /* the last of the rows that it may read */
 	Size bytes;
 } SyncsubCollector;
 

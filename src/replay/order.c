@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 #include "replay/order.h"
 #include "store/reader.h"
@@ -39,6 +38,19 @@ scan_successors(SyncsubScan *scan, const SyncsubSubscription *subscription,
 }
 
 /*
+ * A scan allocates as it goes, so it must move in the memory that it began in.
+ */
+static SyncsubMissKind
+find_miss(SyncsubScan *misses, int64 subscription, int64 position)
+{
+	MemoryContext caller = MemoryContextSwitchTo(misses->slot->tts_mcxt);
+	SyncsubMissKind kind = syncsub_misses_find(misses, subscription, position);
+
+	MemoryContextSwitchTo(caller);
+	return kind;
+}
+
+/*
  * Looks at the next such event that the subscription matches.  If that is
  * missed too, its own check will look further.
  */
@@ -48,7 +60,7 @@ check_successor(SyncsubSubscription *subscription, const SyncsubEvent *missed,
 {
 	SyncsubScan scan;
 
-	scan_successors(&scan, subscription, missed, misses->snapshot);
+	scan_successors(&scan, subscription, missed, SYNCSUB_TRANSACTION_SNAPSHOT);
 	while (syncsub_scan_next(&scan, ForwardScanDirection))
 	{
 		int64 position = syncsub_scan_int(&scan, EVENT_POSITION);
@@ -60,7 +72,7 @@ check_successor(SyncsubSubscription *subscription, const SyncsubEvent *missed,
 		if (!syncsub_subscription_takes_type(
 				subscription, syncsub_scan_value(&scan, EVENT_TYPE)))
 			continue;
-		kind = syncsub_misses_find(misses, subscription->number, position);
+		kind = find_miss(misses, subscription->number, position);
 		if (kind == SYNCSUB_MISSED)
 			break;
 		syncsub_reader_get_event(&scan, &later);
@@ -85,16 +97,17 @@ syncsub_check_order(SyncsubSubscription *subscription,
 {
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "syncsub order check", ALLOCSET_DEFAULT_SIZES);
-	Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
 	SyncsubScan misses;
 	SyncsubScan probe;
 	SyncsubScan events;
 	int64 position;
 
-	syncsub_misses_scan(&misses, subscription->number, 0, snapshot);
-	syncsub_misses_scan(&probe, subscription->number, 0, snapshot);
+	syncsub_misses_scan(&misses, subscription->number, 0,
+						SYNCSUB_TRANSACTION_SNAPSHOT);
+	syncsub_misses_scan(&probe, subscription->number, 0,
+						SYNCSUB_TRANSACTION_SNAPSHOT);
 	syncsub_scan_begin(&events, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
-					   snapshot);
+					   SYNCSUB_TRANSACTION_SNAPSHOT);
 	while ((position = syncsub_misses_next(&misses)) != 0)
 	{
 		MemoryContext caller;
@@ -115,6 +128,5 @@ syncsub_check_order(SyncsubSubscription *subscription,
 	syncsub_scan_end(&events);
 	syncsub_scan_end(&probe);
 	syncsub_scan_end(&misses);
-	UnregisterSnapshot(snapshot);
 	MemoryContextDelete(context);
 }

@@ -11,7 +11,6 @@
  */
 #include "postgres.h"
 
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "pool/seat.h"
@@ -69,14 +68,14 @@ void
 syncsub_retries_find(SyncsubRetries *retries, int64 subscription,
 					 const SyncsubPartitions *partitions)
 {
-	Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
 	int left = Max(partitions->count, 1);
 	int rows_read = 0;
 	SyncsubScan scan;
 	int partition;
 
 	*retries = (SyncsubRetries){.next_at = DT_NOEND};
-	syncsub_holds_scan_retries(&scan, subscription, snapshot);
+	syncsub_holds_scan_retries(&scan, subscription,
+							   SYNCSUB_TRANSACTION_SNAPSHOT);
 	while (left > 0 && (partition = next_due(&scan, partitions, &rows_read,
 											 &retries->next_at)) >= 0)
 	{
@@ -86,7 +85,6 @@ syncsub_retries_find(SyncsubRetries *retries, int64 subscription,
 		retries->due[partition] = true;
 	}
 	syncsub_scan_end(&scan);
-	UnregisterSnapshot(snapshot);
 }
 
 static void
@@ -125,7 +123,6 @@ static void
 collect_due_streams(Retry *retry, const SyncsubPartitions *partitions,
 					int partition)
 {
-	Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
 	HTAB *seen = syncsub_text_table("syncsub due streams", sizeof(text *));
 	int rows_read = 0;
 	TimestampTz next_at;
@@ -133,10 +130,10 @@ collect_due_streams(Retry *retry, const SyncsubPartitions *partitions,
 	int found_in;
 
 	syncsub_holds_scan_retries(&due, retry->collector.subscription->number,
-							   snapshot);
-	syncsub_holds_scan(&retry->holds, snapshot);
+							   SYNCSUB_TRANSACTION_SNAPSHOT);
+	syncsub_holds_scan(&retry->holds, SYNCSUB_TRANSACTION_SNAPSHOT);
 	syncsub_scan_begin(&retry->events, SYNCSUB_EVENTS_BY_POSITION,
-					   AccessShareLock, snapshot);
+					   AccessShareLock, SYNCSUB_TRANSACTION_SNAPSHOT);
 	while (!retry->full &&
 		   (found_in = next_due(&due, partitions, &rows_read, &next_at)) >= 0)
 	{
@@ -157,7 +154,6 @@ collect_due_streams(Retry *retry, const SyncsubPartitions *partitions,
 	syncsub_scan_end(&retry->events);
 	syncsub_scan_end(&retry->holds);
 	syncsub_scan_end(&due);
-	UnregisterSnapshot(snapshot);
 }
 
 SyncsubStep

@@ -13,7 +13,6 @@
 #include "postgres.h"
 
 #include "executor/tuptable.h"
-#include "utils/snapmgr.h"
 
 #include "pg/datum.h"
 #include "replay/sieve.h"
@@ -44,19 +43,19 @@ syncsub_sieve_begin(SyncsubSieve *sieve,
 {
 	sieve->subscription = subscription;
 	sieve->after = after;
-	sieve->snapshot = RegisterSnapshot(GetTransactionSnapshot());
+
 	sieve->next_miss = is_rebuilding(sieve) &&
 							   !subscription->rebuilt_by_worker ?
 						   PG_INT64_MAX :
 						   0;
 	sieve->streams = NULL;
 	syncsub_scan_begin(&sieve->misses, SYNCSUB_MISSES_BY_POSITION,
-					   AccessShareLock, sieve->snapshot);
-	syncsub_holds_scan(&sieve->holds, sieve->snapshot);
+					   AccessShareLock, SYNCSUB_TRANSACTION_SNAPSHOT);
+	syncsub_holds_scan(&sieve->holds, SYNCSUB_TRANSACTION_SNAPSHOT);
 	if (!syncsub_holds_exist(&sieve->holds, subscription->number))
 		return;
 	syncsub_scan_end(&sieve->holds);
-	syncsub_holds_scan(&sieve->holds, sieve->snapshot);
+	syncsub_holds_scan(&sieve->holds, SYNCSUB_TRANSACTION_SNAPSHOT);
 	sieve->streams = syncsub_text_table("syncsub held streams",
 										sizeof(SyncsubHeldStream));
 }
@@ -117,5 +116,4 @@ syncsub_sieve_end(SyncsubSieve *sieve)
 {
 	syncsub_scan_end(&sieve->holds);
 	syncsub_scan_end(&sieve->misses);
-	UnregisterSnapshot(sieve->snapshot);
 }

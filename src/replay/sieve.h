@@ -22,7 +22,7 @@ typedef struct SyncsubSieve
 {
 	const SyncsubSubscription *subscription;
 	int64 after;
-	Snapshot snapshot;
+
 	SyncsubScan misses;
 	int64 next_miss;
 	SyncsubScan holds;

@@ -10,6 +10,10 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
+
+#include "pg/extension.h"
+#include "pg/index_shape.h"
 #include "pg/lock.h"
 #include "pg/spi.h"
 #include "store/dcb_lock.h"
@@ -49,9 +53,13 @@ ArrayType *
 syncsub_events_update(int64 position, const SyncsubEvent *changes,
 					  const bool *given)
 {
+	Relation ids = syncsub_open(SYNCSUB_EVENTS_BY_ID, RowExclusiveLock);
 	SyncsubResult updated;
 
 	Assert(syncsub_lock_is_ours(SYNCSUB_LOCK_ERASURE, 0, ExclusiveLock));
+	syncsub_index_require_rights(ids, syncsub_extension()->owner);
+	relation_close(ids, NoLock);
+
 	/*
 	 * A CloudEvent's binary data is kept in the metadata, and goes with the
 	 * data.

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "utils/snapmgr.h"
 
 #include "event/event.h"
 #include "event/name_set.h"
@@ -36,15 +35,8 @@ begin_range(SyncsubScan *scan, Snapshot snapshot, int64 after, int64 head)
 						  syncsub_key_int(1, BTLessEqualStrategyNumber, head)};
 
 	syncsub_scan_begin(scan, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
-					   RegisterSnapshot(snapshot));
+					   snapshot);
 	syncsub_scan_seek(scan, keys, lengthof(keys));
-}
-
-static void
-end_range(SyncsubScan *scan)
-{
-	syncsub_scan_end(scan);
-	UnregisterSnapshot(scan->snapshot);
 }
 
 /* Returns PG_INT64_MAX at the end of the scan. */
@@ -62,11 +54,11 @@ syncsub_feed_begin(SyncsubFeed *feed, int64 after, int64 head)
 	feed->position = feed->latest_position = after;
 	feed->head = head;
 	feed->blocked = false;
-	begin_range(&feed->scan, GetTransactionSnapshot(), after, head);
+	begin_range(&feed->scan, SYNCSUB_TRANSACTION_SNAPSHOT, after, head);
 
 	/* A fixed snapshot is older than the head, so compare with a newer one. */
 	if (IsolationUsesXactSnapshot())
-		begin_range(&feed->latest, GetLatestSnapshot(), after, head);
+		begin_range(&feed->latest, SYNCSUB_LATEST_SNAPSHOT, after, head);
 }
 
 bool
@@ -89,9 +81,9 @@ syncsub_feed_next(SyncsubFeed *feed)
 void
 syncsub_feed_end(SyncsubFeed *feed)
 {
-	end_range(&feed->scan);
+	syncsub_scan_end(&feed->scan);
 	if (IsolationUsesXactSnapshot())
-		end_range(&feed->latest);
+		syncsub_scan_end(&feed->latest);
 }
 
 static void
@@ -147,13 +139,13 @@ syncsub_feed_last_committed(void)
 	int64 position = 0;
 	SyncsubScan scan;
 
-	begin_range(&scan, GetLatestSnapshot(), 0, PG_INT64_MAX);
+	begin_range(&scan, SYNCSUB_LATEST_SNAPSHOT, 0, PG_INT64_MAX);
 	while (position == 0 && syncsub_scan_next(&scan, BackwardScanDirection))
 	{
 		if (!syncsub_scan_is_ours(&scan))
 			position = syncsub_scan_int(&scan, EVENT_POSITION);
 	}
-	end_range(&scan);
+	syncsub_scan_end(&scan);
 	return position;
 }
 
@@ -164,12 +156,36 @@ syncsub_feed_describe(int64 position)
 	SyncsubEvent event;
 	SyncsubScan scan;
 
-	begin_range(&scan, GetTransactionSnapshot(), position - 1, position);
+	begin_range(&scan, SYNCSUB_TRANSACTION_SNAPSHOT, position - 1, position);
 	if (syncsub_scan_next(&scan, ForwardScanDirection))
 	{
 		syncsub_reader_get_event(&scan, &event);
 		description = syncsub_describe_event(&event);
 	}
-	end_range(&scan);
+	syncsub_scan_end(&scan);
 	return description;
+}
+
+int64
+syncsub_feed_end_of_write(int64 position)
+{
+	SyncsubEvent first;
+	SyncsubEvent next;
+	SyncsubScan scan;
+
+	begin_range(&scan, SYNCSUB_TRANSACTION_SNAPSHOT, position - 1,
+				PG_INT64_MAX);
+	if (next_position(&scan) == position)
+	{
+		syncsub_reader_get_event(&scan, &first);
+		while (syncsub_scan_next(&scan, ForwardScanDirection))
+		{
+			syncsub_reader_peek(&scan, &next);
+			if (!syncsub_same_write(&first, &next))
+				break;
+			position = syncsub_event_position(&next);
+		}
+	}
+	syncsub_scan_end(&scan);
+	return position;
 }

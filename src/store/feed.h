@@ -49,4 +49,10 @@ extern int64 syncsub_feed_last_committed(void);
  */
 extern char *syncsub_feed_describe(int64 position);
 
+/*
+ * Returns the last position of the write that has this one, or this one if it
+ * has no event.
+ */
+extern int64 syncsub_feed_end_of_write(int64 position);
+
 #endif /* SYNCSUB_STORE_FEED_H */

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "utils/snapmgr.h"
 
 #include "store/reader.h"
 
@@ -59,17 +58,15 @@ SyncsubBatch
 syncsub_reader_fetch(const int64 *positions, int count)
 {
 	SyncsubBatch batch = {palloc(sizeof(SyncsubEvent) * count), 0};
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	SyncsubScan scan;
 
 	syncsub_scan_begin(&scan, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
-					   snapshot);
+					   SYNCSUB_LATEST_SNAPSHOT);
 	for (int i = 0; i < count; i++)
 	{
 		if (syncsub_scan_find(&scan, positions[i]))
 			syncsub_reader_get_event(&scan, &batch.events[batch.count++]);
 	}
 	syncsub_scan_end(&scan);
-	UnregisterSnapshot(snapshot);
 	return batch;
 }

@@ -56,7 +56,7 @@ syncsub_stream_read(text *id, int64 after_version, int64 max_count,
 	SyncsubScan scan;
 
 	syncsub_stream_scan(&scan, id, after_version, AccessShareLock,
-						GetActiveSnapshot());
+						SYNCSUB_STATEMENT_SNAPSHOT);
 	while (max_count-- > 0 && syncsub_scan_next(&scan, ForwardScanDirection))
 		syncsub_reader_put_row(&scan, result);
 	syncsub_scan_end(&scan);

@@ -18,9 +18,12 @@
 #include "storage/procarray.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "pg/compat.h"
 #include "store/table_scan.h"
+
+SnapshotData syncsub_snapshot_kinds[3];
 
 ScanKeyData
 syncsub_key_text(AttrNumber column, Datum value)
@@ -48,6 +51,50 @@ syncsub_key_int(AttrNumber column, StrategyNumber strategy, int64 value)
 	return key;
 }
 
+/* Returns the transaction that last wrote the relation's row in pg_class. */
+static TransactionId
+changed_by(Relation relation)
+{
+	HeapTuple tuple = SearchSysCache1(
+		RELOID, ObjectIdGetDatum(RelationGetRelid(relation)));
+	TransactionId xid;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u",
+			 RelationGetRelid(relation));
+	xid = HeapTupleHeaderGetXmin(tuple->t_data);
+	ReleaseSysCache(tuple);
+	return xid;
+}
+
+/* A rewrite changes the table and its indexes in one transaction. */
+static bool
+is_rewritten_since(const SyncsubScan *scan, Snapshot snapshot)
+{
+	TransactionId xid = changed_by(scan->table);
+
+	return XidInMVCCSnapshot(xid, snapshot) &&
+		   !TransactionIdIsCurrentTransactionId(xid) &&
+		   xid == changed_by(scan->index);
+}
+
+static void
+choose_snapshot(SyncsubScan *scan, Snapshot wanted)
+{
+	if (wanted == SYNCSUB_STATEMENT_SNAPSHOT)
+		wanted = !IsInParallelMode() &&
+						 is_rewritten_since(scan, GetActiveSnapshot()) ?
+					 SYNCSUB_TRANSACTION_SNAPSHOT :
+					 GetActiveSnapshot();
+	scan->owns_snapshot = wanted == SYNCSUB_TRANSACTION_SNAPSHOT ||
+						  wanted == SYNCSUB_LATEST_SNAPSHOT;
+	if (scan->owns_snapshot)
+		wanted = RegisterSnapshot(wanted == SYNCSUB_LATEST_SNAPSHOT ?
+									  GetLatestSnapshot() :
+									  GetTransactionSnapshot());
+	scan->snapshot = wanted ? wanted : &scan->dirty;
+}
+
 void
 syncsub_scan_begin(SyncsubScan *scan, SyncsubRel index, LOCKMODE mode,
 				   Snapshot snapshot)
@@ -56,7 +103,7 @@ syncsub_scan_begin(SyncsubScan *scan, SyncsubRel index, LOCKMODE mode,
 	scan->table = syncsub_open(syncsub_table_of(index), mode);
 	scan->index = syncsub_open(index, mode);
 	scan->slot = table_slot_create(scan->table, NULL);
-	scan->snapshot = snapshot ? snapshot : &scan->dirty;
+	choose_snapshot(scan, snapshot);
 	scan->desc = NULL;
 	scan->index_only = false;
 }
@@ -84,6 +131,8 @@ syncsub_scan_end_and_unlock(SyncsubScan *scan, LOCKMODE mode)
 	if (scan->desc)
 		index_endscan(scan->desc);
 	ExecDropSingleTupleTableSlot(scan->slot);
+	if (scan->owns_snapshot)
+		UnregisterSnapshot(scan->snapshot);
 	relation_close(scan->index, mode);
 	relation_close(scan->table, mode);
 }

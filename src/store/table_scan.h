@@ -27,7 +27,22 @@ typedef struct SyncsubScan
 	/* Private. */
 	IndexScanDesc desc;
 	SnapshotData dirty;
+	bool owns_snapshot;
 } SyncsubScan;
+
+/*
+ * Each of these stands for a snapshot that the scan takes once it has its locks.
+ * An earlier one would miss the rows that pg_repack copies while we wait.
+ */
+extern SnapshotData syncsub_snapshot_kinds[3];
+
+#define SYNCSUB_TRANSACTION_SNAPSHOT (&syncsub_snapshot_kinds[0])
+#define SYNCSUB_LATEST_SNAPSHOT (&syncsub_snapshot_kinds[1])
+
+/*
+ * This is the calling statement's, unless the table has been rewritten since.
+ */
+#define SYNCSUB_STATEMENT_SNAPSHOT (&syncsub_snapshot_kinds[2])
 
 /* These make a condition on an index's column, which is counted from 1. */
 extern ScanKeyData syncsub_key_text(AttrNumber column, Datum value);

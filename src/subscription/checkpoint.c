@@ -68,12 +68,11 @@ syncsub_checkpoint_lock(int64 subscription, bool wait,
 SyncsubCheckpoint
 syncsub_checkpoint_latest(int64 subscription)
 {
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	SyncsubCheckpoint checkpoint = {0};
 	SyncsubScan scan;
 
 	syncsub_scan_begin(&scan, SYNCSUB_PROGRESS_BY_SUBSCRIPTION, AccessShareLock,
-					   snapshot);
+					   SYNCSUB_LATEST_SNAPSHOT);
 	if (syncsub_scan_find(&scan, subscription))
 	{
 		slot_getallattrs(scan.slot);
@@ -81,7 +80,6 @@ syncsub_checkpoint_latest(int64 subscription)
 			(SyncsubResult){1, scan.slot->tts_values, scan.slot->tts_isnull});
 	}
 	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
-	UnregisterSnapshot(snapshot);
 	return checkpoint;
 }
 
@@ -159,17 +157,15 @@ syncsub_checkpoint_touch(int64 subscription)
 static void
 refuse_unseen_rows(void)
 {
-	Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
 	SyncsubScan scan;
 
 	syncsub_scan_begin(&scan, SYNCSUB_PROGRESS_BY_SUBSCRIPTION, AccessShareLock,
-					   latest);
+					   SYNCSUB_LATEST_SNAPSHOT);
 	syncsub_scan_seek(&scan, NULL, 0);
 	if (syncsub_scan_find_unseen(&scan, GetTransactionSnapshot()))
 		syncsub_refuse_snapshot(
 			"A subscription has been fed since this transaction's snapshot.");
 	syncsub_scan_end(&scan);
-	UnregisterSnapshot(latest);
 }
 
 void

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "executor/tuptable.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "pg/datum.h"
@@ -73,15 +72,13 @@ syncsub_holds_scan_retries(SyncsubScan *scan, int64 subscription,
 bool
 syncsub_holds_will_retry(int64 subscription, int64 position)
 {
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	bool found = false;
 	SyncsubScan scan;
 
-	syncsub_holds_scan_retries(&scan, subscription, snapshot);
+	syncsub_holds_scan_retries(&scan, subscription, SYNCSUB_LATEST_SNAPSHOT);
 	while (!found && syncsub_scan_next(&scan, ForwardScanDirection))
 		found = syncsub_scan_int(&scan, MISS_POSITION) <= position;
 	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
-	UnregisterSnapshot(snapshot);
 	return found;
 }
 
@@ -107,12 +104,11 @@ void
 syncsub_holds_wake(const SyncsubSubscription *subscription, List *streams,
 				   TimestampTz at)
 {
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	SyncsubPositionList ready = {0};
 	SyncsubScan scan;
 	ListCell *cell;
 
-	syncsub_holds_scan(&scan, snapshot);
+	syncsub_holds_scan(&scan, SYNCSUB_LATEST_SNAPSHOT);
 	foreach(cell, streams)
 	{
 		syncsub_holds_seek(&scan, subscription->number, lfirst(cell));
@@ -121,7 +117,6 @@ syncsub_holds_wake(const SyncsubSubscription *subscription, List *streams,
 								  syncsub_scan_int(&scan, MISS_POSITION));
 	}
 	syncsub_scan_end(&scan);
-	UnregisterSnapshot(snapshot);
 	if (ready.count > 0)
 		syncsub_sql("UPDATE @.syncsub_misses SET retry_at = least(retry_at, $3)"
 					" WHERE subscription = $1 AND global_position = ANY ($2)",

@@ -16,7 +16,6 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
-#include "utils/snapmgr.h"
 
 #include "pg/spi.h"
 #include "pg/xact.h"
@@ -325,14 +324,12 @@ syncsub_misses_skip_to(SyncsubScan *scan, int64 subscription, int64 position)
 bool
 syncsub_misses_contain(int64 subscription, int64 position)
 {
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	SyncsubMissKind kind;
 	SyncsubScan scan;
 
 	syncsub_scan_begin(&scan, SYNCSUB_MISSES_BY_POSITION, AccessShareLock,
-					   snapshot);
+					   SYNCSUB_LATEST_SNAPSHOT);
 	kind = syncsub_misses_find(&scan, subscription, position);
 	syncsub_scan_end(&scan);
-	UnregisterSnapshot(snapshot);
 	return kind == SYNCSUB_MISSED;
 }

@@ -9,7 +9,6 @@
 
 #include "common/hashfn.h"
 #include "port/pg_crc32c.h"
-#include "utils/snapmgr.h"
 
 #include "pg/compat.h"
 #include "pg/datum.h"
@@ -48,14 +47,13 @@ void
 syncsub_partitions_read(SyncsubPartitions *partitions, int64 subscription,
 						int64 checkpoint)
 {
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	ScanKeyData key = syncsub_key_int(1, BTEqualStrategyNumber, subscription);
 	SyncsubScan scan;
 
 	partitions->count = 0;
 	partitions->checkpoints[0] = checkpoint;
 	syncsub_scan_begin(&scan, SYNCSUB_PARTITIONS_BY_NUMBER, AccessShareLock,
-					   snapshot);
+					   SYNCSUB_LATEST_SNAPSHOT);
 	syncsub_scan_seek(&scan, &key, 1);
 	while (syncsub_scan_next(&scan, ForwardScanDirection))
 	{
@@ -73,7 +71,6 @@ syncsub_partitions_read(SyncsubPartitions *partitions, int64 subscription,
 			checkpoint, syncsub_scan_int(&scan, COLUMN_CHECKPOINT));
 	}
 	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
-	UnregisterSnapshot(snapshot);
 }
 
 int64

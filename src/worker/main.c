@@ -19,6 +19,7 @@
 #include "utils/timestamp.h"
 
 #include "subscription/cache.h"
+#include "worker/loss.h"
 #include "worker/plan.h"
 #include "worker/session.h"
 
@@ -72,6 +73,7 @@ syncsub_worker_main(Datum seat)
 		return;
 	BackgroundWorkerUnblockSignals();
 	syncsub_session_connect(database);
+	syncsub_loss_prepare();
 
 	while (syncsub_seat_await_call(stay_until, &call))
 	{

@@ -18,7 +18,6 @@
 #include "pool/request.h"
 #include "pool/shared.h"
 #include "replay/async.h"
-#include "replay/failure.h"
 #include "replay/retry.h"
 #include "store/head.h"
 #include "store/position.h"
@@ -26,6 +25,7 @@
 #include "store/restore.h"
 #include "store/writers_lock.h"
 #include "subscription/cache.h"
+#include "worker/loss.h"
 #include "worker/plan.h"
 #include "worker/session.h"
 
@@ -214,19 +214,6 @@ plan_subscription(Planner *planner, SyncsubSubscription *subscription)
 		plan_async(planner, task, &checkpoint);
 }
 
-/* A handler that kills its worker backs off like any other that fails. */
-static void
-note_lost_worker(int64 number)
-{
-	SyncsubFailure failure = {.sqlstate = ERRCODE_ADMIN_SHUTDOWN,
-							  .message = "its worker was terminated"};
-	SyncsubSubscription *subscription = syncsub_cache_find(number);
-	SyncsubCheckpoint checkpoint;
-
-	if (subscription && syncsub_checkpoint_lock(number, false, &checkpoint))
-		syncsub_failure_hold_up(subscription, &checkpoint, &failure);
-}
-
 static TransactionId
 version_of(int64 number)
 {
@@ -258,8 +245,7 @@ survey(void *arg)
 	/* Whatever a crash takes back of this transaction is found again. */
 	(void) set_config_option("synchronous_commit", "off", PGC_USERSET,
 							 PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
-	if (planner->call->lost != 0)
-		note_lost_worker(planner->call->lost);
+	syncsub_loss_record(planner->call->loss);
 	plan->head = syncsub_head_compute();
 	if (plan->head < syncsub_position_last_to_follow())
 		look_again_in(planner, POLL_MS);
