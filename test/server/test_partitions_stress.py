@@ -329,3 +329,21 @@ def test_every_event_takes_effect_once_or_is_missed(new_cluster, crashes):
         settle(conn)
         assert_sound(conn)
         assert conn.execute("TABLE syncsub_missed").fetchall() == []
+
+
+def test_erasing_a_forgotten_event_clears_the_errors_of_its_write(conn):
+    """Chance seldom shows this above."""
+    conn.execute(SCHEMA)
+    conn.execute("""
+        SELECT syncsub_cancel(id) FROM syncsub_status WHERE id <> 'batched';
+        SELECT syncsub_configure('batched', '{"max_attempts": 1}');
+        SELECT syncsub_execute('a', '[{"type": "Poison", "data": ["secret-1"]},
+                                      {"type": "Plain"}]')""")
+    assert column(conn, "SELECT syncsub_wait('batched', NULL, '30s')") == [
+        True]
+    conn.execute("""
+        SELECT syncsub_pause('batched');
+        SELECT syncsub_forget_missed('batched', '{1}');
+        SELECT syncsub_redact(1, '{"data": null}');
+        INSERT INTO erased VALUES ('secret-1')""")
+    assert column(conn, QUOTED) == []
