@@ -347,3 +347,21 @@ def test_erasing_a_forgotten_event_clears_the_errors_of_its_write(conn):
         SELECT syncsub_redact(1, '{"data": null}');
         INSERT INTO erased VALUES ('secret-1')""")
     assert column(conn, QUOTED) == []
+
+
+def test_a_catch_up_does_not_return_to_what_it_skipped(conn):
+    """The import makes it follow the feed, where the first event fails."""
+    conn.execute("""
+        CREATE TABLE seen (turn serial, global_position bigint);
+        CREATE FUNCTION note(e syncsub_event) RETURNS void LANGUAGE sql AS $$
+            INSERT INTO seen (global_position) VALUES (e.global_position);
+            SELECT 1 / count(*) FROM seen
+            WHERE e.type <> 'Early' OR global_position = 2 $$;
+        SELECT syncsub_subscribe('p', 'note', mode => 'async',
+                                 on_error => 'skip');
+        SELECT syncsub_pause('p');
+        SELECT syncsub_execute('a', '[{"type": "Early"}, {"type": "T"}]');
+        SELECT syncsub_import('b', '{"type": "T"}')""")
+    conn.execute("CALL syncsub_catch_up('p')")
+    assert column(
+        conn, "SELECT global_position FROM seen ORDER BY turn") == [2, 3]

@@ -165,6 +165,7 @@ def test_lets_its_database_be_copied_and_dropped(cluster):
         cluster.run("dropdb", name)
 
 
+@pytest.mark.slow
 def test_lets_the_extension_be_dropped_and_made_again(db, conn):
     with_worker(db)
     conn.execute("SET statement_timeout = '5s'")
