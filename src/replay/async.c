@@ -46,17 +46,16 @@ syncsub_async_partition_step(SyncsubRun *run, SyncsubLookahead *lookahead,
 	int64 head;
 	SyncsubSubscription *subscription = syncsub_async_lock(run, partition,
 														   &partitions, &head);
-	const SyncsubUpcoming *upcoming;
+
 	SyncsubBacklog backlog;
 
 	if (subscription == NULL ||
 		partitions.count != subscription->options.partitions)
 		return SYNCSUB_STEP_BUSY;
 	(void) syncsub_lookahead_update(lookahead, subscription, &partitions, head);
-	upcoming = &lookahead->partitions[partition];
-	backlog = syncsub_backlog_from_positions(
-		subscription, upcoming->list.positions, upcoming->list.count,
-		upcoming->up_to, syncsub_batch_cut(&run->batcher));
+	backlog = syncsub_backlog_from_upcoming(subscription,
+											&lookahead->partitions[partition],
+											syncsub_batch_cut(&run->batcher));
 	syncsub_batch_deliver(&run->batcher, subscription, &backlog, SYNCSUB_ASYNC);
 	syncsub_partition_save(run->subscription, partition, backlog.position);
 	return backlog.position >= head ? SYNCSUB_STEP_AT_HEAD : SYNCSUB_STEP_MORE;

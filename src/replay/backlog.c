@@ -164,13 +164,14 @@ syncsub_backlog_from_feed(SyncsubSubscription *subscription, int64 after,
 }
 
 SyncsubBacklog
-syncsub_backlog_from_positions(SyncsubSubscription *subscription,
-							   const int64 *positions, int count, int64 head,
-							   SyncsubCut cut)
+syncsub_backlog_from_upcoming(SyncsubSubscription *subscription,
+							  const SyncsubUpcoming *upcoming, SyncsubCut cut)
 {
 	SyncsubCollector collector = syncsub_collector_start(subscription, cut);
 	SyncsubBacklog backlog = {0};
 	SyncsubSieve sieve;
+	const int64 *positions = upcoming->list.positions;
+	int count = upcoming->list.count;
 	SyncsubScan events;
 	int next;
 
@@ -179,7 +180,8 @@ syncsub_backlog_from_positions(SyncsubSubscription *subscription,
 					   SYNCSUB_TRANSACTION_SNAPSHOT);
 	for (next = 0; next < count; next++)
 	{
-		if (!syncsub_scan_find(&events, positions[next]))
+		if (!syncsub_scan_find_at(&events, positions[next],
+								  upcoming->places.positions[next]))
 			continue;
 		if (syncsub_collector_ends_before(&collector, &events))
 			break;
@@ -192,7 +194,7 @@ syncsub_backlog_from_positions(SyncsubSubscription *subscription,
 
 	take_batch(&backlog, &collector);
 	backlog.complete = next == count;
-	backlog.position = backlog.complete ? head : positions[next] - 1;
+	backlog.position = backlog.complete ? upcoming->up_to : positions[next] - 1;
 	set_held_aside(&backlog, subscription, collector.held);
 	return backlog;
 }

@@ -10,7 +10,7 @@
 
 #include "pg/datum.h"
 #include "replay/collector.h"
-#include "subscription/partitions.h"
+#include "replay/lookahead.h"
 
 /* A batch, in position order. */
 typedef struct SyncsubBacklog
@@ -31,13 +31,10 @@ extern SyncsubBacklog syncsub_backlog_from_feed(
 	SyncsubSubscription *subscription, int64 after, int64 head, SyncsubCut cut,
 	const SyncsubPartitions *seen);
 
-/*
- * Does the same with the events at some ascending positions, which are all that
- * there are up to "head".
- */
-extern SyncsubBacklog syncsub_backlog_from_positions(
-	SyncsubSubscription *subscription, const int64 *positions, int count,
-	int64 head, SyncsubCut cut);
+/* Does the same with one partition's next events. */
+extern SyncsubBacklog syncsub_backlog_from_upcoming(
+	SyncsubSubscription *subscription, const SyncsubUpcoming *upcoming,
+	SyncsubCut cut);
 
 /*
  * Does the same for a rebuild, and removes the misses that it passes.  An event

@@ -21,6 +21,12 @@
 #define MAX_GROWTH 4
 
 /*
+ * A partition's batch updates the same few rows again and again, and the old
+ * versions can go only when the batches beside it have ended.
+ */
+#define PARTITION_BATCH_MS 8
+
+/*
  * Partitions whose batches share rows deadlock less while the batches are
  * small.
  */
@@ -64,10 +70,10 @@ syncsub_batch_cut(const SyncsubBatcher *batcher)
 }
 
 static void
-adapt_size(SyncsubBatcher *batcher, int count, int64 microseconds)
+adapt_size(SyncsubBatcher *batcher, int count, int64 microseconds,
+		   int wanted_ms)
 {
-	int64 in_time = (int64) count * SYNCSUB_BATCH_MS * 1000 /
-					Max(microseconds, 1);
+	int64 in_time = (int64) count * wanted_ms * 1000 / Max(microseconds, 1);
 
 	if (batcher->violated_after > 0 || batcher->suspect_up_to > 0)
 		return;
@@ -109,7 +115,9 @@ syncsub_batch_deliver(SyncsubBatcher *batcher,
 	syncsub_deliver_stored(&stored);
 	syncsub_unlock(SYNCSUB_LOCK_SINCE, started_at, ShareLock);
 	syncsub_unlock(SYNCSUB_LOCK_BATCH, subscription->number, ShareLock);
-	adapt_size(batcher, count, GetCurrentTimestamp() - started_at);
+	adapt_size(batcher, count, GetCurrentTimestamp() - started_at,
+			   subscription->options.partitions > 0 ? PARTITION_BATCH_MS :
+													  SYNCSUB_BATCH_MS);
 }
 
 static void

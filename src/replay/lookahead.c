@@ -32,6 +32,18 @@ start_over(SyncsubLookahead *lookahead, TransactionId version, int count)
 }
 
 static void
+drop_first(SyncsubPositionList *list, int count)
+{
+	list->count -= count;
+	memmove(list->positions, list->positions + count,
+			sizeof(int64) * list->count);
+	if (list->count > 0)
+		return;
+	pfree(list->positions);
+	*list = (SyncsubPositionList){0};
+}
+
+static void
 begin_at(SyncsubUpcoming *upcoming, int64 checkpoint)
 {
 	SyncsubPositionList *list = &upcoming->list;
@@ -47,14 +59,8 @@ begin_at(SyncsubUpcoming *upcoming, int64 checkpoint)
 		passed++;
 	if (passed == 0)
 		return;
-	list->count -= passed;
-	memmove(list->positions, list->positions + passed,
-			sizeof(int64) * list->count);
-	if (list->count == 0)
-	{
-		pfree(list->positions);
-		*list = (SyncsubPositionList){0};
-	}
+	drop_first(list, passed);
+	drop_first(&upcoming->places, passed);
 }
 
 /*
@@ -96,7 +102,7 @@ close_list(Pass *pass, int partition, int64 up_to)
 
 /* Returns the event's partition if that list is now full, and otherwise -1. */
 static int
-note_event(Pass *pass, const SyncsubEvent *event)
+note_event(Pass *pass, const SyncsubEvent *event, int64 place)
 {
 	int partition = syncsub_partition_of(syncsub_event_stream(event),
 										 pass->lookahead->count);
@@ -108,6 +114,7 @@ note_event(Pass *pass, const SyncsubEvent *event)
 		return -1;
 	caller = MemoryContextSwitchTo(pass->lookahead->context);
 	syncsub_positions_add(&upcoming->list, syncsub_event_position(event));
+	syncsub_positions_add(&upcoming->places, place);
 	MemoryContextSwitchTo(caller);
 	return upcoming->list.count >= pass->capacity ? partition : -1;
 }
@@ -145,7 +152,7 @@ read_log(Pass *pass, const SyncsubSubscription *subscription, int64 head)
 			full = -1;
 		}
 		if (wanted)
-			full = note_event(pass, &event);
+			full = note_event(pass, &event, syncsub_scan_place(&feed.scan));
 		if (++rows >= SYNCSUB_MAX_ROWS_READ || full >= 0)
 		{
 			if (!ending)

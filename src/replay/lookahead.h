@@ -22,6 +22,7 @@
 typedef struct SyncsubUpcoming
 {
 	SyncsubPositionList list;
+	SyncsubPositionList places; /* where their rows were */
 	int64 after;
 	int64 up_to;
 } SyncsubUpcoming;

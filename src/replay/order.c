@@ -60,7 +60,7 @@ check_successor(SyncsubSubscription *subscription, const SyncsubEvent *missed,
 {
 	SyncsubScan scan;
 
-	scan_successors(&scan, subscription, missed, SYNCSUB_TRANSACTION_SNAPSHOT);
+	scan_successors(&scan, subscription, missed, misses->snapshot);
 	while (syncsub_scan_next(&scan, ForwardScanDirection))
 	{
 		int64 position = syncsub_scan_int(&scan, EVENT_POSITION);
@@ -104,10 +104,16 @@ syncsub_check_order(SyncsubSubscription *subscription,
 
 	syncsub_misses_scan(&misses, subscription->number, 0,
 						SYNCSUB_TRANSACTION_SNAPSHOT);
-	syncsub_misses_scan(&probe, subscription->number, 0,
-						SYNCSUB_TRANSACTION_SNAPSHOT);
 	syncsub_scan_begin(&events, SYNCSUB_EVENTS_BY_POSITION, AccessShareLock,
 					   SYNCSUB_TRANSACTION_SNAPSHOT);
+
+	/*
+ * Successors are read with this snapshot too, so that each is seen with its
+ * miss.
+ */
+	syncsub_misses_scan(&probe, subscription->number, 0,
+						SYNCSUB_TRANSACTION_SNAPSHOT);
+
 	while ((position = syncsub_misses_next(&misses)) != 0)
 	{
 		MemoryContext caller;

@@ -60,6 +60,7 @@ syncsub_rebuild_step(SyncsubRun *run, SyncsubHandover *handover)
 		run, is_ours_to_rebuild, &checkpoint);
 	SyncsubPartitions seen;
 	SyncsubBacklog backlog;
+	bool ends_empty;
 	bool last;
 	int64 head;
 	int64 total;
@@ -88,9 +89,21 @@ syncsub_rebuild_step(SyncsubRun *run, SyncsubHandover *handover)
 	syncsub_partitions_read(&seen, run->subscription,
 							subscription->async ? checkpoint.seen_up_to :
 												  PG_INT64_MAX);
+
+	/*
+ * The head can lie between two writes that a deferred constraint needs together,
+ * and the last batch cannot be extended.  So unless writers are locked out, that
+ * batch is an empty one, after the head has been reached.
+ */
+	ends_empty = subscription->async && !handover->in_one_transaction;
+	if (ends_empty && handover->near_end && run->batcher.count == 0 &&
+		checkpoint.position >= syncsub_partitions_furthest(&seen))
+		head = checkpoint.position;
 	backlog = syncsub_backlog_from_history(
 		subscription, checkpoint.position, head,
 		syncsub_batch_cut(&run->batcher), &seen);
+	if (ends_empty)
+		handover->ready = run->batcher.count + backlog.batch.count == 0;
 	last = syncsub_handover_try_finish(handover, subscription, backlog.complete,
 									   true);
 	syncsub_batch_deliver(&run->batcher, subscription, &backlog,

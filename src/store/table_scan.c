@@ -13,6 +13,7 @@
 #include "access/tableam.h"
 #include "access/visibilitymap.h"
 #include "access/xact.h"
+#include "catalog/index.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/procarray.h"
@@ -106,6 +107,7 @@ syncsub_scan_begin(SyncsubScan *scan, SyncsubRel index, LOCKMODE mode,
 	choose_snapshot(scan, snapshot);
 	scan->desc = NULL;
 	scan->index_only = false;
+	scan->blocks = 0;
 }
 
 void
@@ -150,6 +152,28 @@ syncsub_scan_find(SyncsubScan *scan, int64 key)
 
 	syncsub_scan_seek(scan, &condition, 1);
 	return syncsub_scan_next(scan, ForwardScanDirection);
+}
+
+int64
+syncsub_scan_place(const SyncsubScan *scan)
+{
+	return itemptr_encode(&scan->slot->tts_tid);
+}
+
+bool
+syncsub_scan_find_at(SyncsubScan *scan, int64 key, int64 place)
+{
+	ItemPointerData tid;
+
+	itemptr_decode(&tid, place);
+	if (ItemPointerGetBlockNumber(&tid) >= scan->blocks)
+		scan->blocks = RelationGetNumberOfBlocks(scan->table);
+	if (ItemPointerGetBlockNumber(&tid) < scan->blocks &&
+		table_tuple_fetch_row_version(scan->table, &tid, scan->snapshot,
+									  scan->slot) &&
+		syncsub_scan_int(scan, 0) == key)
+		return true;
+	return syncsub_scan_find(scan, key);
 }
 
 bool

@@ -28,6 +28,7 @@ typedef struct SyncsubScan
 	IndexScanDesc desc;
 	SnapshotData dirty;
 	bool owns_snapshot;
+	BlockNumber blocks; /* the table has at least so many */
 } SyncsubScan;
 
 /*
@@ -64,6 +65,15 @@ extern void syncsub_scan_end_and_unlock(SyncsubScan *scan, LOCKMODE mode);
 
 /* Goes to the row with this key, in an index on one bigint. */
 extern bool syncsub_scan_find(SyncsubScan *scan, int64 key);
+
+/* Tells where the current row is stored. */
+extern int64 syncsub_scan_place(const SyncsubScan *scan);
+
+/*
+ * Finds a row by its first column as above, but much faster if it is still in
+ * that place.
+ */
+extern bool syncsub_scan_find_at(SyncsubScan *scan, int64 key, int64 place);
 
 /* Goes to the next entry, live or not, without looking at the table. */
 extern bool syncsub_scan_next_entry(SyncsubScan *scan);

@@ -158,10 +158,31 @@ syncsub_misses_fail(int64 subscription, ArrayType *positions, const char *error)
 		param_int(subscription), param_ints(positions), param_string(error));
 }
 
+/*
+ * An array handler's error may quote a forgotten event, whose erasure would no
+ * longer find it.
+ */
+static void
+clear_errors_of_writes(int64 subscription, ArrayType *positions)
+{
+	syncsub_sql(
+		"UPDATE @.syncsub_misses AS m SET error = NULL FROM @.syncsub_events AS e"
+		" WHERE subscription = $1 AND e.global_position = m.global_position"
+		" AND (SELECT takes_array FROM @.syncsub_subscriptions WHERE number = $1)"
+		" AND error <> " ERASED " AND (error, recorded_at) IN ("
+		"  SELECT error, recorded_at FROM @.syncsub_misses JOIN @.syncsub_events USING (global_position)"
+		"  WHERE subscription = $1 AND global_position = ANY ($2))",
+		param_int(subscription), param_ints(positions));
+}
+
 int64
 syncsub_misses_forget(int64 subscription, ArrayType *positions)
 {
-	SyncsubResult forgotten = syncsub_sql(
+	SyncsubResult forgotten;
+
+	if (positions)
+		clear_errors_of_writes(subscription, positions);
+	forgotten = syncsub_sql(
 		"UPDATE @.syncsub_misses SET reason = 'forgotten', error = NULL,"
 		" retry_at = CASE WHEN holds IS NOT NULL THEN clock_timestamp() END"
 		" WHERE subscription = $1 AND reason <> 'forgotten'"

@@ -123,7 +123,7 @@ deliver(void *arg)
 	job->writers = NIL;
 	attempt->step = syncsub_run_transaction(
 		&job->run, take_step, unconstify(SyncsubTask *, attempt->task));
-	if (attempt->task->kind == SYNCSUB_TASK_REBUILD &&
+	if (!attempt->task->subscription->async &&
 		attempt->step == SYNCSUB_STEP_AT_HEAD)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
