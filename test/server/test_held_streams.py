@@ -55,7 +55,10 @@ def memory_under(limit, db, *sessions):
     def watch():
         peak = 0
         with db.connect() as conn:
-            while not over.is_set():
+            # A short block can end before the first look. Its worker stays.
+            last = False
+            while not last:
+                last = over.is_set()
                 watched = workers(conn) + pids
                 for _ in range(10):
                     peak = max([peak, *map(private_memory, watched)])
