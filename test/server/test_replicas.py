@@ -42,6 +42,7 @@ WRITES = [
     f"SELECT syncsub_decide('a', 'obey', {EVENT})",
     f"SELECT syncsub_dcb_decide('[]', 'obey', {EVENT})",
     "SELECT syncsub_subscribe('new', 'note_new')",
+    """SELECT syncsub_configure('split', '{"partitions": 2}')""",
     "SELECT syncsub_pause('filtered')",
     "SELECT syncsub_resume('paused')",
     "SELECT syncsub_cancel('paused')",

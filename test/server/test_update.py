@@ -1,9 +1,10 @@
 """ALTER EXTENSION UPDATE takes a store of the release to this version."""
 
 import pytest
+from psycopg.types.json import Jsonb
 
-from support import catalog, old_calls, old_store
-from support.helpers import column, restore
+from support import catalog, old_calls, old_store, sample
+from support.helpers import append, column, outcome, restore
 from support.old_store import connect
 from support.release import UPDATE
 
@@ -90,6 +91,44 @@ def test_the_store_is_kept_and_carries_on(installation, store):
         assert "my_index" in str(column(
             conn, "EXPLAIN SELECT FROM syncsub_events WHERE subject = 's'"))
         old_calls.assert_roles_have_their_levels(conn)
+
+
+def test_an_old_subscription_takes_options(installation, store):
+    installation.install_checkout()
+    old_store.update(store)
+
+    with connect(store) as conn:
+        configure = "SELECT syncsub_configure('deferred', %s)"
+        options = {"partitions": 4, "max_attempts": 2}
+        for role in "reader", "writer":
+            conn.execute(f"SET ROLE {role}")
+            assert outcome(conn.execute, configure, ["{}"]) == "42501"
+        conn.execute("SET ROLE admin")
+        assert conn.execute(configure, ["{}"]).fetchone() == ({},)
+        assert conn.execute(
+            configure, [Jsonb(options)]).fetchone() == (options,)
+        conn.execute("RESET ROLE")
+
+        # The release wrote these, and left the subscription paused before 2.
+        conn.execute("INSERT INTO faults VALUES ('deferred', 4)")
+        conn.execute("SELECT syncsub_resume('deferred')")
+        assert append(conn, "a", old_store.paid(9)) == 6
+        sample.wait_for(conn, "deferred")
+        assert sample.misses(conn, "deferred") == [
+            (4, "failed"), (6, "held"), (9, "held")]
+        assert old_store.trails(conn)["deferred"] == {
+            **old_store.EVERYTHING, "a": [1]}
+        assert column(conn, """
+            SELECT problem FROM my_status() WHERE id = 'deferred'
+        """)[0].endswith(
+            "after 2 attempts, and is a dead letter: deferred refuses 4")
+        assert column(conn, "SELECT count(*) FROM syncsub_partitions") == [4]
+
+        conn.execute("DELETE FROM faults")
+        conn.execute("CALL syncsub_catch_up('deferred')")
+        assert sample.misses(conn, "deferred") == []
+        assert old_store.trails(conn)["deferred"] == (
+            old_store.expected_trails(9)["deferred"])
 
 
 def test_the_schema_and_levels_equal_a_fresh_install(installation, store):

@@ -7,6 +7,22 @@ from support.helpers import IN_STORE, append, column, outcome
 ROLES = ["sample_reader", "sample_writer", "sample_admin"]
 SUBSCRIPTIONS = ["filtered", "picky", "paused", "stopped", "async", "deferred"]
 
+# It fails at the numbers in `faults`, and at an event that comes too late.
+SPLIT_HANDLER = """
+    CREATE TABLE app.faults (number int PRIMARY KEY);
+    CREATE FUNCTION app.note_split(e syncsub_event) RETURNS void
+    LANGUAGE plpgsql AS $$
+    BEGIN
+        IF e.data::int IN (TABLE faults) THEN
+            RAISE 'not %', e.data USING ERRCODE = 'SA001';
+        END IF;
+        ASSERT NOT EXISTS (
+            SELECT FROM seen JOIN syncsub_events USING (global_position)
+            WHERE subscription = 'split' AND stream_id = e.stream_id
+              AND stream_version > e.stream_version);
+        INSERT INTO seen VALUES ('split', e.global_position, e.data::int);
+    END $$
+"""
 HANDLER = """
     CREATE FUNCTION {}(e syncsub_event) RETURNS void LANGUAGE sql
         AS $$ INSERT INTO seen VALUES ({}, e.global_position, e.data::int) $$
@@ -25,6 +41,9 @@ HISTORY = """
     SELECT syncsub_subscribe('async', 'note_async', '{T}', mode => 'async');
     SELECT syncsub_subscribe('deferred', 'note_deferred', '{T}',
                              mode => 'async');
+    SELECT syncsub_subscribe('split', 'note_split', '{T}', mode => 'async'),
+        syncsub_configure('split', '{"partitions": 4, "max_attempts": 1}');
+    INSERT INTO faults VALUES (2);
     SELECT syncsub_subscribe('gone', 'note_new'), syncsub_pause('gone');
     SELECT syncsub_execute('a', '[{"type": "T", "data": 1}, {"type": "U",
         "id": "given", "source": "shop", "subject": "s", "tags": ["x"],
@@ -45,11 +64,13 @@ HISTORY = """
     SELECT syncsub_execute('a', '{"type": "Undone"}');
     ROLLBACK;
     SELECT syncsub_cancel('gone');
-    SELECT syncsub_wait('async', timeout => '30s');
+    SELECT syncsub_wait('async', 9, '30s'), syncsub_wait('split', 9, '30s');
 """
 HEAD = 9  # rolled back, like position 3
 SEEN = {"filtered": [1, 2, 5], "picky": [1, 2, 5], "paused": [1],
-        "stopped": [1], "async": [1, 2, -3, 4, 5], "deferred": [1]}
+        "stopped": [1], "async": [1, 2, -3, 5], "deferred": [1],
+        "split": [1, 5]}
+SPLIT_MISSES = [(2, "failed"), (-3, "held"), (4, "imported")]
 
 MEMBERS = """
     SELECT c.relname, c.relkind, c.oid = ANY (e.extconfig)
@@ -102,6 +123,7 @@ def create_schema(conn):
                syncsub_grant('sample_writer', 'writer'),
                syncsub_grant('sample_admin', 'admin');
     """)
+    conn.execute(SPLIT_HANDLER)
     for name in [*SUBSCRIPTIONS, "new", "new_async"]:
         conn.execute(sql.SQL(HANDLER).format(
             sql.Identifier("app", f"note_{name}"), sql.Literal(name)))
@@ -111,6 +133,7 @@ def create_history(conn):
     for statement in HISTORY.split(";")[:-1]:
         conn.execute(statement)
     assert seen(conn) == SEEN
+    assert misses(conn, "split") == SPLIT_MISSES
 
 
 def create(cluster, history=True):
@@ -129,6 +152,14 @@ def seen(conn):
         SELECT subscription, array_agg(number ORDER BY global_position)
         FROM seen GROUP BY 1
     """).fetchall())
+
+
+def misses(conn, subscription):
+    return conn.execute("""
+        SELECT data, reason
+        FROM syncsub_missed JOIN syncsub_events USING (global_position)
+        WHERE subscription_id = %s ORDER BY global_position
+    """, [subscription]).fetchall()
 
 
 def contents(conn):
@@ -153,19 +184,39 @@ def assert_carries_on(conn):
 
     conn.execute("CALL syncsub_catch_up('paused')")
     conn.execute("SELECT syncsub_start('reports'), syncsub_resume('deferred')")
-    assert append(conn, "d", {"type": "T", "data": 8}) == 1
-    wait_for(conn, "async", "deferred", "new_async")
+    assert append(conn, "b", {"type": "T", "data": 8}) == 3
+    wait_for(conn, "async", "deferred", "new_async", "split")
+    assert_dead_letter_holds_its_stream(conn)
+
+    conn.execute("DELETE FROM faults")
+    for id in "async", "deferred", "split":
+        assert (4, "imported") in misses(conn, id)
+        conn.execute("CALL syncsub_catch_up(%s)", [id])
     everything = [1, 2, -3, 4, 5, 6, -7, 8]
     assert seen(conn) == {
         "filtered": [1, 2, 5, 6, 8], "picky": [1, 2, 5, 6, 8],
         "paused": everything, "async": everything, "deferred": everything,
-        "stopped": [1, 8], "new": [6, -7, 8], "new_async": [6, -7, 8]}
+        "split": everything, "stopped": [1, 8], "new": [6, -7, 8],
+        "new_async": [6, -7, 8]}
     assert conn.execute("""
         SELECT id, missed FROM syncsub_status
         WHERE missed > 0 OR problem IS NOT NULL OR state <> 'running'
         ORDER BY 1
     """).fetchall() == [("filtered", 1), ("picky", 3), ("stopped", 6)]
     assert outcome(conn.execute, "SELECT syncsub_start('closed')") == "55000"
+
+
+def assert_dead_letter_holds_its_stream(conn):
+    """It has not been tried again, and the other streams have gone on."""
+    assert seen(conn)["split"] == [1, 5, 6, -7]
+    assert misses(conn, "split") == [*SPLIT_MISSES, (8, "held")]
+    assert conn.execute("""
+        SELECT problem, syncsub_configure(id, '{}') FROM syncsub_status
+        WHERE id = 'split'
+    """).fetchone() == (
+        'event "T" at position 4 (stream "b", version 1) failed with SQLSTATE '
+        "SA001 after 1 attempt, and is a dead letter: not 2",
+        {"partitions": 4, "max_attempts": 1})
 
 
 def assert_store_carries_on(conn, after):
