@@ -30,6 +30,8 @@ SCHEMA = """
     CREATE AGGREGATE gathered(syncsub_event)
         (sfunc = array_append, stype = syncsub_event[]);
     SELECT syncsub_subscribe('known', 'handler');
+    SELECT syncsub_subscribe('later', 'handler', mode => 'async'),
+           syncsub_pause('later');
     SELECT syncsub_execute('s', '[{"type": "T"}, {"type": "T"}]');
     SET statement_timeout = '20s';
 """
@@ -51,6 +53,7 @@ USUAL = {
     ("syncsub_subscribe", "id"): "'new'", "id": "'known'", "stream_id": "'s'",
     "events": EVENT, "command": EVENT, "query": "'[]'", "model": "'default'",
     ("syncsub_create_model", "model"): "'new'",
+    ("syncsub_configure", "id"): "'later'", "options": "'{}'",
     "changes": """'{"data": 1}'""", "handler": "'handler'", "reset": "'reset'",
     "decider": "'decider'", "role": "'pg_monitor'", "level": "'reader'",
     "handler_schema": "'public'", "handler_name": "'handler'",
@@ -59,6 +62,7 @@ USUAL = {
     ("syncsub_check_ddl", "command"): "NULL",
     ("syncsub_check_ddl", "event"): "'sql_drop'",
 }
+OPTIONS = ["partitions", "max_attempts", "timeout"]
 LONG_WAITS = ["'178000000 years'", "'2147483647 days'", "'2562047788 hours'"]
 ODD = {
     "text": ["''", "' '", "'x'", "'''\"\\%s%n'", "repeat('é', 500)",
@@ -174,6 +178,17 @@ def test_several_arguments_at_once(routines, seed):
         faults += routine.faults(**{
             parameter: rng.choice(routine.odd(parameter))
             for parameter in routine.types if rng.random() < 0.4})
+    assert not faults, "\n".join(faults)
+
+
+def test_each_option_takes_odd_values(routines):
+    configure, = (r for r in routines if r.name == "syncsub_configure")
+    values = [*(f"({value})::jsonb" for value in ODD["jsonb"]), "0.5",
+              *ODD["boolean"], *ODD["bigint"], *ODD["text"], *ODD["interval"]]
+    faults = []
+    for key, value in itertools.product(OPTIONS, values):
+        faults += configure.faults(
+            options=f"jsonb_build_object('{key}', {value})")
     assert not faults, "\n".join(faults)
 
 
