@@ -2,21 +2,26 @@
 
 A seeded script takes each of the OPERATIONS once. After each, every stored
 event must have been delivered exactly once, and the consumer must have skipped
-none. All along, the alert must have a row when delivery stands still.
+none. All along, the alert must have a row when delivery stands still. During
+most operations, a subscription with partitions has a dead letter, which must
+still hold up its stream afterwards, and no other.
 
 To add an operation, write a function of the Site and mark it @operation. What
 runs beside the operations is in support/site.py, and the handlers are in
 support/trails.py.
 """
 
+from contextlib import contextmanager, nullcontext
 from random import Random
 
 import pytest
+from psycopg.types.json import Jsonb
 
 from support import trails
 from support.cluster import Database
 from support.fuzz import with_each_seed
 from support.helpers import outcome
+from support.sample import wait_for
 from support.servers import (
     ARCHIVING, LOGICAL, Backup, promote, replicate, stopped_standby,
     wait_for_subscriber)
@@ -44,6 +49,48 @@ def run_far_ahead(site):
 
 def stand_still(site):
     site.wait_until(site.watcher.has_seen_a_long_stall)
+
+
+def assert_only_held_up(conn, stream):
+    wait_for(conn, "split")
+    missed = conn.execute("""
+        SELECT global_position, reason FROM syncsub_missed
+        WHERE subscription_id = 'split' ORDER BY 1
+    """).fetchall()
+    assert [reason for _, reason in missed] == (
+        ["failed"] + ["held"] * (len(missed) - 1))
+    found = trails.delivered(conn, "split")
+    found.setdefault(stream, []).extend(position for position, _ in missed)
+    assert found == trails.stored(conn)
+    assert "after 2 attempts, and is a dead letter" in (
+        trails.alert(conn)["split"].problem)
+
+
+@contextmanager
+def dead_letter(site):
+    """It is in a stream that a writer goes on writing to."""
+    stream = f"first-{site.rng.randrange(20)}"
+    with site.clients_away(), site.database.connect() as conn:
+        conn.execute("INSERT INTO bad_streams VALUES (%s)", [stream])
+        trails.write(conn, stream, 3)
+        assert_only_held_up(conn, stream)
+    yield
+    with site.database.connect() as conn:
+        with site.clients_away():
+            trails.write(conn, stream)
+            assert_only_held_up(conn, stream)
+        conn.execute("DELETE FROM bad_streams")
+        conn.execute("CALL syncsub_catch_up('split')")
+
+
+@operation
+def change_the_number_of_partitions(site):
+    for count in site.rng.sample([None, 1, 2, 5, 16, 256], 4) + [3]:
+        site.work()
+        with site.database.connect() as conn:
+            conn.execute("SELECT syncsub_configure('split', %s)",
+                         [Jsonb({"partitions": count})])
+    crash(site)
 
 
 @operation
@@ -114,10 +161,12 @@ def switch_over_to_a_logical_subscriber(site):
     subscriber = trails.create(site.new_cluster(settings(site.rng)))
     everything = site.rng.random() < 0.5
     with publisher.connect() as old, subscriber.connect() as new:
+        new.execute(trails.SPLIT_SCHEMA)
         if not everything:
             trails.subscribe(new, "async")
-        replicate(old, new,
-                  "ALL TABLES" if everything else "TABLE syncsub_events")
+            new.execute(trails.SUBSCRIBE_SPLIT)
+        replicate(old, new, "ALL TABLES" if everything
+                  else "TABLE syncsub_events, bad_streams")
 
         with publisher.connect() as late, late.transaction():
             trails.write(late, "committed while the subscriber is away")
@@ -173,10 +222,13 @@ def lock_the_projection(site):
 def test_operators_at_work(new_cluster, seed):
     rng = Random(seed)
     database = trails.create(new_cluster(settings(rng)), "sync", "async")
+    with database.connect() as conn:
+        conn.execute(trails.SPLIT_SCHEMA + trails.SUBSCRIBE_SPLIT)
     with Site(database, new_cluster, rng) as site:
         site.work()
         for operate in rng.sample(OPERATIONS, len(OPERATIONS)):
             print(operate.__name__)  # shown if the test fails
-            operate(site)
-            site.work()
+            with dead_letter(site) if rng.random() < 0.75 else nullcontext():
+                operate(site)
+                site.work()
             site.check()

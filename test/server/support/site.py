@@ -227,6 +227,6 @@ class Site:
     def check(self):
         with self.clients_away(), self.database.connect() as conn:
             self.raise_failures()
-            trails.assert_delivered(conn, "sync", "async")
+            trails.assert_delivered(conn, "sync", "async", "split")
             for client in self.clients:
                 client.check(conn)

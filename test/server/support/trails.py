@@ -54,6 +54,23 @@ SCHEMA = """
     CREATE FUNCTION obey(syncsub_event[], jsonb) RETURNS jsonb RETURN $2;
 """
 
+# The handler of a subscription with partitions, which fails at these streams.
+SPLIT_SCHEMA = """
+    CREATE TABLE bad_streams (stream text PRIMARY KEY);
+    CREATE FUNCTION note_split(e syncsub_event) RETURNS void
+    LANGUAGE plpgsql AS $$
+    BEGIN
+        IF e.stream_id IN (TABLE bad_streams) THEN
+            RAISE 'bad stream' USING ERRCODE = 'TR002';
+        END IF;
+        PERFORM note('split', e);
+    END $$;
+"""
+SUBSCRIBE_SPLIT = """
+    SELECT syncsub_subscribe('split', 'note_split', mode => 'async'),
+           syncsub_configure('split', '{"partitions": 4, "max_attempts": 2}')
+"""
+
 
 def create(cluster, *modes, name="store"):
     database = cluster.create_database(name)
