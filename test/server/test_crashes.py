@@ -34,8 +34,17 @@ SETUP = """
     CREATE FUNCTION note(e syncsub_event) RETURNS void LANGUAGE sql AS $$
         INSERT INTO seen (global_position) VALUES (e.global_position) $$;
     CREATE FUNCTION obey(syncsub_event[], jsonb) RETURNS jsonb RETURN $2;
+    CREATE TABLE versions (stream text, version bigint, turn bigserial);
+    CREATE FUNCTION list(e syncsub_event) RETURNS void LANGUAGE sql AS $$
+        INSERT INTO versions VALUES (e.stream_id, e.stream_version) $$;
     SELECT syncsub_subscribe('totals', 'add');
-    SELECT syncsub_subscribe('notes', 'note', mode => 'async');
+
+    -- Imports hold up their streams, so only the first keeps position order.
+    SELECT syncsub_subscribe('notes', 'note', mode => 'async',
+        filter => $$data->>'may_miss' IS DISTINCT FROM 'imported'$$);
+    SELECT syncsub_subscribe('split', 'list', mode => 'async',
+                             filter => 'stream_id IS NOT NULL'),
+           syncsub_configure('split', '{"partitions": 4}');
 """
 EXECUTE = "SELECT syncsub_execute(%(stream)s, %(events)s)"
 WRITES = [
@@ -62,13 +71,15 @@ FAULTS = {
         SELECT key FROM totals t FULL JOIN (
             SELECT key(e), count(*), sum((data->'amount')::int)
             FROM syncsub_events e WHERE global_position NOT IN (
-                SELECT global_position FROM syncsub_missed)
+                SELECT global_position FROM syncsub_missed
+                WHERE subscription_id = 'totals')
             GROUP BY 1) AS fold USING (key)
         WHERE (t.events, t.amount) IS DISTINCT FROM (fold.count, fold.sum)""",
     "misses that neither an import nor a best-effort write explains": """
         SELECT global_position
         FROM syncsub_missed LEFT JOIN syncsub_events USING (global_position)
-        WHERE reason IS DISTINCT FROM data->>'may_miss'""",
+        WHERE reason IS DISTINCT FROM data->>'may_miss'
+          AND (subscription_id, reason) <> ('split', 'held')""",
 }
 
 
@@ -169,8 +180,18 @@ def check(conn, client):
     client.follow(conn, "0")
     assert client.followed == positions
     assert column(conn, "SELECT syncsub_wait('notes', NULL, '60s')") == [True]
-    assert positions == column(
-        conn, "SELECT global_position FROM seen ORDER BY turn")
+    assert column(conn, "SELECT global_position FROM seen ORDER BY turn") == (
+        column(conn, """
+            SELECT global_position FROM syncsub_events
+            WHERE data->>'may_miss' IS DISTINCT FROM 'imported' ORDER BY 1"""))
+
+    conn.execute("CALL syncsub_catch_up('split')")
+    assert column(conn, "SELECT syncsub_wait('split', NULL, '60s')") == [True]
+    assert conn.execute(
+        "SELECT stream, version FROM versions ORDER BY stream, turn"
+    ).fetchall() == conn.execute("""
+        SELECT stream_id COLLATE "default", stream_version FROM syncsub_events
+        WHERE stream_id IS NOT NULL ORDER BY 1, 2""").fetchall()
 
     check_boundaries(conn)
     assert "syncsub_events_pkey" in column(conn, """
@@ -215,6 +236,8 @@ def test_kills_under_load_lose_nothing(new_cluster):
                 client.write(conn, client.to_retry.pop())
             if round % 20 == 0 or round == ROUNDS:
                 check(conn, client)
+            elif round % 2 == 0:
+                conn.execute("CALL syncsub_catch_up('split')")
 
     with db.connect() as conn:
         conn.execute("CALL syncsub_catch_up('totals', out_of_order => true)")

@@ -86,10 +86,10 @@ def load(database, script):
 
 def start_worker(conn):
     trails.subscribe(conn, "async")
-    assert conn.execute("""
+    wait_until(lambda: conn.execute("""
         SELECT FROM pg_stat_activity
         WHERE backend_type = 'syncsub worker' AND datname = current_database()
-    """).rowcount == 1
+    """).rowcount)
 
 
 @contextmanager
@@ -281,4 +281,10 @@ def test_plain_copy_holds_the_head_back_until_it_ends(target, end):
         loader.execute(end)
         assert trails.feed(conn) == ([1, 2, 3, 4] if end == "COMMIT" else [4])
         wait_until(lambda: trails.delivered(conn, "async"))
+
+        # Rows that no dump has brought count as imported.
+        assert trails.delivered(conn, "async") == {"b": [4]}
+        assert column(conn, "SELECT reason FROM syncsub_missed") == (
+            ["imported"] * 3 if end == "COMMIT" else [])
+        conn.execute("CALL syncsub_catch_up('async')")
         trails.assert_delivered(conn, "async")
