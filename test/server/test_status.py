@@ -135,7 +135,8 @@ def test_slow_handler_is_named(conn, monitor):
             monitor, started, "handler has been running for over 2 seconds")
         worker, = column(conn, """
             SELECT pid FROM pg_stat_activity WHERE datname = current_database()
-               AND backend_type = 'syncsub worker'
+               AND backend_type = 'syncsub worker' AND state = 'active'
+               AND xact_start < clock_timestamp() - interval '1 second'
         """)
         assert row.problem.endswith(f"in process {worker}")
         assert_falls_behind(conn, monitor, row)
