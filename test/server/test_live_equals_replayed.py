@@ -1,9 +1,9 @@
 """However a handler is fed a history, it ends with the same rows.
 
 Writers and an importer make a random history. Each kind of projection is
-subscribed once for each of WAYS, and an operator for each way works on those
-subscriptions meanwhile. A new way to feed a handler is an entry in WAYS; a new
-kind of handler or write belongs in support/projections.py.
+subscribed once for each of the WAYS that suit it, and an operator for each way
+works on those subscriptions meanwhile. A new way to feed a handler is an entry
+in WAYS; a new kind of handler or write belongs in support/projections.py.
 
 See support/helpers.py for longer runs and other seeds.
 """
@@ -18,6 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from psycopg import errors
+from psycopg.types.json import Jsonb
 
 from support import projections
 from support.cluster import wait_until
@@ -27,15 +28,24 @@ from support.projections import IMPORTED, KINDS, Author, Kind
 RETRYABLE = errors.SerializationFailure, errors.DeadlockDetected
 SHARED_STREAMS = [f"shared-{number}" for number in range(8)]
 PATIENCE = 60 + SECONDS
+DEAD_LETTER = "dead letter"
+CONFIGURE = "SELECT syncsub_configure(%s, %s)"
 
 
 @dataclass(frozen=True)
 class Way:
-    """operate(conn, dice, subscription) leaves it running, or on its way."""
+    """operate(conn, dice, subscription) leaves it running, or on its way.
+
+    It may return the name of something rare that has happened.
+    """
 
     name: str
     operate: Callable | None = None
     mode: str = "sync"
+    partitions: int | None = None  # to begin with
+
+    def suits(self, kind):
+        return kind.takes_partitions or not self.partitions
 
 
 @dataclass
@@ -53,18 +63,19 @@ class Subscription:
 
 
 def subscribe(conn, subscription, replay=False):
-    kind, mode = subscription.kind, subscription.way.mode
-    # The worker still takes an imported event for a first delivery.
-    condition = "true" if mode == "sync" else "each.data->'imported' IS" \
-        " DISTINCT FROM 'true'"
-    projections.create_projection(conn, kind, subscription.id, condition)
+    kind, way = subscription.kind, subscription.way
+    projections.create_projection(
+        conn, kind, subscription.id, fallible=bool(way.partitions))
     with conn.transaction():
         conn.execute("""
             SELECT syncsub_subscribe(%(id)s, %(id)s::text::regproc, %(types)s,
                 %(filter)s, %(mode)s, exclusive => %(exclusive)s,
                 replay => %(replay)s)
-        """, {**vars(kind), "id": subscription.id, "mode": mode,
+        """, {**vars(kind), "id": subscription.id, "mode": way.mode,
               "replay": replay})
+        if way.partitions:
+            conn.execute(CONFIGURE, [
+                subscription.id, Jsonb({"partitions": way.partitions})])
         subscription.since, = column(conn, """
             SELECT coalesce(max(global_position), 0) FROM syncsub_events""")
 
@@ -115,6 +126,32 @@ def replace_by_a_replay(conn, dice, subscription):
     wait_until_running(conn, subscription)
 
 
+def repartition(conn, dice, subscription):
+    count = dice.choice([None, 1, 2, 3, 7, 16, 256])
+    persist(conn, CONFIGURE, subscription.id, Jsonb({"partitions": count}))
+
+
+def fail_for_a_while(conn, dice, subscription):
+    """Without a limit on attempts, the workers recover by themselves."""
+    id = subscription.id
+    limit = dice.choice([None, 1, 1, 2])
+    persist(conn, CONFIGURE, id, Jsonb({"max_attempts": limit}))
+    conn.execute("INSERT INTO faults VALUES (%s)", [id])
+    time.sleep(dice.uniform(0.1, 0.4))
+    if dice.random() < 0.3:
+        repartition(conn, dice, subscription)
+    conn.execute("DELETE FROM faults WHERE subscription = %s", [id])
+    if conn.execute("""
+        SELECT FROM syncsub_missed
+        WHERE subscription_id = %s AND reason = 'failed'
+    """, [id]).rowcount:
+        if dice.random() < 0.5:
+            catch_up(conn, subscription)
+        else:
+            one_of(pause_and_catch_up, rebuild)(conn, dice, subscription)
+        return DEAD_LETTER
+
+
 def one_of(*operations):
     return lambda conn, dice, subscription: dice.choice(operations)(
         conn, dice, subscription)
@@ -129,6 +166,11 @@ WAYS = [
     Way("async", mode="async"),
     Way("async_replayed",
         one_of(pause_and_catch_up, rebuild, replace_by_a_replay), "async"),
+    Way("split", repartition, "async", partitions=4),
+    Way("split_replayed",
+        one_of(pause_and_catch_up, rebuild, replace_by_a_replay, repartition),
+        "async", partitions=4),
+    Way("split_failing", fail_for_a_while, "async", partitions=4),
 ]
 
 
@@ -173,8 +215,8 @@ class Run:
 
     def __init__(self, db):
         self.db = db
-        self.subscriptions = [
-            Subscription(kind, way) for kind in KINDS for way in WAYS]
+        self.subscriptions = [Subscription(kind, way) for kind in KINDS
+                              for way in WAYS if way.suits(kind)]
         self.over = threading.Event()
         self.stored = []
         self.happened = []
@@ -254,14 +296,14 @@ class Run:
             projections.use_settings(conn, dice.choice)
             # The next operation may wipe out the evidence, so look now.
             assert_level_with_live(conn, subscription)
-            way.operate(conn, dice, subscription)
+            rarity = way.operate(conn, dice, subscription)
             assert_level_with_live(conn, subscription)
-            self.happened.append(way.name)
+            self.happened += filter(None, [way.name, rarity])
 
     def has_covered_everything(self):
-        counts = Counter(self.happened)
-        return all(counts[name] >= len(KINDS) for name in [
-            *LEVELS, *(way.name for way in WAYS if way.operate)])
+        return Counter(self.happened) >= Counter([
+            *LEVELS * len(KINDS), DEAD_LETTER,
+            *(s.way.name for s in self.subscriptions if s.way.operate)])
 
     def make_history(self):
         roles = [(f"writer{number}", self.write, level)

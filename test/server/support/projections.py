@@ -27,6 +27,17 @@ SETTINGS = {
 SCHEMA = r"""
     CREATE TABLE mails (subscription text, global_position bigint);
 
+    -- While a subscription is in here, it fails at one event in three.
+    CREATE TABLE faults (subscription text);
+    CREATE FUNCTION stumble(name text, events syncsub_event[]) RETURNS void
+    LANGUAGE plpgsql AS $$
+    BEGIN
+        IF EXISTS (SELECT FROM faults, unnest(events)
+                   WHERE subscription = name AND global_position % 3 = 0) THEN
+            RAISE 'a fault';
+        END IF;
+    END $$;
+
     -- Each of SETTINGS changes this text.
     CREATE FUNCTION render(e syncsub_event) RETURNS text STABLE
     RETURN concat_ws(' ', e.global_position, e.time, interval '1 day 2 hours',
@@ -85,6 +96,11 @@ class Kind:
     exclusive: bool = False
     constraints: str = "CREATE INDEX ON {table} (key)"
     effects: tuple[str, ...] = ("mail",)  # of a first delivery only
+    joins_streams: bool = False  # a row needs one from another stream
+
+    @property
+    def takes_partitions(self):
+        return not (self.exclusive or self.joins_streams)
 
 
 IMPORTED = "imported-"
@@ -103,7 +119,7 @@ KINDS = [
 
     # The updates commute.
     Kind("links", "INSERT INTO {table} VALUES (e.data->>'n',"
-         " e.data->>'parent');", constraints=DEFERRED_KEY),
+         " e.data->>'parent');", constraints=DEFERRED_KEY, joins_streams=True),
     Kind("sizes", """
         INSERT INTO {table} AS t
         SELECT concat(substring(e.stream_id FROM '^%s'), e.time::date),
@@ -134,13 +150,16 @@ HANDLER = """
     BEGIN
         PERFORM project_{table}({parameter});
         IF NOT syncsub_replaying() THEN
-            PERFORM {effects} FROM unnest({array}) each WHERE {condition};
+            PERFORM {effects} FROM unnest({array}) each;
+        END IF;
+        IF {fallible} THEN
+            PERFORM stumble('{table}', {array});
         END IF;
     END $$;
 """
 
 
-def create_projection(conn, kind, table, effects_condition="true"):
+def create_projection(conn, kind, table, fallible=False):
     """The table, its handler of the same name, and reset_TABLE()."""
     parameter, type, array = (
         ("events", "syncsub_event[]", "events") if kind.takes_array
@@ -150,7 +169,7 @@ def create_projection(conn, kind, table, effects_condition="true"):
     conn.execute(template.format(
         table=table, parameter=parameter, type=type, array=array,
         effects=", ".join(f"{name}('{table}', each)" for name in kind.effects),
-        condition=effects_condition))
+        fallible=fallible))
 
 
 def matching(kind):
