@@ -202,9 +202,12 @@ def assert_nothing_is_lost_or_doubled(conn, rounds):
         "CLUSTER {table} USING {index}",
         "VACUUM FULL {table}"])])
 def test_maintenance_under_load(db, conn, template, seconds):
+    partial = column(conn, """
+        SELECT indexrelid::regclass::text FROM pg_index
+        WHERE indpred IS NOT NULL""")
     statements = {template.format(index=index, table=table): None
                   for index, table in conn.execute(INDEXES)
-                  if "CLUSTER" not in template or index != "syncsub_events_id"}
+                  if "CLUSTER" not in template or index not in partial}
     conn.execute("SET deadlock_timeout = '50ms'")
     with under_load(db, conn):
         deadline = time.monotonic() + seconds
