@@ -236,7 +236,7 @@ def test_kills_under_load_lose_nothing(new_cluster):
                 client.write(conn, client.to_retry.pop())
             if round % 20 == 0 or round == ROUNDS:
                 check(conn, client)
-            elif round % 2 == 0:
+            elif round % 5 == 0:
                 conn.execute("CALL syncsub_catch_up('split')")
 
     with db.connect() as conn:

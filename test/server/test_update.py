@@ -93,6 +93,7 @@ def test_the_store_is_kept_and_carries_on(installation, store):
         old_calls.assert_roles_have_their_levels(conn)
 
 
+@slow
 def test_an_old_subscription_takes_options(installation, store):
     installation.install_checkout()
     old_store.update(store)
