@@ -129,6 +129,7 @@ def replace_by_a_replay(conn, dice, subscription):
 def repartition(conn, dice, subscription):
     count = dice.choice([None, 1, 2, 3, 7, 16, 256])
     persist(conn, CONFIGURE, subscription.id, Jsonb({"partitions": count}))
+    time.sleep(dice.uniform(0, 0.3))
 
 
 def fail_for_a_while(conn, dice, subscription):
