@@ -249,10 +249,20 @@ is_stuck(const SyncsubSubscription *subscription, HTAB *stuck,
 	return entry && entry->from <= syncsub_event_position(&event);
 }
 
+static bool
+was_skipped(const SyncsubTried *tried, SyncsubScan *miss)
+{
+	int64 position = syncsub_scan_int(miss, MISS_POSITION);
+
+	return position > tried->skipped_after &&
+		   position < tried->skipped_before &&
+		   syncsub_text_is(syncsub_scan_value(miss, MISS_REASON), "failed");
+}
+
 SyncsubBacklog
 syncsub_backlog_from_misses(const SyncsubSubscription *subscription,
 							int64 after, int64 head, SyncsubCut cut,
-							HTAB *stuck)
+							const SyncsubTried *tried)
 {
 	SyncsubCollector collector = syncsub_collector_start(subscription, cut);
 	SyncsubBacklog backlog = {.position = after};
@@ -278,7 +288,9 @@ syncsub_backlog_from_misses(const SyncsubSubscription *subscription,
 			if (syncsub_collector_ends_before(&collector, &events))
 				break;
 			wanted = syncsub_collector_wants_type(&collector, &events);
-			if (stuck && is_stuck(subscription, stuck, &events))
+			if ((tried->stuck &&
+				 is_stuck(subscription, tried->stuck, &events)) ||
+				was_skipped(tried, &misses))
 			{
 				syncsub_positions_add(&spared, position);
 				collector.passed++;

@@ -45,12 +45,23 @@ extern SyncsubBacklog syncsub_backlog_from_history(
 	const SyncsubPartitions *seen);
 
 /*
- * Fetches only the events that it has missed, and removes their misses.  It
- * leaves out those in "stuck", a table of SyncsubHeldStream that may be NULL.
+ * The misses that a catch-up has tried already, or that wait behind such a one.
+ */
+typedef struct SyncsubTried
+{
+	HTAB *stuck; /* of SyncsubHeldStream; may be NULL */
+	int64
+		skipped_after; /* it has itself made the failed misses between these */
+	int64 skipped_before;
+} SyncsubTried;
+
+/*
+ * Fetches only the events that it has missed and not tried, and removes their
+ * misses.
  */
 extern SyncsubBacklog syncsub_backlog_from_misses(
 	const SyncsubSubscription *subscription, int64 after, int64 head,
-	SyncsubCut cut, HTAB *stuck);
+	SyncsubCut cut, const SyncsubTried *tried);
 
 /*
  * Removes some misses, whose events have been collected in any order, and makes

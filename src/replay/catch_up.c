@@ -97,10 +97,14 @@ static void
 follow_feed(Step *step)
 {
 	int64 end = syncsub_misses_next_failed(step->run->subscription,
-										   step->checkpoint, step->head);
+										   step->checkpoint, step->head + 1);
 	SyncsubBacklog backlog;
 
-	if (step->subscription->handler.takes_array && end < step->head)
+	step->catch_up->tried.skipped_after = step->checkpoint;
+	step->catch_up->tried.skipped_before = end;
+	if (end > step->head)
+		end = step->head;
+	else if (step->subscription->handler.takes_array)
 		end = syncsub_feed_end_of_write(end);
 	backlog = syncsub_async_feed_all(step->run, step->subscription,
 									 step->checkpoint, end);
@@ -137,7 +141,7 @@ deliver_misses(Step *step)
 		subscription, catch_up->position,
 		subscription->async ? step->checkpoint :
 							  Max(step->head, step->checkpoint),
-		syncsub_batch_cut(&run->batcher), catch_up->stuck);
+		syncsub_batch_cut(&run->batcher), &catch_up->tried);
 	bool last = syncsub_handover_try_finish(
 		step->handover, subscription,
 		backlog.complete && !has_misses_ahead(step),
@@ -166,11 +170,11 @@ note_stuck(SyncsubCatchUp *catch_up, text *stream, int64 position)
 	MemoryContext caller = MemoryContextSwitchTo(catch_up->context);
 	SyncsubHeldStream *entry;
 
-	if (catch_up->stuck == NULL)
-		catch_up->stuck = syncsub_text_table("syncsub stuck streams",
-											 sizeof(SyncsubHeldStream));
+	if (catch_up->tried.stuck == NULL)
+		catch_up->tried.stuck = syncsub_text_table("syncsub stuck streams",
+												   sizeof(SyncsubHeldStream));
 	stream = DatumGetTextPCopy(PointerGetDatum(stream));
-	entry = hash_search(catch_up->stuck, &stream, HASH_ENTER, NULL);
+	entry = hash_search(catch_up->tried.stuck, &stream, HASH_ENTER, NULL);
 	entry->from = position;
 	MemoryContextSwitchTo(caller);
 }

@@ -19,7 +19,7 @@ typedef struct SyncsubCatchUp
 	int64 position;		   /* the misses up to here have been tried */
 	int64 last_miss;	   /* when it began */
 	MemoryContext context; /* lasts to the end */
-	HTAB *stuck; /* the streams that have failed again; NULL if none has */
+	SyncsubTried tried;
 } SyncsubCatchUp;
 
 /* Counts the misses, and pauses a running subscription if there are many. */

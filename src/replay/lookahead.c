@@ -13,12 +13,24 @@
 #include "replay/lookahead.h"
 #include "store/feed.h"
 #include "store/reader.h"
+#include "subscription/cache.h"
 
 /*
  * The partitions' lists share this many positions.  Each goes on to the end of
  * a write.
  */
 #define MAX_POSITIONS 65536
+
+/*
+ * No asynchronous subscription takes an event of this range, so the one that
+ * has read it spares the others that.
+ */
+static struct
+{
+	uint64 cache;
+	int64 after;
+	int64 up_to;
+} quiet;
 
 static void
 start_over(SyncsubLookahead *lookahead, TransactionId version, int count)
@@ -119,6 +131,44 @@ note_event(Pass *pass, const SyncsubEvent *event, int64 place)
 	return upcoming->list.count >= pass->capacity ? partition : -1;
 }
 
+/*
+ * Returns the position after which there may be an event for the subscription.
+ */
+static int64
+skip_quiet_range(const SyncsubSubscription *subscription, int64 after,
+				 int64 head)
+{
+	const SyncsubCache *cache = syncsub_cache();
+	SyncsubFeed feed;
+
+	Assert(syncsub_cache_is_pinned());
+	if (list_length(cache->background) < 2 || cache->async.untyped != NIL ||
+		!list_member_ptr(cache->background, subscription))
+		return after;
+	if (quiet.cache != cache->number || after < quiet.after ||
+		after > quiet.up_to)
+		quiet.after = quiet.up_to = after;
+	quiet.cache = cache->number;
+	if (quiet.up_to >= head)
+		return head;
+
+	syncsub_feed_begin(&feed, quiet.up_to,
+					   Min(head, after + SYNCSUB_MAX_ROWS_READ));
+	while (syncsub_feed_next(&feed))
+	{
+		if (syncsub_cache_for_type(
+				&cache->async, syncsub_scan_value(&feed.scan, EVENT_TYPE)) !=
+			NIL)
+		{
+			feed.position--;
+			break;
+		}
+	}
+	quiet.up_to = feed.position;
+	syncsub_feed_end(&feed);
+	return quiet.up_to;
+}
+
 /* Returns the position up to which it has read. */
 static int64
 read_log(Pass *pass, const SyncsubSubscription *subscription, int64 head)
@@ -130,7 +180,8 @@ read_log(Pass *pass, const SyncsubSubscription *subscription, int64 head)
 	int rows = 0;
 	SyncsubFeed feed;
 
-	syncsub_feed_begin(&feed, pass->start, head);
+	syncsub_feed_begin(&feed, skip_quiet_range(subscription, pass->start, head),
+					   head);
 	while (syncsub_feed_next(&feed))
 	{
 		bool wanted = syncsub_subscription_takes_type(

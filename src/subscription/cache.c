@@ -34,6 +34,7 @@ static SyncsubCache *current = NULL;
 static Oid current_table = InvalidOid;
 static SyncsubWatch watch = {&current_table, 1};
 static uint64 loaded_at = 0;
+static uint64 loads = 0;
 
 /* The parent of stale caches, which is emptied when nothing is pinned. */
 static MemoryContext retired = NULL;
@@ -118,6 +119,7 @@ load_cache(Relation table)
 		context, sizeof(MemoryContextCallback));
 
 	cache->context = context;
+	cache->number = ++loads;
 	*callback = (MemoryContextCallback){.func = forget_plans, .arg = cache};
 	MemoryContextRegisterResetCallback(context, callback);
 

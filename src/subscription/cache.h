@@ -27,6 +27,7 @@ typedef struct SyncsubCache
 	SyncsubTypeIndex async;
 	bool has_exclusive; /* among the synchronous ones */
 
+	uint64 number; /* each of this process's caches has another */
 	MemoryContext context;
 } SyncsubCache;
 

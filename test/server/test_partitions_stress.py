@@ -93,7 +93,9 @@ FAULTS = {
         GROUP BY 1, 2 HAVING count(fate) <> 1""",
     "out of order": """
         SELECT * FROM trails WHERE positions <> ARRAY(
-            SELECT DISTINCT unnest(positions) ORDER BY 1)""",
+            SELECT DISTINCT unnest(positions) ORDER BY 1)
+          -- A catch-up checks the order of streams only.
+          AND (id, stream_id) <> ('skipping', '')""",
     "overtaken": """
         SELECT * FROM misses JOIN trails USING (id, stream_id)
         WHERE global_position < ANY (positions)

@@ -121,7 +121,7 @@ class Cluster:
         os.kill(pid, signal.SIGSTOP)  # from here it forks and reaps no child
         os.waitpid(pid, os.WUNTRACED)
         children = subprocess.run(
-            ["pgrep", "--parent", str(pid)], check=True, capture_output=True)
+            ["pgrep", "--parent", str(pid)], check=False, capture_output=True)
         for child in children.stdout.split():
             os.kill(int(child), signal.SIGKILL)
             stat = Path(f"/proc/{int(child)}/stat")
