@@ -9,7 +9,8 @@
  *
  *     api/           every function that SQL can call
  *     worker/        the background processes
- *     write/         whole operations on events: write, decide, erase
+ *     write/         whole operations on events: write, decide, wait, erase
+ *     pull/          consumers outside the database: receive, ack, nack
  *     replay/        feeding stored events to a subscription, in batches
  *     delivery/      which handler gets which event, in what order
  *     subscription/  the subscriptions' tables, cache, handlers and filters

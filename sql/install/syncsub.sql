@@ -99,8 +99,8 @@ COMMENT ON SEQUENCE syncsub_subscription_numbers IS 'internal: the source of sub
 
 CREATE TABLE syncsub_subscriptions (
     id             text COLLATE "C" PRIMARY KEY,
-    handler_schema text NOT NULL,
-    handler_name   text NOT NULL,
+    handler_schema text,
+    handler_name   text,
     takes_array    boolean NOT NULL,
     search_path    text NOT NULL,
     types          text[],
@@ -111,7 +111,7 @@ CREATE TABLE syncsub_subscriptions (
     exclusive      boolean NOT NULL,
     model          text COLLATE "C" NOT NULL,
     state          text NOT NULL CHECK (state IN ('running', 'paused', 'stopped', 'rebuilding')),
-    mode           text NOT NULL CHECK (mode IN ('sync', 'async')),
+    mode           text NOT NULL CHECK (mode IN ('sync', 'async', 'pull')),
     replay         boolean NOT NULL,
     number         bigint NOT NULL UNIQUE DEFAULT pg_catalog.nextval('syncsub_subscription_numbers'),
     settings       text[] NOT NULL DEFAULT ARRAY[
@@ -188,13 +188,27 @@ COMMENT ON COLUMN syncsub_progress.failed_at IS 'the position of the event whose
 COMMENT ON COLUMN syncsub_progress.back_off IS 'the last delay before a retry, in milliseconds';
 
 CREATE TABLE syncsub_partitions (
-    subscription bigint,
-    partition    bigint,
-    checkpoint   bigint NOT NULL,
-    PRIMARY KEY (subscription, partition)
+    subscription  bigint,
+    partition     bigint,
+    checkpoint    bigint NOT NULL,
+    generation    bigint DEFAULT 0,
+    receipt       bigint,
+    leased_from   bigint,
+    leased_up_to  bigint,
+    leased_alone  boolean,
+    leased_stream text,
+    lease_time    bigint,
+    lease_until   timestamptz,
+    suspect_up_to bigint,
+    PRIMARY KEY (subscription, partition, generation)
 );
 COMMENT ON TABLE syncsub_partitions IS 'internal: how far each partition has got, if that is beyond syncsub_progress';
 COMMENT ON INDEX syncsub_partitions_pkey IS 'internal: the partitions of each subscription';
+COMMENT ON COLUMN syncsub_partitions.generation IS 'rises now and then, so that the row is found without passing all its old versions';
+COMMENT ON COLUMN syncsub_partitions.receipt IS 'identifies the lease; 0 if an erasure has revoked it';
+COMMENT ON COLUMN syncsub_partitions.leased_stream IS 'the stream whose misses are leased, unless the events are from the feed';
+COMMENT ON COLUMN syncsub_partitions.lease_time IS 'the length of the lease, in microseconds';
+COMMENT ON COLUMN syncsub_partitions.suspect_up_to IS 'a lease on the events up to here ran out, so they are given out singly';
 
 CREATE TABLE syncsub_turns (
     subscription bigint PRIMARY KEY,
@@ -288,7 +302,7 @@ misses AS MATERIALIZED (SELECT subscription, count(*) AS missed, min(global_posi
 SELECT s.id, s.state, coalesce(m.missed, 0::bigint) AS missed,
        CASE WHEN is_origin THEN behind.lag END AS lag,
        coalesce(
-           syncsub_check_handler(s.handler_schema, s.handler_name, s.takes_array),
+           CASE WHEN s.mode <> 'pull' THEN syncsub_check_handler(s.handler_schema, s.handler_name, s.takes_array) END,
            (SELECT CASE kind WHEN 'restore' THEN 'a restore is still loading the database, in ' || holder
                              WHEN 'batch' THEN 'the handler has been running for over 2 seconds, in ' || holder
                              WHEN 'erasure' THEN 'delivery is held back by an uncommitted erasure, in ' || holder
@@ -317,6 +331,7 @@ SELECT s.id, s.state, coalesce(m.missed, 0::bigint) AS missed,
                 WHEN s.state IN ('paused', 'stopped') AND p.total IS NOT NULL AND m.missed > 0 THEN
                     CASE WHEN NOT syncsub_is_attended(s.number)
                          THEN 'a catch-up was interrupted; syncsub_catch_up() continues it' END
+                WHEN s.mode = 'pull' THEN NULL
                 WHEN s.replay OR s.state = 'running' AND (oldest.recorded_at IS NOT NULL OR m.retry_at < clock_timestamp()) THEN
                     CASE WHEN NOT syncsub_is_attended(NULL::bigint)
                          THEN 'no background worker is free; see syncsub.max_workers and max_worker_processes' END
@@ -331,7 +346,7 @@ SELECT s.id, s.state, coalesce(m.missed, 0::bigint) AS missed,
             WHERE f.subscription = s.number AND f.global_position = m.failing),
            (SELECT 'imported events hold up their streams until syncsub_catch_up() delivers them'
             FROM syncsub_misses
-            WHERE s.mode = 'async' AND s.state = 'running' AND subscription = s.number AND reason = 'imported' LIMIT 1)) AS problem,
+            WHERE s.mode <> 'sync' AND s.state = 'running' AND subscription = s.number AND reason = 'imported' LIMIT 1)) AS problem,
        CASE WHEN shows_progress THEN p.done END AS done,
        CASE WHEN shows_progress THEN p.total END AS total,
        CASE WHEN shows_progress THEN p.rate END AS rate,
@@ -339,10 +354,10 @@ SELECT s.id, s.state, coalesce(m.missed, 0::bigint) AS missed,
 FROM store, syncsub_subscriptions s
 LEFT JOIN syncsub_progress p ON p.subscription = s.number
 LEFT JOIN misses m ON m.subscription = s.number,
-LATERAL (SELECT CASE WHEN s.mode = 'async' OR s.state = 'rebuilding' THEN p.checkpoint
+LATERAL (SELECT CASE WHEN s.mode <> 'sync' OR s.state = 'rebuilding' THEN p.checkpoint
                      WHEN s.state <> 'running' THEN m.first - 1
                 END AS position,
-                s.state = 'rebuilding' OR s.mode = 'async' AND s.state = 'running' OR syncsub_is_attended(s.number) AS is_fed,
+                s.state = 'rebuilding' OR s.mode <> 'sync' AND s.state = 'running' OR syncsub_is_attended(s.number) AS is_fed,
                 s.state <> 'running' OR s.mode = 'async' AND syncsub_is_attended(s.number) AS shows_progress
          OFFSET 0) got,
 LATERAL (SELECT coalesce(sum(last - greatest(after, got.position)), 0)::bigint AS lag FROM ranges WHERE last > got.position) behind
@@ -453,6 +468,50 @@ COMMENT ON FUNCTION syncsub_subscribe(text, regproc, text[], text, text, text, b
 CREATE FUNCTION syncsub_configure(id text, options jsonb) RETURNS jsonb
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION syncsub_configure(text, jsonb) IS 'sets or resets options of a subscription, and returns all that are set';
+
+--
+-- Consuming
+--
+
+CREATE TYPE syncsub_delivery AS (
+    receipt         text,
+    attempt         integer,
+    replaying       boolean,
+    global_position bigint,
+    stream_id       text,
+    stream_version  bigint,
+    type            text,
+    data            jsonb,
+    metadata        jsonb,
+    tags            text[],
+    id              text,
+    source          text,
+    subject         text,
+    "time"          timestamptz,
+    recorded_at     timestamptz
+);
+COMMENT ON TYPE syncsub_delivery IS 'an event, as a consumer receives it';
+
+CREATE FUNCTION syncsub_delivered_event(delivery syncsub_delivery) RETURNS syncsub_event
+    AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION syncsub_delivered_event(syncsub_delivery) IS 'internal: the cast from a delivery to its event';
+
+CREATE CAST (syncsub_delivery AS syncsub_event) WITH FUNCTION syncsub_delivered_event(syncsub_delivery) AS IMPLICIT;
+COMMENT ON CAST (syncsub_delivery AS syncsub_event) IS 'the event of a delivery';
+
+CREATE FUNCTION syncsub_receive(
+    subscription text, max_count bigint = 100, lease interval = '30s', timeout interval = '0') RETURNS SETOF syncsub_delivery
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 100;
+COMMENT ON FUNCTION syncsub_receive(text, bigint, interval, interval) IS 'leases the next events of a pull subscription';
+
+CREATE FUNCTION syncsub_ack(receipt text, up_to bigint = NULL) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_ack(text, bigint) IS 'finishes received events, and renews the lease on any that are left';
+
+CREATE FUNCTION syncsub_nack(receipt text, global_position bigint, error text, retry_after interval = NULL) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_nack(text, bigint, text, interval)
+    IS 'finishes the received events before one that has failed, and gives the rest back';
 
 --
 -- Life cycle
@@ -669,7 +728,7 @@ BEGIN
     LOOP
         EXECUTE format('REVOKE ALL ON %s FROM %s', object, role);
     END LOOP;
-    EXECUTE format('REVOKE ALL ON TYPE %s.syncsub_event FROM %s', extension.extnamespace::regnamespace, role);
+    EXECUTE format('REVOKE ALL ON TYPE %1$s.syncsub_event, %1$s.syncsub_delivery FROM %2$s', extension.extnamespace::regnamespace, role);
 
     -- If the schema holds anything else, the role may need it for that.
     IF NOT EXISTS (
@@ -691,8 +750,8 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     monitor CONSTANT text[] := '{check_handler, is_attended, is_origin}';
     reader CONSTANT text[] := monitor || '{read, stream_version, read_all, head, dcb_read, wait, replaying, to_cloudevent,
-                                           id_is_generated}';
-    writer CONSTANT text[] := reader || '{execute, execute_best_effort, last_position,
+                                           id_is_generated, delivered_event}';
+    writer CONSTANT text[] := reader || '{execute, execute_best_effort, last_position, receive, ack, nack,
                                           decide, dcb_decide, dcb_execute, dcb_execute_best_effort}';
     admin CONSTANT text[] := writer || '{import, skip_positions, subscribe, configure, pause, resume, cancel, stop, start,
                                          shutdown, create_model, forget_missed, catch_up, rebuild, redact, delete_stream}';
@@ -721,7 +780,7 @@ BEGIN
 
     -- A reader may select from all that is dumped.
     IF callable <> monitor THEN
-        EXECUTE format('GRANT USAGE ON TYPE %s.syncsub_event TO %s', schema, role);
+        EXECUTE format('GRANT USAGE ON TYPE %1$s.syncsub_event, %1$s.syncsub_delivery TO %2$s', schema, role);
         EXECUTE format('GRANT SELECT ON %1$s.syncsub_models, %1$s.syncsub_missed, %3$s TO %2$s',
                        schema, role, array_to_string(extension.extconfig::regclass[], ', '));
     END IF;
@@ -752,7 +811,7 @@ BEGIN
                CASE d.classid WHEN 'pg_class'::regclass THEN 'TABLE' WHEN 'pg_proc'::regclass THEN 'ROUTINE' ELSE 'TYPE' END AS kind
         FROM pg_depend d JOIN pg_extension e ON e.oid = d.refobjid, pg_identify_object(d.classid, d.objid, 0) o
         WHERE d.refclassid = 'pg_extension'::regclass AND d.deptype = 'e' AND e.extname = 'syncsub'
-          AND (o.type IN ('table', 'view', 'sequence', 'function', 'procedure') OR o.name = 'syncsub_event')
+          AND (o.type IN ('table', 'view', 'sequence', 'function', 'procedure') OR o.name IN ('syncsub_event', 'syncsub_delivery'))
     LOOP
         IF member.type IN ('table', 'sequence') AND member.objid <> ALL (member.extconfig) THEN
             PERFORM pg_extension_config_dump(member.objid, '');

@@ -98,8 +98,8 @@ syncsub_arg_choice(FunctionCallInfo fcinfo, int n, const char *name,
 	return pg_strcasecmp(word, second) == 0;
 }
 
-TimestampTz
-syncsub_arg_deadline(FunctionCallInfo fcinfo, int n, const char *name)
+int64
+syncsub_arg_microseconds(FunctionCallInfo fcinfo, int n, const char *name)
 {
 	double seconds = DatumGetFloat8(
 		DirectFunctionCall2(interval_part, CStringGetTextDatum("epoch"),
@@ -108,8 +108,13 @@ syncsub_arg_deadline(FunctionCallInfo fcinfo, int n, const char *name)
 	if (seconds < 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must not be negative", name));
-	return GetCurrentTimestamp() +
-		   (int64) (Min(seconds, MAX_SECONDS) * USECS_PER_SEC);
+	return (int64) (Min(seconds, MAX_SECONDS) * USECS_PER_SEC);
+}
+
+TimestampTz
+syncsub_arg_deadline(FunctionCallInfo fcinfo, int n, const char *name)
+{
+	return GetCurrentTimestamp() + syncsub_arg_microseconds(fcinfo, n, name);
 }
 
 bool

@@ -39,6 +39,10 @@ extern int64 syncsub_arg_count(FunctionCallInfo fcinfo, int n, const char *name,
 extern bool syncsub_arg_choice(FunctionCallInfo fcinfo, int n, const char *name,
 							   const char *first, const char *second);
 
+/* Returns the length of an interval, which is not negative. */
+extern int64 syncsub_arg_microseconds(FunctionCallInfo fcinfo, int n,
+									  const char *name);
+
 /* Returns the time at which an interval will have passed. */
 extern TimestampTz syncsub_arg_deadline(FunctionCallInfo fcinfo, int n,
 										const char *name);

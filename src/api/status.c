@@ -13,7 +13,7 @@
 #include "pool/request.h"
 #include "replay/procedure.h"
 #include "store/replica.h"
-#include "subscription/wait.h"
+#include "write/wait.h"
 
 PG_FUNCTION_INFO_V1(syncsub_wait);
 Datum

@@ -8,11 +8,13 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "pull/finish.h"
 #include "utils/lsyscache.h"
 
 #include "api/arguments.h"
 #include "delivery/callback.h"
 #include "replay/procedure.h"
+#include "subscription/cache.h"
 #include "subscription/catalog.h"
 #include "subscription/lifecycle.h"
 #include "subscription/model.h"
@@ -27,21 +29,50 @@ target(FunctionCallInfo fcinfo, const char *name)
 	return syncsub_arg_string(fcinfo, 0, name);
 }
 
+static void
+unpack_mode_and_handler(FunctionCallInfo fcinfo, SyncsubSubscription *s)
+{
+	const char *mode = syncsub_arg_string(fcinfo, 4, "mode");
+
+	s->pull = pg_strcasecmp(mode, "pull") == 0;
+	s->async = s->pull || pg_strcasecmp(mode, "async") == 0;
+	if (!s->async && pg_strcasecmp(mode, "sync") != 0)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("mode must be \"sync\", \"async\" or \"pull\", not \"%s\"",
+				   mode));
+	if (s->pull && !PG_ARGISNULL(1))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a pull subscription has no handler"),
+				errhint("Pass NULL."));
+	if (s->pull)
+		s->handler.search_path = "";
+	else
+		s->handler = syncsub_handler_define(
+			DatumGetObjectId(syncsub_arg(fcinfo, 1, "handler")));
+}
+
+static bool
+is_pull(const char *id)
+{
+	const SyncsubSubscription *subscription = syncsub_cache_find_id(id);
+
+	return subscription && subscription->pull;
+}
+
 PG_FUNCTION_INFO_V1(syncsub_subscribe);
 Datum
 syncsub_subscribe(PG_FUNCTION_ARGS)
 {
 	SyncsubSubscription s = {.id = target(fcinfo, "id")};
 
-	s.handler = syncsub_handler_define(
-		DatumGetObjectId(syncsub_arg(fcinfo, 1, "handler")));
+	unpack_mode_and_handler(fcinfo, &s);
 	s.type_array = syncsub_arg_names(fcinfo, 2, "types");
 	if (!PG_ARGISNULL(3))
 	{
 		s.filter_text = text_to_cstring(PG_GETARG_TEXT_PP(3));
 		s.predicate = syncsub_filter_to_predicate(s.filter_text);
 	}
-	s.async = syncsub_arg_choice(fcinfo, 4, "mode", "sync", "async");
 	s.skips = syncsub_arg_choice(fcinfo, 5, "on_error", "rollback", "skip");
 	s.required = DatumGetBool(syncsub_arg(fcinfo, 6, "required"));
 	s.exclusive = DatumGetBool(syncsub_arg(fcinfo, 7, "exclusive"));
@@ -134,8 +165,11 @@ syncsub_catch_up(PG_FUNCTION_ARGS)
 	char *id = target(fcinfo, "id");
 	bool out_of_order = DatumGetBool(syncsub_arg(fcinfo, 1, "out_of_order"));
 
-	syncsub_procedure_catch_up(id, out_of_order,
-							   syncsub_call_may_commit(fcinfo));
+	if (is_pull(id))
+		syncsub_pull_catch_up(id, out_of_order);
+	else
+		syncsub_procedure_catch_up(id, out_of_order,
+								   syncsub_call_may_commit(fcinfo));
 	PG_RETURN_VOID();
 }
 
@@ -144,7 +178,13 @@ Datum
 syncsub_rebuild(PG_FUNCTION_ARGS)
 {
 	char *id = target(fcinfo, "id");
-	Form_pg_proc reset = syncsub_check_reset(
+	Form_pg_proc reset;
+
+	if (is_pull(id))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("pull subscription \"%s\" cannot be rebuilt", id),
+				errhint("Cancel it, and subscribe again with replay => true."));
+	reset = syncsub_check_reset(
 		DatumGetObjectId(syncsub_arg(fcinfo, 1, "reset")));
 
 	syncsub_procedure_rebuild(id, reset, syncsub_call_may_commit(fcinfo));

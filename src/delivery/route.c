@@ -117,6 +117,8 @@ syncsub_route(const SyncsubCache *cache, const SyncsubBatch *batch,
 		{
 			route_to(&router, syncsub_cache_for_type(&cache->async, type));
 			route_to(&router, cache->async.untyped);
+			route_to(&router, syncsub_cache_for_type(&cache->pull, type));
+			route_to(&router, cache->pull.untyped);
 		}
 	}
 	syncsub_misses_end(&router.misses);

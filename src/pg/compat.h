@@ -49,6 +49,8 @@
 		 pg_proc_aclcheck(oid, role, mode) :                                   \
 		 pg_namespace_aclcheck(oid, role, mode))
 #define syncsub_relation_locator(rel) ((rel)->rd_node)
+#define EvalPlanQualInit(state, estate, plan, marks, param, results)           \
+	EvalPlanQualInit(state, estate, plan, marks, param)
 #define ExecInsertIndexTuples(info, slot, estate, update, nodup, conflict,     \
 							  arbiters, summarizing)                           \
 	ExecInsertIndexTuples(info, slot, estate, update, nodup, conflict, arbiters)

@@ -12,6 +12,7 @@
 #define ERRCODE_SYNCSUB_ID_USED MAKE_SQLSTATE('S', 'Y', '0', '0', '2')
 #define ERRCODE_SYNCSUB_CONDITION_FAILED MAKE_SQLSTATE('S', 'Y', '0', '0', '3')
 #define ERRCODE_SYNCSUB_STORED_BUT_FAILED MAKE_SQLSTATE('S', 'Y', '0', '0', '4')
+#define ERRCODE_SYNCSUB_RECEIPT_SPENT MAKE_SQLSTATE('S', 'Y', '0', '0', '5')
 
 /* This limits any name, because two of them must fit in one B-tree entry. */
 #define SYNCSUB_MAX_NAME_BYTES 1000

@@ -18,19 +18,29 @@
 #define NOT_NULL true
 #define PATTERN_OPS true
 
-static const SyncsubColumnShape event_columns[] = {
-	{"global_position", INT8OID, NOT_NULL},
-	{"stream_id", TEXTOID},
-	{"stream_version", INT8OID},
-	{"type", TEXTOID, NOT_NULL},
-	{"data", JSONBOID},
-	{"metadata", JSONBOID},
-	{"tags", TEXTARRAYOID, NOT_NULL},
-	{"id", TEXTOID, NOT_NULL},
-	{"source", TEXTOID, NOT_NULL},
-	{"subject", TEXTOID},
-	{"time", TIMESTAMPTZOID, NOT_NULL},
-	{"recorded_at", TIMESTAMPTZOID, NOT_NULL},
+/* clang-format off */
+#define EVENT_COLUMNS \
+	{"global_position", INT8OID, NOT_NULL}, \
+	{"stream_id", TEXTOID}, \
+	{"stream_version", INT8OID}, \
+	{"type", TEXTOID, NOT_NULL}, \
+	{"data", JSONBOID}, \
+	{"metadata", JSONBOID}, \
+	{"tags", TEXTARRAYOID, NOT_NULL}, \
+	{"id", TEXTOID, NOT_NULL}, \
+	{"source", TEXTOID, NOT_NULL}, \
+	{"subject", TEXTOID}, \
+	{"time", TIMESTAMPTZOID, NOT_NULL}, \
+	{"recorded_at", TIMESTAMPTZOID, NOT_NULL}
+/* clang-format on */
+
+static const SyncsubColumnShape event_columns[] = {EVENT_COLUMNS, {0}};
+
+static const SyncsubColumnShape delivery_columns[] = {
+	{"receipt", TEXTOID},
+	{"attempt", INT4OID},
+	{"replaying", BOOLOID},
+	EVENT_COLUMNS,
 	{0},
 };
 
@@ -42,8 +52,8 @@ static const SyncsubColumnShape key_columns[] = {
 
 static const SyncsubColumnShape subscription_columns[] = {
 	{"id", TEXTOID, NOT_NULL, .c_collation = true},
-	{"handler_schema", TEXTOID, NOT_NULL},
-	{"handler_name", TEXTOID, NOT_NULL},
+	{"handler_schema", TEXTOID},
+	{"handler_name", TEXTOID},
 	{"takes_array", BOOLOID, NOT_NULL},
 	{"search_path", TEXTOID, NOT_NULL},
 	{"types", TEXTARRAYOID},
@@ -94,6 +104,22 @@ static const SyncsubColumnShape progress_columns[] = {
 	{0},
 };
 
+static const SyncsubColumnShape partition_columns[] = {
+	{"subscription", INT8OID, NOT_NULL},
+	{"partition", INT8OID, NOT_NULL},
+	{"checkpoint", INT8OID, NOT_NULL},
+	{"generation", INT8OID, NOT_NULL},
+	{"receipt", INT8OID},
+	{"leased_from", INT8OID},
+	{"leased_up_to", INT8OID},
+	{"leased_alone", BOOLOID},
+	{"leased_stream", TEXTOID},
+	{"lease_time", INT8OID},
+	{"lease_until", TIMESTAMPTZOID},
+	{"suspect_up_to", INT8OID},
+	{0},
+};
+
 /* clang-format off */
 #define COLUMNS(...) ((const SyncsubColumnShape[]){__VA_ARGS__, {0}})
 #define TABLE(name, columns, ...) \
@@ -119,6 +145,8 @@ static const SyncsubColumnShape progress_columns[] = {
 const SyncsubShape syncsub_shapes[SYNCSUB_NRELS] = {
 	[SYNCSUB_EVENT_TYPE] =
 		{"syncsub_event", RELKIND_COMPOSITE_TYPE, event_columns},
+	[SYNCSUB_DELIVERY_TYPE] =
+		{"syncsub_delivery", RELKIND_COMPOSITE_TYPE, delivery_columns},
 	[SYNCSUB_EVENTS] =
 		TABLE("syncsub_events", event_columns,
 			  ADVANCE, ON_CHANGE("syncsub_mirror"), PROTECT,
@@ -187,13 +215,10 @@ const SyncsubShape syncsub_shapes[SYNCSUB_NRELS] = {
 	[SYNCSUB_PROGRESS_BY_SUBSCRIPTION] =
 		INDEX("syncsub_progress_pkey", {"subscription"}),
 	[SYNCSUB_PARTITIONS] =
-		TABLE("syncsub_partitions",
-			  COLUMNS({"subscription", INT8OID, NOT_NULL},
-					  {"partition", INT8OID, NOT_NULL},
-					  {"checkpoint", INT8OID, NOT_NULL}),
-			  ADVANCE, PROTECT),
+		TABLE("syncsub_partitions", partition_columns, ADVANCE, PROTECT),
 	[SYNCSUB_PARTITIONS_BY_NUMBER] =
-		INDEX("syncsub_partitions_pkey", {"subscription"}, {"partition"}),
+		INDEX("syncsub_partitions_pkey",
+			  {"subscription"}, {"partition"}, {"generation"}),
 	[SYNCSUB_TURNS] =
 		TABLE("syncsub_turns",
 			  COLUMNS({"subscription", INT8OID, NOT_NULL},

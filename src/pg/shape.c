@@ -77,13 +77,15 @@ alter(const Subject *subject, const char *action)
 static char *
 alter_column(const Subject *subject, const char *verb, const char *rest)
 {
-	if (subject->rel != SYNCSUB_EVENT_TYPE &&
-		!OidIsValid(subject->relation->rd_rel->reloftype))
+	bool is_type = subject->shape->kind == RELKIND_COMPOSITE_TYPE;
+
+	if (!is_type && !OidIsValid(subject->relation->rd_rel->reloftype))
 		return alter(subject, psprintf("%s %s", verb, rest));
-	return psprintf("ALTER TYPE %s %s ATTRIBUTE %s CASCADE",
-					syncsub_qualify(RelationGetNamespace(subject->relation),
-									"syncsub_event"),
-					verb, rest);
+	return psprintf(
+		"ALTER TYPE %s %s ATTRIBUTE %s CASCADE",
+		syncsub_qualify(RelationGetNamespace(subject->relation),
+						is_type ? subject->shape->name : "syncsub_event"),
+		verb, rest);
 }
 
 static SyncsubFault
@@ -130,7 +132,7 @@ compare_column(const Subject *subject, const SyncsubColumnShape *column,
 			psprintf("Column \"%s\" must have its default.", column->name)};
 
 	/* Users may require more of their events, but not of our bookkeeping. */
-	if (subject->rel == SYNCSUB_EVENT_TYPE ||
+	if (subject->shape->kind == RELKIND_COMPOSITE_TYPE ||
 		found->attnotnull == column->not_null ||
 		(found->attnotnull && subject->rel == SYNCSUB_EVENTS))
 		return no_fault;

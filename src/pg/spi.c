@@ -91,7 +91,7 @@ find_plan(const char *sql, ParamListInfo params)
 			kept->uses[rel] =
 				strstr(sql, syncsub_shapes[syncsub_table_of(rel)].name) !=
 					NULL &&
-				rel != SYNCSUB_EVENT_TYPE;
+				syncsub_shapes[rel].kind != RELKIND_COMPOSITE_TYPE;
 
 		/* Upgrading the lock for the change would deadlock with a REINDEX. */
 		if (kept->uses[rel] && kept->locks_rows &&

@@ -99,7 +99,8 @@ syncsub_failure_set_aside(SyncsubSubscription *subscription,
 	bool given_up;
 
 	if (failure->position == 0 ||
-		syncsub_handler_problem(&subscription->handler) != NULL)
+		(!subscription->pull &&
+		 syncsub_handler_problem(&subscription->handler) != NULL))
 		return NULL;
 	culprits = fetch_culprits(subscription, failure->position);
 	if (culprits.count == 0)
@@ -113,6 +114,12 @@ syncsub_failure_set_aside(SyncsubSubscription *subscription,
 	is_first = hold.retry.back_off_ms == 0;
 	hold.retry = syncsub_back_off(hold.retry, failure->is_attempt,
 								  GetCurrentTimestamp());
+	if (failure->retry_after)
+	{
+		hold.retry.at = GetCurrentTimestamp() + *failure->retry_after;
+		hold.retry.back_off_ms = Max(hold.retry.back_off_ms,
+									 *failure->retry_after / 1000);
+	}
 	given_up = (hold.reason && strcmp(hold.reason, "failed") == 0) ||
 			   (failure->is_attempt && limit > 0 &&
 				hold.retry.attempts >= limit);
@@ -135,7 +142,7 @@ syncsub_failure_set_aside(SyncsubSubscription *subscription,
 							  syncsub_event_position(&culprits.events[i]));
 	syncsub_holds_store(subscription->number,
 						syncsub_positions_array(&positions), hold);
-	if (given_up || (is_first && failure->is_attempt))
+	if (given_up || (is_first && failure->is_attempt && !subscription->pull))
 		log_failure(subscription, failure,
 					given_up ? syncsub_describe_event(culprits.events) : NULL);
 	return syncsub_subscription_stream(subscription, culprits.events);

@@ -19,6 +19,8 @@ typedef struct SyncsubFailure
 	const char *message;
 	const char *context; /* for the log; may be NULL */
 	bool is_attempt;	 /* it is not a deadlock, an interruption or the like */
+	const int64
+		*retry_after; /* microseconds, in place of the back-off; may be NULL */
 } SyncsubFailure;
 
 /*

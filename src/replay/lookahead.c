@@ -14,6 +14,7 @@
 #include "store/feed.h"
 #include "store/reader.h"
 #include "subscription/cache.h"
+#include "subscription/misses.h"
 
 /*
  * The partitions' lists share this many positions.  Each goes on to the end of
@@ -171,7 +172,7 @@ skip_quiet_range(const SyncsubSubscription *subscription, int64 after,
 
 /* Returns the position up to which it has read. */
 static int64
-read_log(Pass *pass, const SyncsubSubscription *subscription, int64 head)
+read_log(Pass *pass, SyncsubSubscription *subscription, int64 head)
 {
 	SyncsubEvent
 		last; /* a list or the pass is to end with this event's write */
@@ -202,7 +203,13 @@ read_log(Pass *pass, const SyncsubSubscription *subscription, int64 head)
 			ending = false;
 			full = -1;
 		}
-		if (wanted)
+
+		/*
+		 * A consumer must not have to take a partition to find that it has
+		 * nothing.
+		 */
+		if (wanted && (!subscription->pull ||
+					   syncsub_would_receive(subscription, &event, NULL)))
 			full = note_event(pass, &event, syncsub_scan_place(&feed.scan));
 		if (++rows >= SYNCSUB_MAX_ROWS_READ || full >= 0)
 		{
@@ -212,11 +219,11 @@ read_log(Pass *pass, const SyncsubSubscription *subscription, int64 head)
 		}
 	}
 	syncsub_feed_end(&feed);
-	return head;
+	return feed.blocked ? feed.position : head;
 }
 
 static void
-read_on(SyncsubLookahead *lookahead, const SyncsubSubscription *subscription,
+read_on(SyncsubLookahead *lookahead, SyncsubSubscription *subscription,
 		int64 start, int64 head)
 {
 	/* Without partitions, a batch reads the log itself. */
@@ -246,7 +253,7 @@ read_on(SyncsubLookahead *lookahead, const SyncsubSubscription *subscription,
 
 bool
 syncsub_lookahead_update(SyncsubLookahead *lookahead,
-						 const SyncsubSubscription *subscription,
+						 SyncsubSubscription *subscription,
 						 const SyncsubPartitions *checkpoints, int64 head)
 {
 	int count = Max(checkpoints->count, 1);
@@ -260,7 +267,8 @@ syncsub_lookahead_update(SyncsubLookahead *lookahead,
 	start = least_known(lookahead, head);
 	if (start < head)
 		read_on(lookahead, subscription, start, head);
-	return least_known(lookahead, head) == head;
+	return least_known(lookahead, head) == head ||
+		   least_known(lookahead, head) == start;
 }
 
 int64
@@ -277,4 +285,25 @@ syncsub_lookahead_done_up_to(const SyncsubLookahead *lookahead)
 									 upcoming->up_to);
 	}
 	return position;
+}
+
+int
+syncsub_lookahead_next_oldest(const SyncsubLookahead *lookahead,
+							  int64 *position)
+{
+	int64 after = *position;
+	int partition = -1;
+
+	for (int i = 0; i < lookahead->count; i++)
+	{
+		const SyncsubPositionList *list = &lookahead->partitions[i].list;
+
+		if (list->count > 0 && list->positions[0] > after &&
+			(partition < 0 || list->positions[0] < *position))
+		{
+			*position = list->positions[0];
+			partition = i;
+		}
+	}
+	return partition;
 }

@@ -38,15 +38,22 @@ typedef struct SyncsubLookahead
 
 /*
  * Makes each range begin at its partition's checkpoint, and reads on for those
- * that have no event.  Returns false if it stopped short of the head for one of
+ * that have no event.  Returns false if another call would read further for one of
  * them.  The subscription must have been looked up after the head.
  */
 extern bool syncsub_lookahead_update(SyncsubLookahead *lookahead,
-									 const SyncsubSubscription *subscription,
+									 SyncsubSubscription *subscription,
 									 const SyncsubPartitions *checkpoints,
 									 int64 head);
 
 /* Returns a position up to which no partition has anything to do. */
 extern int64 syncsub_lookahead_done_up_to(const SyncsubLookahead *lookahead);
+
+/*
+ * Goes through the partitions by the age of their next events, starting with a
+ * position of 0.  Returns -1 at the end.
+ */
+extern int syncsub_lookahead_next_oldest(const SyncsubLookahead *lookahead,
+										 int64 *position);
 
 #endif /* SYNCSUB_REPLAY_LOOKAHEAD_H */

@@ -60,11 +60,11 @@ start(Procedure *procedure)
 	syncsub_make_way_for_session(run->subscription);
 	run->number = syncsub_checkpoint_take_over(run->subscription);
 	subscription = syncsub_cache_find(run->subscription);
-	if (subscription == NULL)
+	if (subscription == NULL || subscription->pull)
 		syncsub_run_refuse_cancelled(run);
 
 	/*
-	 * A replica does not know which positions are settled, as a checkpoint must
+ * A replica does not know which positions are settled, as a checkpoint must
 	 * be.
 	 */
 	if (subscription->async)

@@ -18,18 +18,6 @@
 #include "replay/retry.h"
 #include "replay/sieve.h"
 
-typedef struct Retry
-{
-	SyncsubCollector collector;
-	SyncsubScan holds;
-	SyncsubScan events;
-	int64 checkpoint;
-	SyncsubPositionList due; /* the misses that led us to the streams */
-	SyncsubPositionList taken;
-	List *streams;
-	bool full;
-} Retry;
-
 /*
  * Moves to the next due miss that the checkpoint has passed, and returns its
  * partition.  At the end it returns -1, and sets *next_at if more are to come.
@@ -44,7 +32,7 @@ next_due(SyncsubScan *scan, const SyncsubPartitions *partitions, int *rows_read,
 		TimestampTz at = syncsub_scan_int(scan, MISS_RETRY_AT);
 		int partition;
 
-		if (!syncsub_is_due(at, GetCurrentTimestamp()))
+		if (!syncsub_hold_is_due(scan))
 		{
 			*next_at = at;
 			break;
@@ -87,9 +75,16 @@ syncsub_retries_find(SyncsubRetries *retries, int64 subscription,
 	syncsub_scan_end(&scan);
 }
 
-static void
-collect_stream(Retry *retry, const text *stream)
+static bool
+is_retrying(SyncsubScan *miss)
 {
+	return syncsub_text_is(syncsub_scan_value(miss, MISS_REASON), "retrying");
+}
+
+static void
+collect_stream(SyncsubDueStreams *retry, const text *stream)
+{
+	bool after_retrying = false;
 	const SyncsubSubscription *subscription = retry->collector.subscription;
 
 	syncsub_holds_seek(&retry->holds, subscription->number, stream);
@@ -105,6 +100,12 @@ collect_stream(Retry *retry, const text *stream)
 		position = syncsub_scan_int(&retry->holds, MISS_POSITION);
 		if (position > retry->checkpoint)
 			return;
+
+		/* A consumer gets an event that may have failed on its own. */
+		if (subscription->pull && retry->taken.count > 0 &&
+			(after_retrying || is_retrying(&retry->holds)))
+			return;
+		after_retrying = is_retrying(&retry->holds);
 		if (syncsub_scan_find(&retry->events, position))
 		{
 			retry->full = syncsub_collector_ends_before(&retry->collector,
@@ -119,9 +120,11 @@ collect_stream(Retry *retry, const text *stream)
 	}
 }
 
-static void
-collect_due_streams(Retry *retry, const SyncsubPartitions *partitions,
-					int partition)
+void
+syncsub_collect_due_streams(SyncsubDueStreams *retry,
+							const SyncsubSubscription *subscription,
+							const SyncsubPartitions *partitions, int partition,
+							SyncsubCut cut)
 {
 	HTAB *seen = syncsub_text_table("syncsub due streams", sizeof(text *));
 	int rows_read = 0;
@@ -129,7 +132,10 @@ collect_due_streams(Retry *retry, const SyncsubPartitions *partitions,
 	SyncsubScan due;
 	int found_in;
 
-	syncsub_holds_scan_retries(&due, retry->collector.subscription->number,
+	*retry = (SyncsubDueStreams){
+		.collector = syncsub_collector_start(subscription, cut),
+		.checkpoint = partitions->checkpoints[partition]};
+	syncsub_holds_scan_retries(&due, subscription->number,
 							   SYNCSUB_TRANSACTION_SNAPSHOT);
 	syncsub_holds_scan(&retry->holds, SYNCSUB_TRANSACTION_SNAPSHOT);
 	syncsub_scan_begin(&retry->events, SYNCSUB_EVENTS_BY_POSITION,
@@ -150,6 +156,7 @@ collect_due_streams(Retry *retry, const SyncsubPartitions *partitions,
 			continue;
 		retry->streams = lappend(retry->streams, stream);
 		collect_stream(retry, stream);
+		retry->full |= subscription->pull && retry->taken.count > 0;
 	}
 	syncsub_scan_end(&retry->events);
 	syncsub_scan_end(&retry->holds);
@@ -164,15 +171,14 @@ syncsub_retry_step(SyncsubRun *run, int partition)
 	SyncsubSubscription *subscription = syncsub_async_lock(run, partition,
 														   &partitions, &head);
 	SyncsubBacklog backlog;
-	Retry retry = {0};
+	SyncsubDueStreams retry;
 
 	if (subscription == NULL ||
 		(partition == SYNCSUB_WHOLE) != (partitions.count == 0))
 		return SYNCSUB_STEP_BUSY;
-	retry.collector = syncsub_collector_start(subscription,
-											  syncsub_batch_cut(&run->batcher));
-	retry.checkpoint = partitions.checkpoints[Max(partition, 0)];
-	collect_due_streams(&retry, &partitions, Max(partition, 0));
+	syncsub_collect_due_streams(&retry, subscription, &partitions,
+								Max(partition, 0),
+								syncsub_batch_cut(&run->batcher));
 
 	backlog = syncsub_backlog_from_collected(&retry.collector, &retry.taken);
 	syncsub_batch_deliver(&run->batcher, subscription, &backlog, SYNCSUB_ASYNC);

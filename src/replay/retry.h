@@ -22,6 +22,28 @@ typedef struct SyncsubRetries
 extern void syncsub_retries_find(SyncsubRetries *retries, int64 subscription,
 								 const SyncsubPartitions *partitions);
 
+/* The first events of a partition's due streams. */
+typedef struct SyncsubDueStreams
+{
+	SyncsubCollector collector;
+	SyncsubPositionList due; /* the misses that led us to the streams */
+	SyncsubPositionList
+		taken; /* those of the events, and of any that are gone or unwanted */
+	List *streams; /* of "text *" */
+	bool full;
+
+	/* Private. */
+	SyncsubScan holds;
+	SyncsubScan events;
+	int64 checkpoint;
+} SyncsubDueStreams;
+
+/* For a pull subscription, only the last of the streams gives any events. */
+extern void syncsub_collect_due_streams(SyncsubDueStreams *retry,
+										const SyncsubSubscription *subscription,
+										const SyncsubPartitions *partitions,
+										int partition, SyncsubCut cut);
+
 /*
  * Delivers a batch from the due streams of a partition, or of SYNCSUB_WHOLE, in
  * the current transaction.

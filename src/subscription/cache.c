@@ -68,11 +68,15 @@ add_subscription(SyncsubCache *cache, SyncsubSubscription *subscription)
 {
 	cache->all = lappend(cache->all, subscription);
 	if (subscription->rebuilt_by_worker ||
-		(subscription->async && subscription->state == SYNCSUB_RUNNING))
+		(subscription->async && !subscription->pull &&
+		 subscription->state == SYNCSUB_RUNNING))
 		cache->background = lappend(cache->background, subscription);
 	cache->has_exclusive |= subscription->exclusive && !subscription->async;
-	index_by_type(subscription->async ? &cache->async : &cache->sync,
-				  subscription);
+	if (subscription->pull)
+		index_by_type(&cache->pull, subscription);
+	else
+		index_by_type(subscription->async ? &cache->async : &cache->sync,
+					  subscription);
 }
 
 static int
@@ -207,6 +211,21 @@ bool
 syncsub_cache_is_pinned(void)
 {
 	return pins > 0;
+}
+
+void
+syncsub_cache_with_pin(void (*function)(void *), void *arg)
+{
+	syncsub_cache_pin();
+	PG_TRY();
+	{
+		function(arg);
+	}
+	PG_FINALLY();
+	{
+		syncsub_cache_unpin();
+	}
+	PG_END_TRY();
 }
 
 List *

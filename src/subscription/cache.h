@@ -25,6 +25,7 @@ typedef struct SyncsubCache
 	List *background; /* those that workers have to feed, by number */
 	SyncsubTypeIndex sync;
 	SyncsubTypeIndex async;
+	SyncsubTypeIndex pull;
 	bool has_exclusive; /* among the synchronous ones */
 
 	uint64 number; /* each of this process's caches has another */
@@ -42,6 +43,9 @@ extern SyncsubCache *syncsub_cache(void);
 extern void syncsub_cache_pin(void);
 extern void syncsub_cache_unpin(void);
 extern bool syncsub_cache_is_pinned(void);
+
+/* Runs the function under a pin. */
+extern void syncsub_cache_with_pin(void (*function)(void *), void *arg);
 
 /*
  * Returns the subscriptions that name this type; the untyped ones take it too.

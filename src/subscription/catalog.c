@@ -29,7 +29,7 @@ run_with_definition(char **sql, const char *format,
 {
 	const SyncsubParam leading[] = {
 		param_string(subscription->id),
-		param_string(subscription->async ? "async" : "sync"),
+		param_string(syncsub_subscription_mode(subscription)),
 		param_string(syncsub_state_names[subscription->state]),
 		param_bool(subscription->rebuilt_by_worker),
 		param_int(subscription->number),

@@ -12,6 +12,7 @@
 
 #include "pg/spi.h"
 #include "store/table_scan.h"
+#include "store/table_update.h"
 #include "subscription/checkpoint.h"
 
 #define LOCK_ROW                                                               \
@@ -187,4 +188,27 @@ syncsub_checkpoint_delete_idle(ArrayType *subscriptions)
 		" SELECT subscription FROM @.syncsub_progress"
 		" WHERE subscription = ANY ($1) FOR UPDATE SKIP LOCKED))",
 		param_ints(subscriptions));
+}
+
+void
+syncsub_checkpoint_try_raise(int64 subscription, int64 position)
+{
+	SyncsubScan scan;
+
+	syncsub_scan_begin(&scan, SYNCSUB_PROGRESS_BY_SUBSCRIPTION,
+					   RowExclusiveLock, SYNCSUB_LATEST_SNAPSHOT);
+	if (syncsub_scan_find(&scan, subscription) &&
+		syncsub_scan_int(&scan, column("checkpoint")) < position &&
+		(!IsolationUsesXactSnapshot() || syncsub_scan_in_snapshot(&scan)) &&
+		syncsub_row_lock(&scan, false) == SYNCSUB_ROW_LOCKED)
+	{
+		Size size = sizeof(Datum) * RelationGetDescr(scan.table)->natts;
+		Datum *values = palloc(size);
+
+		slot_getallattrs(scan.slot);
+		memcpy(values, scan.slot->tts_values, size);
+		values[column("checkpoint")] = Int64GetDatum(position);
+		syncsub_row_update(&scan, values, scan.slot->tts_isnull);
+	}
+	syncsub_scan_end(&scan);
 }

@@ -84,4 +84,10 @@ extern void syncsub_checkpoint_clear_problems(void);
 /* Deletes the rows of these subscriptions, but for those that are locked. */
 extern void syncsub_checkpoint_delete_idle(ArrayType *subscriptions);
 
+/*
+ * Moves the checkpoint forward, unless the row is busy or a fixed snapshot
+ * cannot see it.
+ */
+extern void syncsub_checkpoint_try_raise(int64 subscription, int64 position);
+
 #endif /* SYNCSUB_SUBSCRIPTION_CHECKPOINT_H */

@@ -37,6 +37,19 @@ syncsub_holds_seek(SyncsubScan *scan, int64 subscription, const text *stream)
 	syncsub_scan_seek(scan, keys, lengthof(keys));
 }
 
+/* A consumer may have asked for a delay that is longer than any back-off. */
+bool
+syncsub_hold_is_due(SyncsubScan *scan)
+{
+	TimestampTz at = syncsub_scan_int(scan, MISS_RETRY_AT);
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (!slot_attisnull(scan->slot, MISS_BACK_OFF + 1) &&
+		syncsub_scan_int(scan, MISS_BACK_OFF) > SYNCSUB_MAX_BACK_OFF_MS)
+		return at <= now;
+	return syncsub_is_due(at, now);
+}
+
 SyncsubHoldKind
 syncsub_holds_next(SyncsubScan *scan, const SyncsubSubscription *subscription)
 {
@@ -52,8 +65,7 @@ syncsub_holds_next(SyncsubScan *scan, const SyncsubSubscription *subscription)
 		return SYNCSUB_HOLD_VOID;
 	if (syncsub_text_is(reason, "retrying") &&
 		(slot_attisnull(scan->slot, MISS_RETRY_AT + 1) ||
-		 syncsub_is_due(syncsub_scan_int(scan, MISS_RETRY_AT),
-						GetCurrentTimestamp())))
+		 syncsub_hold_is_due(scan)))
 		return SYNCSUB_HOLD_READY;
 	return SYNCSUB_HOLD_FIRM;
 }
@@ -147,6 +159,7 @@ syncsub_hold_lock(int64 subscription, int64 position)
 	return (SyncsubHold){
 		.reason = result_string(row, MISS_REASON),
 
+		.repeated = result_bool(row, MISS_REPEATED),
 		.retry.attempts = result_int(row, MISS_ATTEMPTS),
 		.retry.back_off_ms = result_int(row, MISS_BACK_OFF),
 	};
@@ -174,4 +187,41 @@ syncsub_holds_store(int64 subscription, ArrayType *positions, SyncsubHold hold)
 		param_string(unpack_sql_state(hold.sqlstate)),
 		param_int(hold.retry.attempts), param_int(hold.retry.back_off_ms),
 		param_time(hold.retry.at), param_time(0));
+}
+
+#define LEASED                                                                 \
+	" WHERE subscription = $1 AND holds = $2 AND global_position BETWEEN $3 AND $4"
+
+void
+syncsub_holds_finish(int64 subscription, const text *stream, int64 from,
+					 int64 up_to)
+{
+	syncsub_sql(
+		"DELETE FROM @.syncsub_misses" LEASED
+		" AND (reason = 'held' OR reason = 'retrying' AND global_position = $3)",
+		param_int(subscription), param_text(stream), param_int(from),
+		param_int(up_to));
+}
+
+void
+syncsub_holds_suspect(int64 subscription, const text *stream, int64 from,
+					  int64 up_to)
+{
+	syncsub_sql("UPDATE @.syncsub_misses SET reason = 'retrying'" LEASED
+				" AND reason = 'held'",
+				param_int(subscription), param_text(stream), param_int(from),
+				param_int(up_to));
+}
+
+void
+syncsub_holds_release_all(int64 subscription)
+{
+	syncsub_sql(
+		"UPDATE @.syncsub_misses AS m SET"
+		" reason = CASE reason WHEN 'failed' THEN 'retrying' ELSE 'held' END,"
+		" repeated = repeated OR reason = 'imported', retry_at = now(),"
+		" holds = coalesce(holds, (SELECT stream_id FROM @.syncsub_events"
+		"   WHERE global_position = m.global_position), '')"
+		" WHERE subscription = $1 AND reason IN ('failed', 'imported')",
+		param_int(subscription));
 }

@@ -43,6 +43,9 @@ extern SyncsubHoldKind syncsub_holds_next(
 extern void syncsub_holds_scan_retries(SyncsubScan *scan, int64 subscription,
 									   Snapshot snapshot);
 
+/* Tells whether the time has come for a miss that has one. */
+extern bool syncsub_hold_is_due(SyncsubScan *scan);
+
 /* Tells whether any of those is at or before a position, as last committed. */
 extern bool syncsub_holds_will_retry(int64 subscription, int64 position);
 
@@ -68,9 +71,11 @@ typedef struct SyncsubHold
 	const char *reason; /* NULL if there is no miss */
 	SyncsubRetry retry; /* its time is 0 if there is to be no retry */
 
+	bool repeated; /* when storing, for an event that has no miss yet */
+
 	/* These are only stored. */
 	const text *stream; /* NULL if it is not to hold that up */
-	bool repeated;		/* for an event that has no miss yet */
+
 	int sqlstate;
 	const char *error;
 } SyncsubHold;
@@ -83,5 +88,22 @@ extern SyncsubHold syncsub_hold_lock(int64 subscription, int64 position);
  */
 extern void syncsub_holds_store(int64 subscription, ArrayType *positions,
 								SyncsubHold hold);
+
+/*
+ * Removes a stream's first miss, at "from", and the held ones after it up to a
+ * position.
+ */
+extern void syncsub_holds_finish(int64 subscription, const text *stream,
+								 int64 from, int64 up_to);
+
+/*
+ * Has each of those given out alone, since one of them may have killed its
+ * consumer.
+ */
+extern void syncsub_holds_suspect(int64 subscription, const text *stream,
+								  int64 from, int64 up_to);
+
+/* Makes all dead letters and imported events due, for consumers to try. */
+extern void syncsub_holds_release_all(int64 subscription);
 
 #endif /* SYNCSUB_SUBSCRIPTION_HOLDS_H */

@@ -12,6 +12,9 @@
 
 #define SYNCSUB_MAX_PARTITIONS 256
 
+/* A pull subscription has this many, unless it is given a number. */
+#define SYNCSUB_PULL_PARTITIONS 16
+
 /* The handler's calls are limited by the database's statement_timeout. */
 #define SYNCSUB_DEFAULT_TIMEOUT (-1)
 

@@ -43,31 +43,68 @@ syncsub_partition_of(const text *stream, int count)
 	return (int) (murmurhash32(crc) % (uint32) count);
 }
 
+/*
+ * Going backwards, an index scan comes to a partition's latest generation
+ * first.
+ */
+static bool
+find_at_or_below(SyncsubScan *scan, int64 subscription, int64 partition)
+{
+	ScanKeyData keys[] = {
+		syncsub_key_int(1, BTEqualStrategyNumber, subscription),
+		syncsub_key_int(2, BTLessEqualStrategyNumber, partition)};
+
+	syncsub_scan_seek(scan, keys, lengthof(keys));
+	return syncsub_scan_next(scan, BackwardScanDirection);
+}
+
+bool
+syncsub_partition_find(SyncsubScan *scan, int64 subscription, int partition)
+{
+	return find_at_or_below(scan, subscription, partition) &&
+		   syncsub_scan_int(scan, COLUMN_PARTITION) == partition;
+}
+
+static int
+count_partitions(SyncsubScan *scan, int64 subscription)
+{
+	syncsub_scan_begin(scan, SYNCSUB_PARTITIONS_BY_NUMBER, AccessShareLock,
+					   SYNCSUB_LATEST_SNAPSHOT);
+	if (!find_at_or_below(scan, subscription, SYNCSUB_MAX_PARTITIONS - 1))
+		return 0;
+	return (int) Max(syncsub_scan_int(scan, COLUMN_PARTITION) + 1, 0);
+}
+
+bool
+syncsub_partitions_count_is(int64 subscription, int count)
+{
+	SyncsubScan scan;
+	int found = count_partitions(&scan, subscription);
+
+	syncsub_scan_end(&scan);
+	return found == count;
+}
+
 void
 syncsub_partitions_read(SyncsubPartitions *partitions, int64 subscription,
 						int64 checkpoint)
 {
-	ScanKeyData key = syncsub_key_int(1, BTEqualStrategyNumber, subscription);
 	SyncsubScan scan;
 
-	partitions->count = 0;
+	partitions->count = count_partitions(&scan, subscription);
 	partitions->checkpoints[0] = checkpoint;
-	syncsub_scan_begin(&scan, SYNCSUB_PARTITIONS_BY_NUMBER, AccessShareLock,
-					   SYNCSUB_LATEST_SNAPSHOT);
-	syncsub_scan_seek(&scan, &key, 1);
-	while (syncsub_scan_next(&scan, ForwardScanDirection))
+	for (int i = partitions->count - 1; i >= 0; i--)
 	{
-		if (partitions->count == SYNCSUB_MAX_PARTITIONS ||
-			syncsub_scan_int(&scan, COLUMN_PARTITION) != partitions->count)
+		if (i < partitions->count - 1 &&
+			!syncsub_partition_find(&scan, subscription, i))
 			ereport(
 				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg(
-					"the partitions of subscription number %lld are not numbered in sequence",
-					(long long) subscription),
+				errmsg("subscription number %lld lacks partition %d",
+					   (long long) subscription, i),
 				errdetail(
 					"The extension's tables or sequences have been changed directly."),
 				errhint("Cancel the subscription, and subscribe again."));
-		partitions->checkpoints[partitions->count++] = Max(
+		partitions->checkpoints[i] = Max(
 			checkpoint, syncsub_scan_int(&scan, COLUMN_CHECKPOINT));
 	}
 	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
@@ -125,7 +162,8 @@ syncsub_partitions_replace(int64 subscription, int count)
 	syncsub_sql("DELETE FROM @.syncsub_partitions WHERE subscription = $1",
 				param_int(subscription));
 	syncsub_sql("INSERT INTO @.syncsub_partitions"
-				" SELECT $1, generate_series(0::bigint, $2 - 1), 0",
+				" SELECT $1, generate_series(0::bigint, $2 - 1), checkpoint, 0"
+				" FROM @.syncsub_progress WHERE subscription = $1",
 				param_int(subscription), param_int(count));
 }
 

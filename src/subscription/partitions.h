@@ -14,6 +14,7 @@
 
 #include "utils/array.h"
 
+#include "store/table_scan.h"
 #include "subscription/options.h"
 
 typedef struct SyncsubPartitions
@@ -35,12 +36,22 @@ extern void syncsub_partitions_read(SyncsubPartitions *partitions,
 									int64 subscription, int64 checkpoint);
 
 /*
+ * Tells whether there are so many now.  With one of them locked, that cannot
+ * change.
+ */
+extern bool syncsub_partitions_count_is(int64 subscription, int count);
+
+/*
  * Returns the checkpoint of the stream's partition, and that of the one that is
  * furthest.
  */
 extern int64 syncsub_partitions_checkpoint(const SyncsubPartitions *partitions,
 										   const text *stream);
 extern int64 syncsub_partitions_furthest(const SyncsubPartitions *partitions);
+
+/* Moves a scan of the partitions to one of them. */
+extern bool syncsub_partition_find(SyncsubScan *scan, int64 subscription,
+								   int partition);
 
 /* Returns false if the row is gone, or busy. */
 extern bool syncsub_partition_try_lock(int64 subscription, int partition);

@@ -23,6 +23,7 @@
 #include "subscription/holds.h"
 #include "subscription/lifecycle.h"
 #include "subscription/model.h"
+#include "subscription/partitions.h"
 #include "subscription/subscribe.h"
 
 static void
@@ -34,6 +35,10 @@ check_options(const SyncsubSubscription *subscription)
 	if (subscription->required && subscription->async)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a required subscription cannot be asynchronous"));
+	if (subscription->exclusive && subscription->pull)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a pull subscription cannot be exclusive"),
+				errdetail("It keeps order only within each stream."));
 }
 
 static void
@@ -89,6 +94,10 @@ lock_writers_and_rows(void *arg)
 static void
 create(SyncsubSubscription *subscription, bool model_is_stopped)
 {
+	bool replay = subscription->rebuilt_by_worker;
+
+	/* Consumers replay simply by starting from the beginning. */
+	subscription->rebuilt_by_worker &= !subscription->pull;
 	subscription->state = model_is_stopped ? SYNCSUB_STOPPED : SYNCSUB_RUNNING;
 	if (subscription->rebuilt_by_worker)
 		subscription->state = SYNCSUB_REBUILDING;
@@ -102,10 +111,12 @@ create(SyncsubSubscription *subscription, bool model_is_stopped)
 		int64 now = syncsub_position_last();
 
 		Assert(syncsub_writers_are_locked_out());
-		syncsub_checkpoint_create(subscription->number,
-								  subscription->rebuilt_by_worker ? 0 : now,
-								  now);
-		syncsub_worker_request();
+		syncsub_checkpoint_create(subscription->number, replay ? 0 : now, now);
+		if (subscription->pull)
+			syncsub_partitions_replace(subscription->number,
+									   SYNCSUB_PULL_PARTITIONS);
+		else
+			syncsub_worker_request();
 	}
 }
 
@@ -201,7 +212,8 @@ syncsub_subscription_declare(SyncsubSubscription *subscription, bool replace)
 	model = syncsub_model_lock(subscription->model, true);
 	syncsub_model_require_open(model);
 	syncsub_lifecycle_sweep();
-	if (get_func_rettype(subscription->handler.oid) == BOOLOID)
+	if (!subscription->pull &&
+		get_func_rettype(subscription->handler.oid) == BOOLOID)
 		ereport(
 			WARNING,
 			errmsg("the result of handler \"%s\" is ignored",
@@ -229,6 +241,10 @@ syncsub_subscription_configure(const char *id, Jsonb *options)
 			errmsg(
 				"subscription \"%s\" is synchronous, and these options are for asynchronous ones",
 				id));
+	if (subscription->pull && given.timeout_ms != SYNCSUB_DEFAULT_TIMEOUT)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a pull subscription has no option \"timeout\""),
+				errhint("Pass a lease to syncsub_receive()."));
 	check_partitions(subscription, given.partitions);
 	return syncsub_catalog_merge_options(number, options);
 }

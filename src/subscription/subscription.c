@@ -71,7 +71,8 @@ syncsub_subscription_from_row(TupleTableSlot *row)
 	*s = (SyncsubSubscription){
 		.id = get_string(row, "id"),
 		.number = DatumGetInt64(get_value(row, "number")),
-		.async = syncsub_text_is(get_value(row, "mode"), "async"),
+		.async = !syncsub_text_is(get_value(row, "mode"), "sync"),
+		.pull = syncsub_text_is(get_value(row, "mode"), "pull"),
 		.state = syncsub_state_from_text(get_value(row, "state")),
 		.rebuilt_by_worker = DatumGetBool(get_value(row, "replay")),
 		.changed_by = HeapTupleHeaderGetXmin(tuple->t_data),
@@ -92,6 +93,12 @@ syncsub_subscription_from_row(TupleTableSlot *row)
 		.exclusive = DatumGetBool(get_value(row, "exclusive")),
 		.model = get_string(row, "model"),
 	};
+	if (s->pull && s->options.partitions == 0)
+		s->options.partitions = SYNCSUB_PULL_PARTITIONS;
+
+	/* Only a row that was inserted by hand lacks a handler that it needs. */
+	if (!s->pull && (s->handler.schema == NULL || s->handler.name == NULL))
+		s->handler.schema = s->handler.name = "";
 	if (s->type_array)
 		s->types = syncsub_names_from_array(PointerGetDatum(s->type_array));
 	return s;
@@ -168,7 +175,7 @@ syncsub_subscription_note_change(Relation table, HeapTuple row)
 
 	ExecStoreHeapTuple(row, slot, false);
 	if (DatumGetBool(get_value(slot, "replay")) ||
-		!syncsub_text_is(get_value(slot, "mode"), "sync"))
+		syncsub_text_is(get_value(slot, "mode"), "async"))
 		syncsub_worker_interrupt_at_commit(
 			DatumGetInt64(get_value(slot, "number")));
 	ExecDropSingleTupleTableSlot(slot);

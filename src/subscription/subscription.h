@@ -31,7 +31,8 @@ typedef struct SyncsubSubscription
 {
 	char *id;
 	int64 number; /* unlike the id, never used again */
-	bool async;
+	bool async;	  /* it has a checkpoint, and gets events after their commit */
+	bool pull; /* it is asynchronous, and has consumers instead of a handler */
 	SyncsubState state;
 	bool rebuilt_by_worker;	  /* the column "replay" */
 	TransactionId changed_by; /* the one that last wrote its row */
@@ -101,5 +102,13 @@ extern void syncsub_subscription_note_change(Relation table, HeapTuple row);
  */
 extern text *syncsub_subscription_stream(
 	const SyncsubSubscription *subscription, const SyncsubEvent *event);
+
+static inline const char *
+syncsub_subscription_mode(const SyncsubSubscription *subscription)
+{
+	if (subscription->pull)
+		return "pull";
+	return subscription->async ? "async" : "sync";
+}
 
 #endif /* SYNCSUB_SUBSCRIPTION_SUBSCRIPTION_H */

@@ -83,34 +83,17 @@ offer(Planner *planner, SyncsubTask task, SyncsubTaskKind kind, int partition)
 static bool
 offer_feed(Planner *planner, SyncsubTask task)
 {
-	const SyncsubLookahead *lookahead = &task.job->lookahead;
 	bool whole = task.subscription->options.partitions == 0;
-	int64 after = 0;
+	int64 position = 0;
+	int partition;
 
-	while (planner->plan.due_at > planner->now ||
-		   planner->plan.task.subscription == NULL)
-	{
-		int64 oldest = PG_INT64_MAX;
-		int partition = 0;
-
-		for (int i = 0; i < lookahead->count; i++)
-		{
-			const SyncsubPositionList *list = &lookahead->partitions[i].list;
-
-			if (list->count > 0 && list->positions[0] > after &&
-				list->positions[0] < oldest)
-			{
-				oldest = list->positions[0];
-				partition = i;
-			}
-		}
-		if (oldest == PG_INT64_MAX)
-			return after > 0;
+	while ((partition = syncsub_lookahead_next_oldest(&task.job->lookahead,
+													  &position)) >= 0 &&
+		   (planner->plan.due_at > planner->now ||
+			planner->plan.task.subscription == NULL))
 		offer(planner, task, SYNCSUB_TASK_FEED,
 			  whole ? SYNCSUB_WHOLE : partition);
-		after = oldest;
-	}
-	return true;
+	return position > 0;
 }
 
 static bool

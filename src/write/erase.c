@@ -15,17 +15,21 @@
  */
 #include "postgres.h"
 
+#include "pull/finish.h"
+
 #include "delivery/deliver.h"
 #include "event/parse.h"
 #include "pool/make_way.h"
 #include "pool/request.h"
 #include "store/event_update.h"
 #include "store/fingerprint.h"
+#include "store/reader.h"
 #include "store/replica.h"
 #include "store/stream.h"
 #include "store/writers_lock.h"
 #include "subscription/cache.h"
 #include "subscription/checkpoint.h"
+#include "subscription/lease.h"
 #include "subscription/misses.h"
 #include "subscription/partitions.h"
 #include "write/erase.h"
@@ -54,6 +58,9 @@ syncsub_erase_parts(int64 position, Jsonb *changes)
 	updated = syncsub_events_update(position, &parts, given);
 	if (updated == NULL)
 		return false;
+	syncsub_pull_revoke(
+		syncsub_event_stream(syncsub_reader_fetch(&position, 1).events),
+		updated);
 	syncsub_misses_scrub(updated, false);
 	syncsub_fingerprints_delete(updated);
 	return true;
@@ -82,6 +89,7 @@ syncsub_erase_stream(text *stream_id)
 	deleted = syncsub_events_delete_stream(stream_id);
 	if (deleted == NULL)
 		return 0;
+	syncsub_pull_revoke(stream_id, deleted);
 	syncsub_misses_scrub(deleted, true);
 	syncsub_fingerprints_delete(deleted);
 	return ArrayGetNItems(ARR_NDIM(deleted), ARR_DIMS(deleted));
@@ -94,5 +102,6 @@ syncsub_erase_everything(void)
 	syncsub_writers_lock_exclusive();
 	syncsub_events_truncate();
 	syncsub_misses_truncate();
+	syncsub_leases_drop_all();
 	syncsub_fingerprints_truncate();
 }

@@ -5,8 +5,8 @@
  *
  *-------------------------------------------------------------------------
  */
-#ifndef SYNCSUB_SUBSCRIPTION_WAIT_H
-#define SYNCSUB_SUBSCRIPTION_WAIT_H
+#ifndef SYNCSUB_WRITE_WAIT_H
+#define SYNCSUB_WRITE_WAIT_H
 
 #include "datatype/timestamp.h"
 
@@ -16,4 +16,4 @@
 extern bool syncsub_subscription_wait(const char *id, int64 position,
 									  TimestampTz deadline);
 
-#endif /* SYNCSUB_SUBSCRIPTION_WAIT_H */
+#endif /* SYNCSUB_WRITE_WAIT_H */

@@ -1,0 +1,265 @@
+/*-------------------------------------------------------------------------
+ *
+ * lease.c
+ *	  The lease on a partition of a pull subscription.
+ *
+ * The row is updated twice for each batch.  Under an old snapshot its versions
+ * pile up, so its key is changed now and then: a lookup begins with the latest
+ * generation, and passes only that one's versions.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "common/pg_prng.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "pg/compat.h"
+#include "pg/extension.h"
+#include "pg/spi.h"
+#include "store/table_update.h"
+#include "subscription/lease.h"
+#include "subscription/partitions.h"
+
+#define UPDATES_PER_GENERATION 16
+
+/*
+ * A lease is given this much extra, so that a prompt commit need not write it
+ * again.
+ */
+#define COMMIT_USECS 20000
+
+enum
+{
+	COLUMN_SUBSCRIPTION,
+	COLUMN_PARTITION,
+	COLUMN_CHECKPOINT,
+	COLUMN_GENERATION,
+	COLUMN_RECEIPT,
+	COLUMN_FROM,
+	COLUMN_UP_TO,
+	COLUMN_ALONE,
+	COLUMN_STREAM,
+	COLUMN_TIME,
+	COLUMN_UNTIL,
+	COLUMN_SUSPECT_UP_TO,
+	NCOLUMNS
+};
+
+/* The leases that this transaction has taken or renewed. */
+static List *renewed = NIL;
+
+static SyncsubLease
+unpack_row(SyncsubScan *scan)
+{
+	SyncsubResult row = {1, scan->slot->tts_values, scan->slot->tts_isnull};
+
+	slot_getallattrs(scan->slot);
+	return (SyncsubLease){
+		.subscription = result_int(row, COLUMN_SUBSCRIPTION),
+		.partition = (int) result_int(row, COLUMN_PARTITION),
+		.checkpoint = result_int(row, COLUMN_CHECKPOINT),
+		.suspect_up_to = result_int(row, COLUMN_SUSPECT_UP_TO),
+		.is_taken = !row.nulls[COLUMN_RECEIPT],
+		.receipt = result_int(row, COLUMN_RECEIPT),
+		.from = result_int(row, COLUMN_FROM),
+		.up_to = result_int(row, COLUMN_UP_TO),
+		.alone = result_bool(row, COLUMN_ALONE),
+		.stream = row.nulls[COLUMN_STREAM] ?
+					  NULL :
+					  DatumGetTextPCopy(row.values[COLUMN_STREAM]),
+		.microseconds = result_int(row, COLUMN_TIME),
+		.until = result_int(row, COLUMN_UNTIL),
+	};
+}
+
+static bool
+find_row(SyncsubScan *scan, int64 subscription, int partition)
+{
+	syncsub_scan_begin(scan, SYNCSUB_PARTITIONS_BY_NUMBER, RowExclusiveLock,
+					   SYNCSUB_LATEST_SNAPSHOT);
+	return syncsub_partition_find(scan, subscription, partition);
+}
+
+/*
+ * A lease that ends further off than its length means that the clock has been
+ * set back.
+ */
+static bool
+is_free(const SyncsubLease *lease, SyncsubScan *scan)
+{
+	int64 left = lease->until - GetCurrentTimestamp();
+
+	return !lease->is_taken ||
+		   (!syncsub_scan_is_ours(scan) &&
+			(left <= 0 || left > lease->microseconds + USECS_PER_MINUTE));
+}
+
+/*
+ * With an older snapshot, a consumer would not see the work of the one before
+ * it.
+ */
+static bool
+is_in_snapshot(SyncsubScan *scan)
+{
+	return !IsolationUsesXactSnapshot() || syncsub_scan_in_snapshot(scan);
+}
+
+bool
+syncsub_lease_lock_if_free(SyncsubLease *lease, int64 subscription,
+						   int partition)
+{
+	SyncsubRowLock result;
+
+	do
+	{
+		SyncsubScan scan;
+
+		result = SYNCSUB_ROW_BUSY;
+		if (find_row(&scan, subscription, partition))
+		{
+			*lease = unpack_row(&scan);
+			if (is_free(lease, &scan) && is_in_snapshot(&scan))
+				result = syncsub_row_lock(&scan, false);
+		}
+		syncsub_scan_end(&scan);
+	} while (result == SYNCSUB_ROW_CHANGED);
+	return result == SYNCSUB_ROW_LOCKED;
+}
+
+bool
+syncsub_lease_lock(SyncsubLease *lease, int64 subscription, int partition,
+				   int64 receipt)
+{
+	SyncsubRowLock result;
+
+	do
+	{
+		SyncsubScan scan;
+
+		result = SYNCSUB_ROW_BUSY;
+		if (find_row(&scan, subscription, partition) &&
+			(*lease = unpack_row(&scan)).is_taken && lease->receipt == receipt)
+		{
+			if (!is_in_snapshot(&scan))
+				syncsub_refuse_snapshot(
+					"The lease has changed since this transaction's snapshot.");
+			result = syncsub_row_lock(&scan, true);
+		}
+		syncsub_scan_end(&scan);
+	} while (result == SYNCSUB_ROW_CHANGED);
+	return result == SYNCSUB_ROW_LOCKED;
+}
+
+void
+syncsub_lease_save(const SyncsubLease *lease)
+{
+	Datum values[NCOLUMNS] = {
+		[COLUMN_SUBSCRIPTION] = Int64GetDatum(lease->subscription),
+		[COLUMN_PARTITION] = Int64GetDatum(lease->partition),
+		[COLUMN_CHECKPOINT] = Int64GetDatum(lease->checkpoint),
+		[COLUMN_RECEIPT] = Int64GetDatum(lease->receipt),
+		[COLUMN_FROM] = Int64GetDatum(lease->from),
+		[COLUMN_UP_TO] = Int64GetDatum(lease->up_to),
+		[COLUMN_ALONE] = BoolGetDatum(lease->alone),
+		[COLUMN_STREAM] = PointerGetDatum(lease->stream),
+		[COLUMN_TIME] = Int64GetDatum(lease->microseconds),
+		[COLUMN_UNTIL] = TimestampTzGetDatum(lease->until),
+		[COLUMN_SUSPECT_UP_TO] = Int64GetDatum(lease->suspect_up_to),
+	};
+	bool nulls[NCOLUMNS] = {0};
+	bool moves =
+		pg_prng_uint32(&pg_global_prng_state) % UPDATES_PER_GENERATION == 0;
+	SyncsubScan scan;
+
+	for (int column = COLUMN_RECEIPT; column <= COLUMN_UNTIL; column++)
+		nulls[column] = !lease->is_taken;
+	nulls[COLUMN_STREAM] |= lease->stream == NULL;
+	nulls[COLUMN_SUSPECT_UP_TO] = lease->suspect_up_to <= lease->checkpoint;
+	if (!find_row(&scan, lease->subscription, lease->partition))
+		elog(ERROR, "could not find a partition that is locked");
+	values[COLUMN_GENERATION] = Int64GetDatum(
+		syncsub_scan_int(&scan, COLUMN_GENERATION) + moves);
+	syncsub_row_update(&scan, values, nulls);
+	syncsub_scan_end(&scan);
+}
+
+/* The lease may have been finished since, or rolled back to a savepoint. */
+static void
+run_from_now(const SyncsubLease *taken)
+{
+	SyncsubLease lease = {0};
+	SyncsubScan scan;
+
+	if (find_row(&scan, taken->subscription, taken->partition) &&
+		syncsub_scan_is_ours(&scan))
+		lease = unpack_row(&scan);
+	syncsub_scan_end(&scan);
+	if (!lease.is_taken || lease.until != taken->until)
+		return;
+	lease.until = GetCurrentTimestamp() + lease.microseconds + COMMIT_USECS;
+	syncsub_lease_save(&lease);
+}
+
+static void
+at_end(XactEvent event, void *arg)
+{
+	List *leases = renewed;
+	ListCell *cell;
+
+	renewed = NIL;
+	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
+		return;
+	foreach(cell, leases)
+	{
+		const SyncsubLease *lease = lfirst(cell);
+
+		if (lease->until - lease->microseconds >= GetCurrentTimestamp() ||
+			!OidIsValid(syncsub_extension_current_schema()))
+			continue;
+		PushActiveSnapshot(GetTransactionSnapshot());
+		run_from_now(lease);
+		PopActiveSnapshot();
+	}
+}
+
+void
+syncsub_lease_renew(SyncsubLease *lease)
+{
+	static bool registered = false;
+	MemoryContext caller;
+
+	lease->until = GetCurrentTimestamp() + lease->microseconds + COMMIT_USECS;
+	syncsub_lease_save(lease);
+
+	if (!registered)
+		RegisterXactCallback(at_end, NULL);
+	registered = true;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	renewed = lappend(renewed,
+					  memcpy(palloc(sizeof(*lease)), lease, sizeof(*lease)));
+	MemoryContextSwitchTo(caller);
+}
+
+void
+syncsub_lease_revoke(int64 subscription, int partition, ArrayType *positions)
+{
+	syncsub_sql(
+		"UPDATE @.syncsub_partitions SET receipt = $4, leased_stream = NULL"
+		" WHERE subscription = $1 AND partition = $2 AND receipt IS NOT NULL"
+		" AND EXISTS ("
+		"  SELECT FROM unnest($3) AS p WHERE p BETWEEN leased_from AND leased_up_to)",
+		param_int(subscription), param_int(partition), param_ints(positions),
+		param_int(SYNCSUB_REVOKED));
+}
+
+void
+syncsub_leases_drop_all(void)
+{
+	syncsub_sql(
+		"UPDATE @.syncsub_partitions SET receipt = NULL, leased_stream = NULL"
+		" WHERE receipt IS NOT NULL");
+}
