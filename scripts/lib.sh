@@ -215,6 +215,13 @@ need_postgres() {
 	export PG_CONFIG=$bindir/pg_config
 }
 
+# Debian packages extensions for Debian's PostgreSQL alone.
+need_extension() {
+	need_postgres
+	[[ $PG_CONFIG =~ ^/usr/lib/postgresql/([0-9]+)/ ]] || return 0
+	need_packages "postgresql-${BASH_REMATCH[1]}-$1"
+}
+
 # PostgreSQL's own flags, less the warnings that only a newer compiler knows.
 compiler_flags() {
 	local flag flags

@@ -91,8 +91,9 @@ CALL subscribe('{}');
 CALL write('a', 'A1');
 BEGIN;
 SELECT take(lease => '1s'), pg_sleep(1.1), take('none');
+SELECT clock_timestamp() AS before_commit \gset
 COMMIT;
-SELECT lease_until > statement_timestamp() - interval '0.1s' FROM syncsub_partitions WHERE receipt IS NOT NULL;
+SELECT lease_until >= :'before_commit'::timestamptz + interval '1s' FROM syncsub_partitions WHERE receipt IS NOT NULL;
 
 -- Erasing a leased event makes the receipt invalid, so no work on it can commit.
 CALL subscribe('{"max_attempts": 1}');

@@ -23,6 +23,12 @@
 #define MAX_POSITIONS 65536
 
 /*
+ * Each pass may read twice as much as the last, so that a short-lived process
+ * pays little.
+ */
+#define FIRST_PASS_ROWS 2048
+
+/*
  * No asynchronous subscription takes an event of this range, so the one that
  * has read it spares the others that.
  */
@@ -42,6 +48,7 @@ start_over(SyncsubLookahead *lookahead, TransactionId version, int count)
 		lookahead->context, sizeof(SyncsubUpcoming) * count);
 	lookahead->version = version;
 	lookahead->count = count;
+	lookahead->pass_rows = FIRST_PASS_ROWS;
 }
 
 static void
@@ -195,7 +202,7 @@ read_log(Pass *pass, SyncsubSubscription *subscription, int64 head)
 		{
 			if (full >= 0)
 				close_list(pass, full, feed.position - 1);
-			if (pass->wanted == 0 || rows >= SYNCSUB_MAX_ROWS_READ)
+			if (pass->wanted == 0 || rows >= pass->lookahead->pass_rows)
 			{
 				head = feed.position - 1;
 				break;
@@ -211,7 +218,7 @@ read_log(Pass *pass, SyncsubSubscription *subscription, int64 head)
 		if (wanted && (!subscription->pull ||
 					   syncsub_would_receive(subscription, &event, NULL)))
 			full = note_event(pass, &event, syncsub_scan_place(&feed.scan));
-		if (++rows >= SYNCSUB_MAX_ROWS_READ || full >= 0)
+		if (++rows >= pass->lookahead->pass_rows || full >= 0)
 		{
 			if (!ending)
 				syncsub_reader_get_event(&feed.scan, &last);
@@ -249,6 +256,7 @@ read_on(SyncsubLookahead *lookahead, SyncsubSubscription *subscription,
 	for (int i = 0; i < lookahead->count; i++)
 		close_list(&pass, i, end);
 	lookahead->version = version;
+	lookahead->pass_rows = Min(2 * lookahead->pass_rows, SYNCSUB_MAX_ROWS_READ);
 }
 
 bool

@@ -34,6 +34,7 @@ typedef struct SyncsubLookahead
 	TransactionId version; /* of the subscription */
 	int count;			   /* of partitions; without any, it is 1 */
 	SyncsubUpcoming *partitions;
+	int pass_rows; /* how many the next pass may read */
 } SyncsubLookahead;
 
 /*

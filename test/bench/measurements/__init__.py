@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from measurements import boundary, latency, rebuild, storage, workers
+from measurements import (boundary, consumers, latency, rebuild, storage,
+                          workers)
 from model import Figure
 from runner import Runner
 
@@ -16,5 +17,7 @@ MEASUREMENTS: dict[str, Measurement] = {
     "async-latency": latency.commit_to_handler,
     "workers": workers.scaling,
     "worker-costs": workers.costs,
+    "consume": consumers.against_rivals,
+    "consume-backlog": consumers.under_strain,
     "conditional-append": boundary.conditional_append,
 }
