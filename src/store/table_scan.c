@@ -107,6 +107,7 @@ syncsub_scan_begin(SyncsubScan *scan, SyncsubRel index, LOCKMODE mode,
 	choose_snapshot(scan, snapshot);
 	scan->desc = NULL;
 	scan->index_only = false;
+	scan->fetch = NULL;
 	scan->blocks = 0;
 }
 
@@ -132,6 +133,8 @@ syncsub_scan_end_and_unlock(SyncsubScan *scan, LOCKMODE mode)
 {
 	if (scan->desc)
 		index_endscan(scan->desc);
+	if (scan->fetch)
+		table_index_fetch_end(scan->fetch);
 	ExecDropSingleTupleTableSlot(scan->slot);
 	if (scan->owns_snapshot)
 		UnregisterSnapshot(scan->snapshot);
@@ -164,13 +167,17 @@ bool
 syncsub_scan_find_at(SyncsubScan *scan, int64 key, int64 place)
 {
 	ItemPointerData tid;
+	bool call_again = false;
 
+	/* This keeps the page pinned for the next row. */
+	if (scan->fetch == NULL)
+		scan->fetch = table_index_fetch_begin(scan->table);
 	itemptr_decode(&tid, place);
 	if (ItemPointerGetBlockNumber(&tid) >= scan->blocks)
 		scan->blocks = RelationGetNumberOfBlocks(scan->table);
 	if (ItemPointerGetBlockNumber(&tid) < scan->blocks &&
-		table_tuple_fetch_row_version(scan->table, &tid, scan->snapshot,
-									  scan->slot) &&
+		table_index_fetch_tuple(scan->fetch, &tid, scan->snapshot, scan->slot,
+								&call_again, NULL) &&
 		syncsub_scan_int(scan, 0) == key)
 		return true;
 	return syncsub_scan_find(scan, key);

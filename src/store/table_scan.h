@@ -28,6 +28,7 @@ typedef struct SyncsubScan
 	IndexScanDesc desc;
 	SnapshotData dirty;
 	bool owns_snapshot;
+	struct IndexFetchTableData *fetch;
 	BlockNumber blocks; /* the table has at least so many */
 } SyncsubScan;
 

@@ -48,11 +48,12 @@ syncsub_partition_of(const text *stream, int count)
  * first.
  */
 static bool
-find_at_or_below(SyncsubScan *scan, int64 subscription, int64 partition)
+find_last(SyncsubScan *scan, int64 subscription, StrategyNumber strategy,
+		  int64 partition)
 {
 	ScanKeyData keys[] = {
 		syncsub_key_int(1, BTEqualStrategyNumber, subscription),
-		syncsub_key_int(2, BTLessEqualStrategyNumber, partition)};
+		syncsub_key_int(2, strategy, partition)};
 
 	syncsub_scan_seek(scan, keys, lengthof(keys));
 	return syncsub_scan_next(scan, BackwardScanDirection);
@@ -61,8 +62,7 @@ find_at_or_below(SyncsubScan *scan, int64 subscription, int64 partition)
 bool
 syncsub_partition_find(SyncsubScan *scan, int64 subscription, int partition)
 {
-	return find_at_or_below(scan, subscription, partition) &&
-		   syncsub_scan_int(scan, COLUMN_PARTITION) == partition;
+	return find_last(scan, subscription, BTEqualStrategyNumber, partition);
 }
 
 static int
@@ -70,7 +70,8 @@ count_partitions(SyncsubScan *scan, int64 subscription)
 {
 	syncsub_scan_begin(scan, SYNCSUB_PARTITIONS_BY_NUMBER, AccessShareLock,
 					   SYNCSUB_LATEST_SNAPSHOT);
-	if (!find_at_or_below(scan, subscription, SYNCSUB_MAX_PARTITIONS - 1))
+	if (!find_last(scan, subscription, BTLessStrategyNumber,
+				   SYNCSUB_MAX_PARTITIONS))
 		return 0;
 	return (int) Max(syncsub_scan_int(scan, COLUMN_PARTITION) + 1, 0);
 }
