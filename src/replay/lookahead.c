@@ -7,8 +7,10 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/memutils.h"
 
+#include "pg/lock.h"
 #include "replay/collector.h"
 #include "replay/lookahead.h"
 #include "store/feed.h"
@@ -47,8 +49,24 @@ start_over(SyncsubLookahead *lookahead, TransactionId version, int count)
 	lookahead->partitions = MemoryContextAllocZero(
 		lookahead->context, sizeof(SyncsubUpcoming) * count);
 	lookahead->version = version;
+	lookahead->erased_before = InvalidSubTransactionId;
 	lookahead->count = count;
 	lookahead->pass_rows = FIRST_PASS_ROWS;
+}
+
+static bool
+has_erased(void)
+{
+	return syncsub_lock_is_ours(SYNCSUB_LOCK_ERASURE, 0, ExclusiveLock);
+}
+
+static bool
+may_lack_events(const SyncsubLookahead *lookahead)
+{
+	return lookahead->erased_before != InvalidSubTransactionId &&
+		   !(FullTransactionIdEquals(lookahead->erased_in,
+									 GetTopFullTransactionIdIfAny()) &&
+			 SubTransactionIsActive(lookahead->erased_before));
 }
 
 static void
@@ -151,7 +169,7 @@ skip_quiet_range(const SyncsubSubscription *subscription, int64 after,
 
 	Assert(syncsub_cache_is_pinned());
 	if (list_length(cache->background) < 2 || cache->async.untyped != NIL ||
-		!list_member_ptr(cache->background, subscription))
+		has_erased() || !list_member_ptr(cache->background, subscription))
 		return after;
 	if (quiet.cache != cache->number || after < quiet.after ||
 		after > quiet.up_to)
@@ -252,6 +270,11 @@ read_on(SyncsubLookahead *lookahead, SyncsubSubscription *subscription,
 
 	/* After an error the lists would be ahead of their ranges. */
 	lookahead->version = InvalidTransactionId;
+	if (has_erased())
+	{
+		lookahead->erased_in = GetTopFullTransactionId();
+		lookahead->erased_before = GetCurrentSubTransactionId();
+	}
 	end = read_log(&pass, subscription, head);
 	for (int i = 0; i < lookahead->count; i++)
 		close_list(&pass, i, end);
@@ -268,7 +291,8 @@ syncsub_lookahead_update(SyncsubLookahead *lookahead,
 	int64 start;
 
 	if (lookahead->count != count ||
-		lookahead->version != subscription->changed_by)
+		lookahead->version != subscription->changed_by ||
+		may_lack_events(lookahead))
 		start_over(lookahead, subscription->changed_by, count);
 	for (int i = 0; i < count; i++)
 		begin_at(&lookahead->partitions[i], checkpoints->checkpoints[i]);

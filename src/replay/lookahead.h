@@ -11,6 +11,8 @@
 #ifndef SYNCSUB_REPLAY_LOOKAHEAD_H
 #define SYNCSUB_REPLAY_LOOKAHEAD_H
 
+#include "access/transam.h"
+
 #include "pg/datum.h"
 #include "subscription/partitions.h"
 #include "subscription/subscription.h"
@@ -34,6 +36,15 @@ typedef struct SyncsubLookahead
 	TransactionId version; /* of the subscription */
 	int count;			   /* of partitions; without any, it is 1 */
 	SyncsubUpcoming *partitions;
+
+	/*
+ * What has been read after our own erasure holds only while that cannot have
+ * been undone.
+ */
+	FullTransactionId erased_in;
+	SubTransactionId
+		erased_before; /* InvalidSubTransactionId if there was none */
+
 	int pass_rows; /* how many the next pass may read */
 } SyncsubLookahead;
 
