@@ -104,6 +104,40 @@ CALL nack('A1');
 SELECT syncsub_ack(receipt('other'));
 SELECT data, attempt FROM syncsub_receive('p', timeout => '30s');
 
+-- A consumer can erase what it has received, in the ack's transaction or at its second try.
+CALL subscribe('{}');
+CALL write('a', 'Forget');
+SELECT take();
+BEGIN;
+SELECT syncsub_delete_stream('a');
+SELECT syncsub_ack(receipt());
+COMMIT;
+CALL write('a', 'A1');
+SELECT take(lease => '1ms'), syncsub_redact(position_of('A1'), '{"data": "erased"}');
+CALL ack();
+SELECT take(timeout => '30s'), syncsub_redact(position_of('A1'), '{"data": "erased"}');
+CALL ack();
+
+-- An erasure that is undone hides nothing.
+CALL write('a', 'A2');
+BEGIN;
+SELECT syncsub_delete_stream('a'), take('none');
+ROLLBACK;
+SELECT take();
+CALL ack();
+
+-- An event that is with a consumer counts as handled, for the order of a catch-up.
+CALL subscribe('{}', 'skip');
+CALL write('a', 'A1', 'A2', 'A3', 'A4');
+SELECT take();
+CALL nack('A1');
+SELECT take();
+CALL syncsub_catch_up('p');
+
+-- It can be acknowledged even if the subscription no longer takes it.
+SELECT syncsub_subscribe('p', NULL, '{A2,A4}', mode => 'pull', replace => true);
+CALL ack('A3');
+
 -- A filter that raises fails its event.
 CALL subscribe('{"partitions": 1}', 'skip', 'data::integer > 0');
 SELECT syncsub_execute('a', '[{"type": "A1", "data": 1}, {"type": "A2", "data": "x"}, {"type": "A3", "data": 0}, {"type": "A4", "data": 4}]');

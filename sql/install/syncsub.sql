@@ -205,7 +205,7 @@ CREATE TABLE syncsub_partitions (
 COMMENT ON TABLE syncsub_partitions IS 'internal: how far each partition has got, if that is beyond syncsub_progress';
 COMMENT ON INDEX syncsub_partitions_pkey IS 'internal: the partitions of each subscription';
 COMMENT ON COLUMN syncsub_partitions.generation IS 'rises now and then, so that the row is found without passing all its old versions';
-COMMENT ON COLUMN syncsub_partitions.receipt IS 'identifies the lease; 0 if an erasure has revoked it';
+COMMENT ON COLUMN syncsub_partitions.receipt IS 'identifies the lease; negated if an erasure has revoked it';
 COMMENT ON COLUMN syncsub_partitions.leased_stream IS 'the stream whose misses are leased, unless the events are from the feed';
 COMMENT ON COLUMN syncsub_partitions.lease_time IS 'the length of the lease, in microseconds';
 COMMENT ON COLUMN syncsub_partitions.suspect_up_to IS 'a lease on the events up to here ran out, so they are given out singly';

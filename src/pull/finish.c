@@ -26,10 +26,13 @@ typedef struct Answer
 {
 	const char *receipt;
 	int64 position;
-	const SyncsubFailure *failure; /* NULL for an ack */
+	SyncsubFailure *failure; /* NULL for an ack */
 } Answer;
 
-/* The lease only has a range, so this repeats the choice of its events. */
+/*
+ * The lease only has a range, so this repeats the choice of its events, as far
+ * as a replacement or an erasure has left that possible.
+ */
 static bool
 is_leased(SyncsubSubscription *subscription, const SyncsubLease *lease,
 		  int64 position)
@@ -41,10 +44,13 @@ is_leased(SyncsubSubscription *subscription, const SyncsubLease *lease,
 	if (position < lease->from || position >= lease->up_to)
 		return position == lease->up_to;
 	found = syncsub_reader_fetch(&position, 1);
-	if (found.count == 0 ||
-		!syncsub_subscription_takes_type(subscription,
-										 found.events->values[EVENT_TYPE]) ||
-		!syncsub_would_receive(subscription, found.events, NULL))
+	if (found.count == 0)
+		return lease->receipt < 0;
+	if (!TransactionIdPrecedes(lease->changed_by, subscription->changed_by) &&
+		lease->receipt > 0 &&
+		!(syncsub_subscription_takes_type(subscription,
+										  found.events->values[EVENT_TYPE]) &&
+		  syncsub_would_receive(subscription, found.events, NULL)))
 		return false;
 	stream = syncsub_event_stream(found.events);
 	if (lease->stream)
@@ -88,6 +94,8 @@ take_answer(void *arg)
 				(long long) position, answer->receipt));
 
 	/* A failed event is then a miss, so the checkpoint can pass it. */
+	if (answer->failure && lease.receipt < 0)
+		answer->failure->message = "an event of its batch was erased";
 	if (answer->failure)
 		(void) syncsub_failure_set_aside(subscription, answer->failure);
 	if (position != 0)
@@ -146,6 +154,12 @@ check_order(void *number)
 	syncsub_partitions_read(
 		&seen, subscription->number,
 		syncsub_checkpoint_latest(subscription->number).position);
+	for (int i = 0; i < seen.count; i++)
+	{
+		int64 leased = syncsub_lease_end(subscription->number, i);
+
+		seen.checkpoints[i] = Max(seen.checkpoints[i], leased);
+	}
 	syncsub_check_order(subscription, &seen);
 }
 
@@ -164,7 +178,7 @@ syncsub_pull_catch_up(const char *id, bool out_of_order)
 }
 
 void
-syncsub_pull_revoke(const text *stream, ArrayType *positions)
+syncsub_pull_revoke(const text *stream, ArrayType *positions, bool deleted)
 {
 	List *numbers = NIL;
 	ListCell *cell;
@@ -183,8 +197,13 @@ syncsub_pull_revoke(const text *stream, ArrayType *positions)
 		int64 number = *(int64 *) lfirst(cell);
 		SyncsubPartitions partitions;
 
-		syncsub_partitions_read(&partitions, number, 0);
-		syncsub_lease_revoke(
-			number, syncsub_partition_of(stream, partitions.count), positions);
+		/* The partitions may be replaced while we wait for the row. */
+		do
+		{
+			syncsub_partitions_read(&partitions, number, 0);
+			syncsub_lease_revoke(number,
+								 syncsub_partition_of(stream, partitions.count),
+								 stream, positions, deleted);
+		} while (!syncsub_partitions_count_is(number, partitions.count));
 	}
 }

@@ -32,9 +32,10 @@ extern void syncsub_pull_nack(const char *receipt, int64 position,
 extern void syncsub_pull_catch_up(const char *id, bool out_of_order);
 
 /*
- * Makes the receipts for these erased events of a stream invalid.  The caller
- * has locked all partitions.
+ * Locks the stream's partitions, and makes the receipts for its erased events
+ * invalid.  The positions may be NULL.
  */
-extern void syncsub_pull_revoke(const text *stream, ArrayType *positions);
+extern void syncsub_pull_revoke(const text *stream, ArrayType *positions,
+								bool deleted);
 
 #endif /* SYNCSUB_PULL_FINISH_H */

@@ -39,8 +39,7 @@ syncsub_receipt_lock(const char *receipt)
 
 	for (int i = 0; i < lengthof(parts); i++)
 		parts[i] = strtoi64(next + (i > 0 && *next != '\0'), &next, 10);
-	if (parts[1] < 0 || parts[1] >= SYNCSUB_MAX_PARTITIONS ||
-		parts[2] == SYNCSUB_REVOKED ||
+	if (parts[1] < 0 || parts[1] >= SYNCSUB_MAX_PARTITIONS || parts[2] <= 0 ||
 		strcmp(receipt, format_receipt(parts[0], parts[1], parts[2])) != 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("\"%s\" is not a receipt", receipt),

@@ -70,7 +70,7 @@ end_lease(SyncsubSubscription *subscription, SyncsubLease *lease)
 							  "its lease ran out", NULL, true};
 
 	lease->is_taken = false;
-	if (lease->receipt == SYNCSUB_REVOKED)
+	if (lease->receipt < 0)
 		return;
 	if (lease->alone)
 		(void) syncsub_failure_set_aside(subscription, &failure);
@@ -115,8 +115,8 @@ give_out(const Receiver *receiver, SyncsubLease *lease,
 	text *receipt;
 
 	lease->is_taken = true;
-	lease->receipt = (int64) pg_prng_uint64_range(
-		&pg_global_prng_state, SYNCSUB_REVOKED + 1, PG_INT64_MAX);
+	lease->receipt = (int64) pg_prng_uint64_range(&pg_global_prng_state, 1,
+												  PG_INT64_MAX);
 	lease->from = syncsub_event_position(batch->events);
 	lease->up_to = syncsub_event_position(&batch->events[batch->count - 1]);
 	lease->alone = batch->count == 1;
@@ -279,6 +279,11 @@ change_partitions(Receiver *receiver)
 	receiver->before = common + 1;
 	if (syncsub_lookahead_done_up_to(view->lookahead) < common)
 		return try_feed(receiver);
+	for (int i = 0; i < view->partitions.count; i++)
+	{
+		if (!syncsub_lease_is_free(receiver->number, i))
+			return NOTHING;
+	}
 	for (int i = 0; i < view->partitions.count; i++)
 	{
 		if (!syncsub_lease_lock_if_free(&lease, receiver->number, i))

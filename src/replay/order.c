@@ -85,8 +85,11 @@ check_successor(SyncsubSubscription *subscription, const SyncsubEvent *missed,
 				errdetail("It missed %s, and has since handled %s.",
 						  syncsub_describe_event(missed),
 						  syncsub_describe_event(&later)),
-				errhint(
-					"Rebuild it, or pass out_of_order => true if the order does not matter."));
+				subscription->pull ?
+					errhint(
+						"Pass out_of_order => true if the order does not matter.") :
+					errhint(
+						"Rebuild it, or pass out_of_order => true if the order does not matter."));
 	}
 	syncsub_scan_end(&scan);
 }

@@ -64,7 +64,7 @@ start(Procedure *procedure)
 		syncsub_run_refuse_cancelled(run);
 
 	/*
- * A replica does not know which positions are settled, as a checkpoint must
+	 * A replica does not know which positions are settled, as a checkpoint must
 	 * be.
 	 */
 	if (subscription->async)

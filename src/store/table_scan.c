@@ -24,7 +24,7 @@
 #include "pg/compat.h"
 #include "store/table_scan.h"
 
-SnapshotData syncsub_snapshot_kinds[3];
+SnapshotData syncsub_snapshot_kinds[4];
 
 ScanKeyData
 syncsub_key_text(AttrNumber column, Datum value)
@@ -82,6 +82,10 @@ is_rewritten_since(const SyncsubScan *scan, Snapshot snapshot)
 static void
 choose_snapshot(SyncsubScan *scan, Snapshot wanted)
 {
+	scan->tests_by_hand = wanted == SYNCSUB_CHECKPOINT_SNAPSHOT &&
+						  IsolationIsSerializable();
+	if (wanted == SYNCSUB_CHECKPOINT_SNAPSHOT)
+		wanted = SYNCSUB_LATEST_SNAPSHOT;
 	if (wanted == SYNCSUB_STATEMENT_SNAPSHOT)
 		wanted = !IsInParallelMode() &&
 						 is_rewritten_since(scan, GetActiveSnapshot()) ?
@@ -115,8 +119,9 @@ void
 syncsub_scan_seek(SyncsubScan *scan, ScanKey keys, int nkeys)
 {
 	if (scan->desc == NULL)
-		scan->desc = index_beginscan(scan->table, scan->index, scan->snapshot,
-									 NULL, nkeys, 0);
+		scan->desc = index_beginscan(
+			scan->table, scan->index,
+			scan->tests_by_hand ? SnapshotAny : scan->snapshot, NULL, nkeys, 0);
 	scan->desc->xs_want_itup = scan->index_only;
 	index_rescan(scan->desc, keys, nkeys, NULL, 0);
 }
@@ -124,8 +129,15 @@ syncsub_scan_seek(SyncsubScan *scan, ScanKey keys, int nkeys)
 bool
 syncsub_scan_next(SyncsubScan *scan, ScanDirection direction)
 {
-	CHECK_FOR_INTERRUPTS();
-	return index_getnext_slot(scan->desc, direction, scan->slot);
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!index_getnext_slot(scan->desc, direction, scan->slot))
+			return false;
+	} while (scan->tests_by_hand &&
+			 !table_tuple_satisfies_snapshot(scan->table, scan->slot,
+											 scan->snapshot));
+	return true;
 }
 
 void

@@ -28,6 +28,7 @@ typedef struct SyncsubScan
 	IndexScanDesc desc;
 	SnapshotData dirty;
 	bool owns_snapshot;
+	bool tests_by_hand; /* the index scan finds all versions */
 	struct IndexFetchTableData *fetch;
 	BlockNumber blocks; /* the table has at least so many */
 } SyncsubScan;
@@ -36,7 +37,7 @@ typedef struct SyncsubScan
  * Each of these stands for a snapshot that the scan takes once it has its locks.
  * An earlier one would miss the rows that pg_repack copies while we wait.
  */
-extern SnapshotData syncsub_snapshot_kinds[3];
+extern SnapshotData syncsub_snapshot_kinds[4];
 
 #define SYNCSUB_TRANSACTION_SNAPSHOT (&syncsub_snapshot_kinds[0])
 #define SYNCSUB_LATEST_SNAPSHOT (&syncsub_snapshot_kinds[1])
@@ -45,6 +46,12 @@ extern SnapshotData syncsub_snapshot_kinds[3];
  * This is the calling statement's, unless the table has been rewritten since.
  */
 #define SYNCSUB_STATEMENT_SNAPSHOT (&syncsub_snapshot_kinds[2])
+
+/*
+ * This is the latest, but takes no predicate locks.  Reading each other's
+ * checkpoints would fail SERIALIZABLE consumers.
+ */
+#define SYNCSUB_CHECKPOINT_SNAPSHOT (&syncsub_snapshot_kinds[3])
 
 /* These make a condition on an index's column, which is counted from 1. */
 extern ScanKeyData syncsub_key_text(AttrNumber column, Datum value);

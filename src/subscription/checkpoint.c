@@ -14,6 +14,7 @@
 #include "store/table_scan.h"
 #include "store/table_update.h"
 #include "subscription/checkpoint.h"
+#include "subscription/partitions.h"
 
 #define LOCK_ROW                                                               \
 	"SELECT * FROM @.syncsub_progress WHERE subscription = $1 FOR UPDATE"
@@ -73,7 +74,7 @@ syncsub_checkpoint_latest(int64 subscription)
 	SyncsubScan scan;
 
 	syncsub_scan_begin(&scan, SYNCSUB_PROGRESS_BY_SUBSCRIPTION, AccessShareLock,
-					   SYNCSUB_LATEST_SNAPSHOT);
+					   SYNCSUB_CHECKPOINT_SNAPSHOT);
 	if (syncsub_scan_find(&scan, subscription))
 	{
 		slot_getallattrs(scan.slot);
@@ -172,8 +173,8 @@ refuse_unseen_rows(void)
 void
 syncsub_checkpoint_clear_problems(void)
 {
-	syncsub_sql(
-		"SELECT FROM @.syncsub_progress ORDER BY subscription FOR UPDATE");
+	syncsub_sql("SELECT FROM @.syncsub_progress WHERE " SYNCSUB_NOT_PULL
+				" ORDER BY subscription FOR UPDATE");
 	if (IsolationUsesXactSnapshot())
 		refuse_unseen_rows();
 	syncsub_sql("UPDATE @.syncsub_progress SET problem = NULL"
@@ -196,7 +197,7 @@ syncsub_checkpoint_try_raise(int64 subscription, int64 position)
 	SyncsubScan scan;
 
 	syncsub_scan_begin(&scan, SYNCSUB_PROGRESS_BY_SUBSCRIPTION,
-					   RowExclusiveLock, SYNCSUB_LATEST_SNAPSHOT);
+					   RowExclusiveLock, SYNCSUB_CHECKPOINT_SNAPSHOT);
 	if (syncsub_scan_find(&scan, subscription) &&
 		syncsub_scan_int(&scan, column("checkpoint")) < position &&
 		(!IsolationUsesXactSnapshot() || syncsub_scan_in_snapshot(&scan)) &&

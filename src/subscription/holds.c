@@ -196,11 +196,10 @@ void
 syncsub_holds_finish(int64 subscription, const text *stream, int64 from,
 					 int64 up_to)
 {
-	syncsub_sql(
-		"DELETE FROM @.syncsub_misses" LEASED
-		" AND (reason = 'held' OR reason = 'retrying' AND global_position = $3)",
-		param_int(subscription), param_text(stream), param_int(from),
-		param_int(up_to));
+	syncsub_sql("DELETE FROM @.syncsub_misses" LEASED
+				" AND (reason = 'held' OR reason = 'retrying' AND $3 = $4)",
+				param_int(subscription), param_text(stream), param_int(from),
+				param_int(up_to));
 }
 
 void
@@ -219,9 +218,15 @@ syncsub_holds_release_all(int64 subscription)
 	syncsub_sql(
 		"UPDATE @.syncsub_misses AS m SET"
 		" reason = CASE reason WHEN 'failed' THEN 'retrying' ELSE 'held' END,"
-		" repeated = repeated OR reason = 'imported', retry_at = now(),"
+		" repeated = repeated OR reason = 'imported',"
 		" holds = coalesce(holds, (SELECT stream_id FROM @.syncsub_events"
 		"   WHERE global_position = m.global_position), '')"
 		" WHERE subscription = $1 AND reason IN ('failed', 'imported')",
+		param_int(subscription));
+	syncsub_sql(
+		"UPDATE @.syncsub_misses SET retry_at = now()"
+		" WHERE subscription = $1 AND global_position IN ("
+		"  SELECT min(global_position) FROM @.syncsub_misses"
+		"  WHERE subscription = $1 AND holds IS NOT NULL GROUP BY holds)",
 		param_int(subscription));
 }

@@ -90,8 +90,8 @@ extern void syncsub_holds_store(int64 subscription, ArrayType *positions,
 								SyncsubHold hold);
 
 /*
- * Removes a stream's first miss, at "from", and the held ones after it up to a
- * position.
+ * Removes a stream's held misses in a range, or a single one that is being
+ * retried.
  */
 extern void syncsub_holds_finish(int64 subscription, const text *stream,
 								 int64 from, int64 up_to);

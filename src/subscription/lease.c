@@ -65,6 +65,8 @@ unpack_row(SyncsubScan *scan)
 		.suspect_up_to = result_int(row, COLUMN_SUSPECT_UP_TO),
 		.is_taken = !row.nulls[COLUMN_RECEIPT],
 		.receipt = result_int(row, COLUMN_RECEIPT),
+		.changed_by = HeapTupleHeaderGetXmin(
+			ExecFetchSlotHeapTuple(scan->slot, false, NULL)->t_data),
 		.from = result_int(row, COLUMN_FROM),
 		.up_to = result_int(row, COLUMN_UP_TO),
 		.alone = result_bool(row, COLUMN_ALONE),
@@ -80,7 +82,7 @@ static bool
 find_row(SyncsubScan *scan, int64 subscription, int partition)
 {
 	syncsub_scan_begin(scan, SYNCSUB_PARTITIONS_BY_NUMBER, RowExclusiveLock,
-					   SYNCSUB_LATEST_SNAPSHOT);
+					   SYNCSUB_CHECKPOINT_SNAPSHOT);
 	return syncsub_partition_find(scan, subscription, partition);
 }
 
@@ -106,6 +108,23 @@ static bool
 is_in_snapshot(SyncsubScan *scan)
 {
 	return !IsolationUsesXactSnapshot() || syncsub_scan_in_snapshot(scan);
+}
+
+bool
+syncsub_lease_is_free(int64 subscription, int partition)
+{
+	SyncsubScan scan;
+	bool result = find_row(&scan, subscription, partition);
+
+	if (result)
+	{
+		SyncsubLease lease = unpack_row(&scan);
+
+		result = is_free(&lease, &scan) && is_in_snapshot(&scan) &&
+				 !syncsub_scan_is_busy(&scan);
+	}
+	syncsub_scan_end(&scan);
+	return result;
 }
 
 bool
@@ -142,7 +161,9 @@ syncsub_lease_lock(SyncsubLease *lease, int64 subscription, int partition,
 
 		result = SYNCSUB_ROW_BUSY;
 		if (find_row(&scan, subscription, partition) &&
-			(*lease = unpack_row(&scan)).is_taken && lease->receipt == receipt)
+			(*lease = unpack_row(&scan)).is_taken &&
+			(lease->receipt == receipt ||
+			 (lease->receipt == -receipt && syncsub_scan_is_ours(&scan))))
 		{
 			if (!is_in_snapshot(&scan))
 				syncsub_refuse_snapshot(
@@ -189,7 +210,7 @@ syncsub_lease_save(const SyncsubLease *lease)
 
 /* The lease may have been finished since, or rolled back to a savepoint. */
 static void
-run_from_now(const SyncsubLease *taken)
+run_from_now(const SyncsubLease *taken, bool prepared)
 {
 	SyncsubLease lease = {0};
 	SyncsubScan scan;
@@ -201,6 +222,12 @@ run_from_now(const SyncsubLease *taken)
 	if (!lease.is_taken || lease.until != taken->until)
 		return;
 	lease.until = GetCurrentTimestamp() + lease.microseconds + COMMIT_USECS;
+
+	/*
+ * We never learn when a prepared transaction commits, so this expiry is no
+ * attempt.
+ */
+	lease.alone &= !prepared;
 	syncsub_lease_save(&lease);
 }
 
@@ -217,11 +244,12 @@ at_end(XactEvent event, void *arg)
 	{
 		const SyncsubLease *lease = lfirst(cell);
 
-		if (lease->until - lease->microseconds >= GetCurrentTimestamp() ||
+		if ((event == XACT_EVENT_PRE_COMMIT &&
+			 lease->until - lease->microseconds >= GetCurrentTimestamp()) ||
 			!OidIsValid(syncsub_extension_current_schema()))
 			continue;
 		PushActiveSnapshot(GetTransactionSnapshot());
-		run_from_now(lease);
+		run_from_now(lease, event == XACT_EVENT_PRE_PREPARE);
 		PopActiveSnapshot();
 	}
 }
@@ -244,22 +272,36 @@ syncsub_lease_renew(SyncsubLease *lease)
 	MemoryContextSwitchTo(caller);
 }
 
+int64
+syncsub_lease_end(int64 subscription, int partition)
+{
+	SyncsubLease lease = {0};
+	SyncsubScan scan;
+
+	if (find_row(&scan, subscription, partition))
+		lease = unpack_row(&scan);
+	syncsub_scan_end(&scan);
+	return lease.is_taken ? lease.up_to : 0;
+}
+
 void
-syncsub_lease_revoke(int64 subscription, int partition, ArrayType *positions)
+syncsub_lease_revoke(int64 subscription, int partition, const text *stream,
+					 ArrayType *positions, bool deleted)
 {
 	syncsub_sql(
-		"UPDATE @.syncsub_partitions SET receipt = $4, leased_stream = NULL"
-		" WHERE subscription = $1 AND partition = $2 AND receipt IS NOT NULL"
-		" AND EXISTS ("
-		"  SELECT FROM unnest($3) AS p WHERE p BETWEEN leased_from AND leased_up_to)",
-		param_int(subscription), param_int(partition), param_ints(positions),
-		param_int(SYNCSUB_REVOKED));
+		"UPDATE @.syncsub_partitions SET receipt = CASE"
+		"  WHEN coalesce(leased_stream, $3) = $3 AND EXISTS ("
+		"    SELECT FROM unnest($4) AS p WHERE p BETWEEN leased_from AND leased_up_to)"
+		"  THEN -abs(receipt) ELSE receipt END,"
+		" leased_stream = CASE WHEN $5 AND leased_stream = $3 THEN '' ELSE leased_stream END"
+		" WHERE subscription = $1 AND partition = $2",
+		param_int(subscription), param_int(partition), param_text(stream),
+		param_ints(positions), param_bool(deleted));
 }
 
 void
 syncsub_leases_drop_all(void)
 {
 	syncsub_sql(
-		"UPDATE @.syncsub_partitions SET receipt = NULL, leased_stream = NULL"
-		" WHERE receipt IS NOT NULL");
+		"UPDATE @.syncsub_partitions SET receipt = NULL, leased_stream = NULL");
 }

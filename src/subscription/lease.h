@@ -14,9 +14,6 @@
 #include "datatype/timestamp.h"
 #include "utils/array.h"
 
-/* An erasure gives a lease this receipt, which no consumer has. */
-#define SYNCSUB_REVOKED 0
-
 typedef struct SyncsubLease
 {
 	int64 subscription;
@@ -25,7 +22,8 @@ typedef struct SyncsubLease
 	int64 suspect_up_to; /* the feed's events up to here are given out singly */
 
 	bool is_taken; /* if not, the remaining fields mean nothing */
-	int64 receipt;
+	int64 receipt; /* negated if an erasure has revoked it */
+	TransactionId changed_by;
 	int64 from; /* the positions of the unfinished events */
 	int64 up_to;
 	bool alone;	  /* was there just one event? */
@@ -33,6 +31,9 @@ typedef struct SyncsubLease
 	int64 microseconds;
 	TimestampTz until;
 } SyncsubLease;
+
+/* Tells whether the next function would succeed just now. */
+extern bool syncsub_lease_is_free(int64 subscription, int partition);
 
 /*
  * Locks and reads a partition, unless it is with a consumer or a transaction.
@@ -54,17 +55,19 @@ extern void syncsub_lease_save(const SyncsubLease *lease);
 /* Does the same, and has the lease run from the transaction's commit. */
 extern void syncsub_lease_renew(SyncsubLease *lease);
 
-/*
- * Revokes a locked partition's lease if it spans any of these positions.  It
- * still runs its time.
- */
-extern void syncsub_lease_revoke(int64 subscription, int partition,
-								 ArrayType *positions);
+/* Returns the position of the last leased event, as last committed, or 0. */
+extern int64 syncsub_lease_end(int64 subscription, int partition);
 
 /*
- * Ends all leases, whose events are gone.  The caller has locked all
- * partitions.
+ * Writes a partition, which keeps consumers with older snapshots off it, and
+ * revokes its lease if that spans any of a stream's erased events.  The lease
+ * still runs its time, and the erasing transaction can still use it.
  */
+extern void syncsub_lease_revoke(int64 subscription, int partition,
+								 const text *stream, ArrayType *positions,
+								 bool deleted);
+
+/* Locks all partitions and ends their leases, whose events are about to go. */
 extern void syncsub_leases_drop_all(void);
 
 #endif /* SYNCSUB_SUBSCRIPTION_LEASE_H */

@@ -69,7 +69,7 @@ static int
 count_partitions(SyncsubScan *scan, int64 subscription)
 {
 	syncsub_scan_begin(scan, SYNCSUB_PARTITIONS_BY_NUMBER, AccessShareLock,
-					   SYNCSUB_LATEST_SNAPSHOT);
+					   SYNCSUB_CHECKPOINT_SNAPSHOT);
 	if (!find_last(scan, subscription, BTLessStrategyNumber,
 				   SYNCSUB_MAX_PARTITIONS))
 		return 0;
@@ -152,9 +152,16 @@ syncsub_partition_save(int64 subscription, int partition, int64 checkpoint)
 void
 syncsub_partitions_lock(int64 subscription)
 {
-	syncsub_sql("SELECT FROM @.syncsub_partitions WHERE $1 IN (0, subscription)"
-				" ORDER BY subscription, partition FOR UPDATE",
+	syncsub_sql("SELECT FROM @.syncsub_partitions WHERE subscription = $1"
+				" ORDER BY partition FOR UPDATE",
 				param_int(subscription));
+}
+
+void
+syncsub_partitions_lock_all(void)
+{
+	syncsub_sql("SELECT FROM @.syncsub_partitions WHERE " SYNCSUB_NOT_PULL
+				" ORDER BY subscription, partition FOR UPDATE");
 }
 
 void

@@ -59,7 +59,7 @@ extern void syncsub_partition_save(int64 subscription, int partition,
 								   int64 checkpoint);
 
 /*
- * Locks all partitions of a subscription, or with 0 of all.  Lock its
+ * Locks all partitions of a subscription.  Lock its
  * checkpoint first.
  */
 extern void syncsub_partitions_lock(int64 subscription);
@@ -72,5 +72,18 @@ extern void syncsub_partitions_replace(int64 subscription, int count);
 
 /* Deletes the rows of these subscriptions, but for those that are locked. */
 extern void syncsub_partitions_delete_idle(ArrayType *subscriptions);
+
+/*
+ * For erasure: locks the partitions of all subscriptions but pull
+ * subscriptions.
+ */
+extern void syncsub_partitions_lock_all(void);
+
+/*
+ * A condition on a row of checkpoints.  Erasure must not wait for consumers of
+ * other streams.
+ */
+#define SYNCSUB_NOT_PULL                                                       \
+	"subscription NOT IN (SELECT number FROM @.syncsub_subscriptions WHERE mode = 'pull')"
 
 #endif /* SYNCSUB_SUBSCRIPTION_PARTITIONS_H */

@@ -169,7 +169,7 @@ warn_of_replacement(const SyncsubSubscription *old,
 				   old->id, other_filter ? "another filter" : "more types"),
 			errdetail(
 				"Stored events that match only now are neither delivered nor listed as missed."),
-			errhint("syncsub_rebuild() delivers them."));
+			old->pull ? 0 : errhint("syncsub_rebuild() delivers them."));
 }
 
 static void

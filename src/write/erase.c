@@ -16,6 +16,7 @@
 #include "postgres.h"
 
 #include "pull/finish.h"
+#include "utils/datum.h"
 
 #include "delivery/deliver.h"
 #include "event/parse.h"
@@ -41,10 +42,25 @@ begin_erasure(void)
 	syncsub_lock_relation(SYNCSUB_EVENTS, RowExclusiveLock);
 	syncsub_make_way_for_erasure();
 	syncsub_checkpoint_clear_problems();
-	syncsub_partitions_lock(0);
+	syncsub_partitions_lock_all();
 	syncsub_erasure_count++;
 	if (syncsub_cache()->background != NIL)
 		syncsub_worker_request();
+}
+
+/* Tells whether a redaction has left an event as it was. */
+static bool
+changes_nothing(const SyncsubEvent *before, const SyncsubEvent *after)
+{
+	for (SyncsubColumn column = EVENT_DATA; column <= EVENT_SUBJECT; column++)
+	{
+		if (before->nulls[column] != after->nulls[column] ||
+			(!before->nulls[column] &&
+			 !datum_image_eq(before->values[column], after->values[column],
+							 false, -1)))
+			return false;
+	}
+	return true;
 }
 
 bool
@@ -52,15 +68,27 @@ syncsub_erase_parts(int64 position, Jsonb *changes)
 {
 	bool given[EVENT_NCOLUMNS] = {0};
 	SyncsubEvent parts = syncsub_parse_changes(changes, given);
+	SyncsubBatch before;
 	ArrayType *updated;
 
 	begin_erasure();
+	before = syncsub_reader_fetch(&position, 1);
 	updated = syncsub_events_update(position, &parts, given);
 	if (updated == NULL)
 		return false;
-	syncsub_pull_revoke(
-		syncsub_event_stream(syncsub_reader_fetch(&position, 1).events),
-		updated);
+
+	/*
+ * A consumer that redacts the event it has received would otherwise get it for
+ * ever.
+ */
+	if (before.count > 0)
+		syncsub_pull_revoke(
+			syncsub_event_stream(before.events),
+			changes_nothing(before.events,
+							syncsub_reader_fetch(&position, 1).events) ?
+				NULL :
+				updated,
+			false);
 	syncsub_misses_scrub(updated, false);
 	syncsub_fingerprints_delete(updated);
 	return true;
@@ -89,7 +117,7 @@ syncsub_erase_stream(text *stream_id)
 	deleted = syncsub_events_delete_stream(stream_id);
 	if (deleted == NULL)
 		return 0;
-	syncsub_pull_revoke(stream_id, deleted);
+	syncsub_pull_revoke(stream_id, deleted, true);
 	syncsub_misses_scrub(deleted, true);
 	syncsub_fingerprints_delete(deleted);
 	return ArrayGetNItems(ARR_NDIM(deleted), ARR_DIMS(deleted));
@@ -99,9 +127,9 @@ void
 syncsub_erase_everything(void)
 {
 	begin_erasure();
+	syncsub_leases_drop_all();
 	syncsub_writers_lock_exclusive();
 	syncsub_events_truncate();
 	syncsub_misses_truncate();
-	syncsub_leases_drop_all();
 	syncsub_fingerprints_truncate();
 }
