@@ -29,8 +29,9 @@ typedef struct SyncsubDatabase
 	int workers;
 	TimestampTz due_at;	  /* when a worker is to look for work */
 	TimestampTz asked_at; /* when somebody last wanted fresh checkpoints */
-	int64
-		wanted_up_to;  /* the last event that a subscription is known to take */
+
+	/* The last event that a subscription is known to take. */
+	int64 wanted_up_to;
 	int64 head;		   /* as a worker last found it */
 	int64 last_served; /* the subscription whose turn it was last */
 	SyncsubLoss loss;

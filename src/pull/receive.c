@@ -49,8 +49,9 @@ typedef struct Receiver
 	const SyncsubReceive *request;
 	int64 number;
 	SyncsubView view;
-	int64
-		before; /* while the partitions are being changed, events from here on wait */
+
+	/* While the partitions are being changed, events from here on wait. */
+	int64 before;
 	bool has_locked;
 } Receiver;
 

@@ -18,8 +18,9 @@ typedef struct SyncsubView
 	SyncsubCheckpoint checkpoint;
 	SyncsubPartitions partitions;
 	const SyncsubLookahead *lookahead;
-	bool
-		reaches_head; /* has the log been read far enough for each partition? */
+
+	/* Has the log been read far enough for each partition? */
+	bool reaches_head;
 } SyncsubView;
 
 /*

@@ -50,8 +50,9 @@ extern SyncsubBacklog syncsub_backlog_from_history(
 typedef struct SyncsubTried
 {
 	HTAB *stuck; /* of SyncsubHeldStream; may be NULL */
-	int64
-		skipped_after; /* it has itself made the failed misses between these */
+
+	/* It has itself made the failed misses between these. */
+	int64 skipped_after;
 	int64 skipped_before;
 } SyncsubTried;
 

@@ -31,8 +31,9 @@ typedef struct SyncsubBatcher
 	int first_count; /* of those in its first batch, which spans these positions */
 	int64 first_position;
 	int64 first_end;
-	int64
-		violated_after; /* the count when a deferred constraint first failed, or 0 */
+
+	/* The count when a deferred constraint first failed, or 0. */
+	int64 violated_after;
 	int64 failed_at; /* the event on which the handler raised, or 0 */
 
 	bool unfinished; /* its last batch has ended inside a write */

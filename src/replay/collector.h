@@ -29,8 +29,9 @@ typedef struct SyncsubCollector
 	const SyncsubSubscription *subscription;
 	SyncsubBatch batch;
 	bool *held; /* for each event: is it not for the handler? */
-	bool
-		unfinished; /* must the same transaction deliver the rest of a write? */
+
+	/* Must the same transaction deliver the rest of a write? */
+	bool unfinished;
 
 	int passed; /* events that are held, or have been spared by the caller */
 

@@ -39,8 +39,9 @@ syncsub_failure_describe(const SyncsubBatcher *batcher, const ErrorData *error,
 }
 
 /*
- * Returns the events that share the failure.  For an array handler those are the
- * whole write's: it is to get them in one call, and its message may quote any.
+ * Returns the events that share the failure.  For an array handler those are
+ * the whole write's: it is to get them in one call, and its message may quote
+ * any.
  */
 static SyncsubBatch
 fetch_culprits(SyncsubSubscription *subscription, int64 position)

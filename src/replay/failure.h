@@ -19,8 +19,9 @@ typedef struct SyncsubFailure
 	const char *message;
 	const char *context; /* for the log; may be NULL */
 	bool is_attempt;	 /* it is not a deadlock, an interruption or the like */
-	const int64
-		*retry_after; /* microseconds, in place of the back-off; may be NULL */
+
+	/* Microseconds, in place of the back-off; may be NULL. */
+	const int64 *retry_after;
 } SyncsubFailure;
 
 /*
@@ -34,8 +35,8 @@ extern SyncsubFailure syncsub_failure_describe(const SyncsubBatcher *batcher,
 /*
  * Records the failure as a miss, so that other streams can go on, and returns
  * the event's stream.  Returns NULL if it has to hold up the subscription
- * instead.  The caller has locked the event's partition, and no erasure may have
- * come since the failure.
+ * instead.  The caller has locked the event's partition, and no erasure may
+ * have come since the failure.
  */
 extern text *syncsub_failure_set_aside(SyncsubSubscription *subscription,
 									   const SyncsubFailure *failure);

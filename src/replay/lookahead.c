@@ -199,8 +199,8 @@ skip_quiet_range(const SyncsubSubscription *subscription, int64 after,
 static int64
 read_log(Pass *pass, SyncsubSubscription *subscription, int64 head)
 {
-	SyncsubEvent
-		last; /* a list or the pass is to end with this event's write */
+	/* A list or the pass is to end with this event's write. */
+	SyncsubEvent last;
 	bool ending = false;
 	int full = -1;
 	int rows = 0;

@@ -42,16 +42,17 @@ typedef struct SyncsubLookahead
  * been undone.
  */
 	FullTransactionId erased_in;
-	SubTransactionId
-		erased_before; /* InvalidSubTransactionId if there was none */
+
+	/* InvalidSubTransactionId if there was none. */
+	SubTransactionId erased_before;
 
 	int pass_rows; /* how many the next pass may read */
 } SyncsubLookahead;
 
 /*
  * Makes each range begin at its partition's checkpoint, and reads on for those
- * that have no event.  Returns false if another call would read further for one of
- * them.  The subscription must have been looked up after the head.
+ * that have no event.  Returns false if another call would read further for one
+ * of them.  The subscription must have been looked up after the head.
  */
 extern bool syncsub_lookahead_update(SyncsubLookahead *lookahead,
 									 SyncsubSubscription *subscription,

@@ -91,10 +91,10 @@ syncsub_rebuild_step(SyncsubRun *run, SyncsubHandover *handover)
 												  PG_INT64_MAX);
 
 	/*
- * The head can lie between two writes that a deferred constraint needs together,
- * and the last batch cannot be extended.  So unless writers are locked out, that
- * batch is an empty one, after the head has been reached.
- */
+	 * The head can lie between two writes that a deferred constraint needs
+	 * together, and the last batch cannot be extended.  So unless writers are
+	 * locked out, that batch is an empty one, after the head has been reached.
+	 */
 	ends_empty = subscription->async && !handover->in_one_transaction;
 	if (ends_empty && handover->near_end && run->batcher.count == 0 &&
 		checkpoint.position >= syncsub_partitions_furthest(&seen))

@@ -27,8 +27,9 @@ typedef struct SyncsubDueStreams
 {
 	SyncsubCollector collector;
 	SyncsubPositionList due; /* the misses that led us to the streams */
-	SyncsubPositionList
-		taken; /* those of the events, and of any that are gone or unwanted */
+
+	/* Those of the events, and of any that are gone or unwanted. */
+	SyncsubPositionList taken;
 	List *streams; /* of "text *" */
 	bool full;
 

@@ -34,8 +34,9 @@ typedef struct SyncsubScan
 } SyncsubScan;
 
 /*
- * Each of these stands for a snapshot that the scan takes once it has its locks.
- * An earlier one would miss the rows that pg_repack copies while we wait.
+ * Each of these stands for a snapshot that the scan takes once it has its
+ * locks.  An earlier one would miss the rows that pg_repack copies while we
+ * wait.
  */
 extern SnapshotData syncsub_snapshot_kinds[4];
 

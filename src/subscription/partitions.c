@@ -20,9 +20,10 @@
 #define COLUMN_CHECKPOINT 2
 
 /*
- * Checkpoints mean nothing under another function, so this is stored format: the
- * CRC-32C of the name in UTF-8, mixed by the last step of MurmurHash3.  Without
- * that, names that differ in a few digits can crowd into a few partitions.
+ * Checkpoints mean nothing under another function, so this is stored format:
+ * the CRC-32C of the name in UTF-8, mixed by the last step of MurmurHash3.
+ * Without that, names that differ in a few digits can crowd into a few
+ * partitions.
  */
 int
 syncsub_partition_of(const text *stream, int count)

@@ -20,12 +20,13 @@ typedef struct SyncsubJob
 	SyncsubHandover handover;
 	List *writers; /* that must end before a rebuild's next step */
 
-	TimestampTz
-		advanced_at; /* when it last moved the checkpoint without a batch */
+	/* When it last moved the checkpoint without a batch. */
+	TimestampTz advanced_at;
 	TimestampTz not_before;
 	int put_off_ms; /* how long it was last left alone */
-	int64
-		retry_excess; /* microseconds spent on retries, less those on the feed */
+
+	/* Microseconds spent on retries, less those on the feed. */
+	int64 retry_excess;
 } SyncsubJob;
 
 typedef enum SyncsubTaskKind
