@@ -20,9 +20,10 @@
 #define COLUMN_CHECKPOINT 2
 
 /*
- * Checkpoints mean nothing under another function, so this is stored format: the
- * CRC-32C of the name in UTF-8, mixed by the last step of MurmurHash3.  Without
- * that, names that differ in a few digits can crowd into a few partitions.
+ * Checkpoints mean nothing under another function, so this is stored format:
+ * the CRC-32C of the name in UTF-8, mixed by the last step of MurmurHash3.
+ * Without that, names that differ in a few digits can crowd into a few
+ * partitions.
  */
 int
 syncsub_partition_of(const text *stream, int count)
@@ -69,7 +70,7 @@ static int
 count_partitions(SyncsubScan *scan, int64 subscription)
 {
 	syncsub_scan_begin(scan, SYNCSUB_PARTITIONS_BY_NUMBER, AccessShareLock,
-					   SYNCSUB_LATEST_SNAPSHOT);
+					   SYNCSUB_CHECKPOINT_SNAPSHOT);
 	if (!find_last(scan, subscription, BTLessStrategyNumber,
 				   SYNCSUB_MAX_PARTITIONS))
 		return 0;
@@ -152,9 +153,16 @@ syncsub_partition_save(int64 subscription, int partition, int64 checkpoint)
 void
 syncsub_partitions_lock(int64 subscription)
 {
-	syncsub_sql("SELECT FROM @.syncsub_partitions WHERE $1 IN (0, subscription)"
-				" ORDER BY subscription, partition FOR UPDATE",
+	syncsub_sql("SELECT FROM @.syncsub_partitions WHERE subscription = $1"
+				" ORDER BY partition FOR UPDATE",
 				param_int(subscription));
+}
+
+void
+syncsub_partitions_lock_all(void)
+{
+	syncsub_sql("SELECT FROM @.syncsub_partitions WHERE " SYNCSUB_NOT_PULL
+				" ORDER BY subscription, partition FOR UPDATE");
 }
 
 void
