@@ -61,5 +61,5 @@ permutation a_ser write a_take a_ack a_take a_ack a_take a_commit a_take
 permutation a_take_briefly expire a_rr b_take a_ack a_commit b_ack
 permutation a_take_briefly expire a_ser b_take a_ack a_commit b_ack
 
-# Each serializable consumer reads all partitions, so one fails, and its events come again.
+# Serializable consumers of different partitions both commit.
 permutation a_ser b_ser a_take b_take a_ack b_ack a_commit b_commit a_take
