@@ -64,6 +64,7 @@ class Model:
         self.sessions, self.dice, self.skips = sessions, dice, skips
         self.conn = sessions[0]
         self.events, self.leases, self.spent = {}, [], []
+        self.revoked = []  # events that a consumer may still be working on
         self.last = 0
         self.options = {"partitions": 16, "max_attempts": None}
         self.short_leases_end = 0
@@ -330,30 +331,38 @@ class Model:
                     Jsonb({"metadata": {"redacted": len(self.spent)}}))
             assert self.call(
                 "SELECT syncsub_ack(%s)", lease.receipt) == "SY005"
+            self.revoked += lease.events
             self.end(lease)
 
     def catch_up(self, out_of_order=None):
         if out_of_order is None:
             out_of_order = self.dice.random() < 0.5
-        overtaken = any(
-            missed.stream and later.stream == missed.stream
-            and later.position > missed.position
-            for missed in self.having("failed", "imported", "waiting")
-            for later in self.having("done"))
+        missed = self.missed()
+
+        def overtake(events):
+            return any(
+                later.stream and later.stream == self.events[position].stream
+                and later.position > position and later.position not in missed
+                and later.state != "forgotten"
+                for position in missed for later in events)
+
+        overtaken = overtake(self.having("done") + [
+            event for lease in self.leases for event in lease.events])
         assert self.skips or not overtaken
         result = self.call(
             "CALL syncsub_catch_up('p', out_of_order => %s)", out_of_order)
-        if overtaken and not out_of_order:
-            assert result == "55000"
+        if result == "55000":
+            assert not out_of_order
+            assert overtaken or overtake(self.revoked)
             return
         assert isinstance(result, list)
-        for event in self.having("failed", "imported"):
+        assert out_of_order or not overtaken
+        for event in self.having("failed", "imported", "waiting"):
             event.state, event.not_before, event.due_by = "waiting", 0, 0
 
-    def forget(self, positions=None):
-        if positions is None:
-            missed = sorted(self.missed())
-            positions = self.dice.sample(missed, min(len(missed), 1))
+    def forget(self):
+        missed = sorted(self.missed())
+        positions = self.dice.sample(missed, min(len(missed), 1))
         assert self.do("SELECT syncsub_forget_missed('p', %s::bigint[])",
                        positions) == [(len(positions),)]
         for position in positions:
@@ -387,10 +396,8 @@ class Model:
         for lease in list(self.leases):
             self.ack(lease)
         self.catch_up(out_of_order=True)
-        self.forget([event.position for event in self.having("waiting")
-                     if event.due_by > time.time() + HOUR / 2])
-        while lease := self.receive() or self.having("waiting"):
-            if isinstance(lease, Lease):
+        while (lease := self.receive()) or self.having("waiting"):
+            if lease:
                 self.ack(lease)
             else:
                 time.sleep(0.05)
@@ -413,3 +420,37 @@ def test_consumers_get_what_the_model_allows(db, conn, skips, run, steps):
         model.drain()
     print(model.happened)
     assert model.having("done")
+
+
+@pytest.mark.parametrize("first", ["forgotten", "failed"])
+def test_a_catch_up_ends_a_delay_behind_another_miss(conn, first):
+    """Chance seldom shows this above."""
+    def receive():
+        return conn.execute("""
+            SELECT receipt, global_position FROM syncsub_receive('p', 1)
+        """).fetchone()
+
+    def nack(delay):
+        conn.execute("SELECT syncsub_nack(%s, %s, 'no', %s)",
+                     [*receive(), delay])
+
+    conn.execute("""
+        SELECT syncsub_subscribe('p', NULL, mode => 'pull',
+                                 on_error => 'skip')""")
+
+    # A receive looks at the log or at the misses first, at random.
+    for stream in "abcdefgh":
+        conn.execute("""
+            SELECT syncsub_execute(%s, '[{"type": "T"}, {"type": "T"}]'),
+                   syncsub_configure('p', %s)
+        """, [stream, Jsonb({"max_attempts": 1 if first == "failed" else 9})])
+        nack("1h")
+        conn.execute("SELECT syncsub_configure('p', %s)",
+                     [Jsonb({"max_attempts": 9})])
+        if first == "forgotten":
+            conn.execute("SELECT syncsub_forget_missed('p')")
+        nack("1h")
+        conn.execute("CALL syncsub_catch_up('p')")
+        while delivery := receive():
+            conn.execute("SELECT syncsub_ack(%s)", delivery[:1])
+        assert conn.execute("TABLE syncsub_missed").fetchall() == []
