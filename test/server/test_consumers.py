@@ -303,8 +303,8 @@ def test_an_event_that_kills_its_consumers_is_the_only_dead_letter(
         """).fetchall() == [
             (15, "failed"), (21, "held"), (27, "held"), (33, "held")]
 
-        # Once in a batch, which does not count, and twice alone.
-        assert sum(consumer.deaths for consumer in consumers) == 3
+        # Twice alone, and once in a batch, unless that lease ran out first.
+        assert sum(consumer.deaths for consumer in consumers) in (2, 3)
 
         conn.execute("SELECT syncsub_forget_missed('p', '{15}')")
         supervise(conn, consumers, "missed = 0")
