@@ -225,8 +225,8 @@ syncsub_holds_release_all(int64 subscription)
 		param_int(subscription));
 	syncsub_sql(
 		"UPDATE @.syncsub_misses SET retry_at = now()"
-		" WHERE subscription = $1 AND global_position IN ("
+		" WHERE subscription = $1 AND (reason = 'retrying' OR global_position IN ("
 		"  SELECT min(global_position) FROM @.syncsub_misses"
-		"  WHERE subscription = $1 AND holds IS NOT NULL GROUP BY holds)",
+		"  WHERE subscription = $1 AND holds IS NOT NULL GROUP BY holds))",
 		param_int(subscription));
 }
