@@ -14,11 +14,6 @@ CREATE TABLE IF NOT EXISTS orders (
     version bigint NOT NULL
 );
 
-CREATE TABLE IF NOT EXISTS outbox (
-    global_position bigint PRIMARY KEY,
-    message         jsonb NOT NULL
-);
-
 -- An order takes from, or gives back to, the stream of each product in it. All
 -- orders go through their products in the same order, so two cannot deadlock.
 CREATE OR REPLACE FUNCTION reserve_stock(e syncsub_event) RETURNS void LANGUAGE plpgsql AS $$
@@ -51,14 +46,12 @@ CREATE OR REPLACE FUNCTION summarise_order(e syncsub_event) RETURNS void LANGUAG
     ON CONFLICT (id) DO UPDATE SET status = excluded.status, version = excluded.version
 $$;
 
-CREATE OR REPLACE FUNCTION queue_message(e syncsub_event) RETURNS void LANGUAGE sql AS $$
-    INSERT INTO outbox VALUES (e.global_position, syncsub_to_cloudevent(e))
-$$;
-
 SELECT syncsub_subscribe('reservations', 'reserve_stock', types => '{OrderPlaced,OrderCancelled}',
                          required => true, replace => true);
 SELECT syncsub_subscribe('stock', 'count_stock', types => '{StockReceived,StockReserved,StockReleased}',
                          required => true, replace => true);
 SELECT syncsub_subscribe('orders', 'summarise_order', types => '{OrderPlaced,OrderShipped,OrderCancelled}',
                          required => true, replace => true);
-SELECT syncsub_subscribe('outbox', 'queue_message', types => '{OrderShipped,OrderCancelled}', replace => true);
+
+-- A mail cannot be rolled back, so the application fetches these events after they have committed.
+SELECT syncsub_subscribe('mailer', NULL, types => '{OrderShipped,OrderCancelled}', mode => 'pull', replace => true);

@@ -2,6 +2,8 @@
 
 // A stale expected version, a serialization failure and a deadlock.
 const CONFLICTS = new Set(["SY001", "40001", "40P01"]);
+// The receipt is no longer valid, and its events will be received again.
+const LEASE_LOST = "SY005";
 
 /** The shop's rules do not allow this. */
 export class Refused extends Error {}
@@ -54,14 +56,32 @@ export async function closeOrder(db, order, outcome) {
   return execute(db, `order-${order}`, [{ type: outcome, subject: order, data: { lines } }], version);
 }
 
-/** Send one message of the outbox, if any. It stays if `send` throws. */
-export function sendNext(pool, send) {
-  return transact(pool, async (client) => {
-    const { rows } = await client.query(`
-      DELETE FROM outbox WHERE global_position = (
-        SELECT global_position FROM outbox ORDER BY 1 LIMIT 1 FOR UPDATE SKIP LOCKED)
-      RETURNING message`);
-    if (rows.length > 0) await send(rows[0].message);
-    return rows.length > 0;
-  });
+/**
+ * Mail some closed orders, and give how many were received. If `send` throws, that event is tried
+ * again later. After a crash a mail may be sent twice; its id tells the repeat.
+ */
+export async function sendBatch(db, send, timeout = "0") {
+  const { rows } = await db.query(`
+    SELECT receipt, global_position AS position, syncsub_to_cloudevent(d) AS message
+    FROM syncsub_receive('mailer', timeout => $1) d`, [timeout]);
+  try {
+    for (const { receipt, position, message } of rows) {
+      try {
+        await send(message);
+      } catch (error) {
+        await db.query("SELECT syncsub_nack($1, $2, $3)", [receipt, position, String(error)]);
+        break;
+      }
+      // This also renews the lease on the rest.
+      await db.query("SELECT syncsub_ack($1, $2)", [receipt, position]);
+    }
+  } catch (error) {
+    if (error.code !== LEASE_LOST) throw error;
+  }
+  return rows.length;
+}
+
+/** Any number of these can run. `signal` is an AbortSignal. */
+export async function runMailer(pool, send, signal) {
+  while (!signal.aborted) await sendBatch(pool, send, "1s");
 }

@@ -1,5 +1,6 @@
 """The shop, for psycopg 3. Connect with autocommit=True."""
 
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar
 
@@ -12,6 +13,8 @@ T = TypeVar("T")
 
 # A stale expected version, a serialization failure and a deadlock.
 CONFLICTS = {"SY001", "40001", "40P01"}
+# The receipt is no longer valid, and its events will be received again.
+LEASE_LOST = "SY005"
 
 
 class Refused(Exception):
@@ -68,14 +71,35 @@ def close_order(conn: Connection, order: str,
         "type": outcome, "subject": order, "data": {"lines": lines}}], version)
 
 
-def send_next(conn: Connection, send: Callable[[Event], None]) -> bool:
-    """Send one message of the outbox, if any. It stays if `send` raises."""
-    with conn.transaction():
-        row = conn.execute("""
-            DELETE FROM outbox WHERE global_position = (
-                SELECT global_position FROM outbox
-                ORDER BY 1 LIMIT 1 FOR UPDATE SKIP LOCKED)
-            RETURNING message""").fetchone()
-        if row is not None:
-            send(row[0])
-        return row is not None
+def send_batch(conn: Connection, send: Callable[[Event], None],
+               timeout: str = "0") -> int:
+    """Mail some closed orders, and return how many were received.
+
+    If `send` raises, that event is tried again later. After a crash a mail
+    may be sent twice; its id tells the repeat.
+    """
+    batch = conn.execute("""
+        SELECT receipt, global_position, syncsub_to_cloudevent(d)
+        FROM syncsub_receive('mailer', timeout => %s) d
+    """, [timeout]).fetchall()
+    try:
+        for receipt, position, message in batch:
+            try:
+                send(message)
+            except Exception as error:
+                conn.execute("SELECT syncsub_nack(%s, %s, %s)",
+                             [receipt, position, repr(error)])
+                break
+            # This also renews the lease on the rest.
+            conn.execute("SELECT syncsub_ack(%s, %s)", [receipt, position])
+    except psycopg.Error as error:
+        if error.sqlstate != LEASE_LOST:
+            raise
+    return len(batch)
+
+
+def run_mailer(conn: Connection, send: Callable[[Event], None],
+               stop: threading.Event) -> None:
+    """Any number of these can run, each on a connection of its own."""
+    while not stop.is_set():
+        send_batch(conn, send, timeout="1s")

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { after, beforeEach, test } from "node:test";
 import pg from "pg";
-import { Refused, closeOrder, execute, placeOrder, receiveStock, sendNext, transact } from "./shop.mjs";
+import { Refused, closeOrder, execute, placeOrder, receiveStock, runMailer, sendBatch, transact } from "./shop.mjs";
 
 assert.ok(process.env.PGDATABASE, "set PGDATABASE to a database that the tests may empty");
 const pool = new pg.Pool({ options: "-c deadlock_timeout=50ms" });
@@ -23,7 +23,7 @@ async function conflictsOf(work) {
 
 beforeEach(async () => {
   await pool.query(readFileSync(new URL("migration.sql", import.meta.url), "utf8"));
-  await pool.query("SELECT syncsub_truncate(); TRUNCATE stock, orders, outbox");
+  await pool.query("SELECT syncsub_truncate(); TRUNCATE stock, orders");
   await receiveStock(pool, "ink", 5);
   await receiveStock(pool, "pen", 5);
 });
@@ -44,13 +44,22 @@ test("racing orders do not oversell", async () => {
   assert.deepEqual(await stock(), { ink: 3, pen: 1 });
 });
 
-test("a message stays in the outbox until it is sent", async () => {
+test("the mailer tries a failed mail again", async () => {
   await placeOrder(pool, "1", { ink: 1 });
   await closeOrder(pool, "1", "OrderShipped");
-  await assert.rejects(sendNext(pool, () => Promise.reject(new Error("no mail"))), /no mail/);
+  assert.equal(await sendBatch(pool, () => Promise.reject(new Error("no mail"))), 1);
+  assert.deepEqual(await rows("SELECT reason, error FROM syncsub_missed"), [["retrying", "Error: no mail"]]);
   const sent = [];
-  while (await sendNext(pool, ({ type }) => sent.push(type)));
+  const stop = new AbortController();
+  await runMailer(pool, ({ type }) => { sent.push(type); stop.abort(); }, stop.signal);
   assert.deepEqual(sent, ["OrderShipped"]);
+  assert.deepEqual(await rows("SELECT syncsub_wait('mailer', timeout => '0')"), [[true]]);
+});
+
+test("the mailer outlives its receipt", async () => {
+  await placeOrder(pool, "1", { ink: 1 });
+  await closeOrder(pool, "1", "OrderShipped");
+  assert.equal(await sendBatch(pool, () => rows("SELECT syncsub_delete_stream('order-1')")), 1);
 });
 
 test("trap: an array goes as a PostgreSQL array", async () => {

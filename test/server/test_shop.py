@@ -91,18 +91,37 @@ def test_racing_orders_do_not_oversell(db, conn):
     assert column(conn, "SELECT status FROM orders") == ["placed"] * 2
 
 
-def test_a_message_stays_in_the_outbox_until_it_is_sent(conn):
+def test_the_mailer_tries_a_failed_mail_again(conn):
     def fail(message):
         raise ConnectionError
 
+    def send(message):
+        sent.append(message["type"])
+        stop.set()
+
     shop.place_order(conn, "1", {"ink": 1})
     shop.close_order(conn, "1", "OrderShipped")
-    with pytest.raises(ConnectionError):
-        shop.send_next(conn, fail)
-    sent = []
-    assert shop.send_next(conn, sent.append)
-    assert not shop.send_next(conn, sent.append)
-    assert [message["type"] for message in sent] == ["OrderShipped"]
+    assert shop.send_batch(conn, fail) == 1
+    assert conn.execute("SELECT reason, error FROM syncsub_missed"
+                        ).fetchall() == [("retrying", "ConnectionError()")]
+    sent, stop = [], threading.Event()
+    deadline = threading.Timer(30, stop.set)
+    deadline.start()
+    try:
+        shop.run_mailer(conn, send, stop)
+    finally:
+        deadline.cancel()
+    assert sent == ["OrderShipped"]
+    assert column(conn, "SELECT syncsub_wait('mailer', NULL, '0')") == [True]
+
+
+def test_the_mailer_outlives_its_receipt(conn):
+    def erase(message):
+        conn.execute("SELECT syncsub_delete_stream('order-1')")
+
+    shop.place_order(conn, "1", {"ink": 1})
+    shop.close_order(conn, "1", "OrderShipped")
+    assert shop.send_batch(conn, erase) == 1
 
 
 def test_the_migration_repeats_beside_an_open_writer(db, conn):
