@@ -3,6 +3,7 @@
 #
 #   need_packages NAME...     install those Debian packages that are missing
 #   need_pgbouncer            the same for PgBouncer, leaving no service running
+#   need_nats                 the same for the NATS server
 #   conda_postgres VAR MAJOR  point VAR, unless set, at a new pg_config
 #   assert_postgres MAJOR     point PG_CONFIG at a build with assertions
 #   install_private           build, and install into a copy of PostgreSQL
@@ -116,6 +117,14 @@ need_pgbouncer() {
 	need_packages pgbouncer
 	quietly as_root invoke-rc.d pgbouncer stop
 	quietly as_root update-rc.d pgbouncer disable
+}
+
+# So does this one, but only under systemd.
+need_nats() {
+	! is_installed nats-server || return 0
+	need_packages nats-server
+	[[ ! -d /run/systemd/system ]] || quietly as_root systemctl stop nats-server
+	! command -v systemctl >/dev/null || quietly as_root systemctl disable nats-server
 }
 
 # conda_postgres VARIABLE VERSION: unless it is set, install one for it to name.
