@@ -45,6 +45,8 @@ class Way:
     partitions: int | None = None  # to begin with
 
     def suits(self, kind):
+        if self.mode == "pull" and kind.takes_array:
+            return False  # a consumer's batch may end inside a write
         return kind.takes_partitions or not self.partitions
 
 
@@ -68,10 +70,11 @@ def subscribe(conn, subscription, replay=False):
         conn, kind, subscription.id, fallible=bool(way.partitions))
     with conn.transaction():
         conn.execute("""
-            SELECT syncsub_subscribe(%(id)s, %(id)s::text::regproc, %(types)s,
-                %(filter)s, %(mode)s, exclusive => %(exclusive)s,
+            SELECT syncsub_subscribe(%(id)s, %(handler)s::text::regproc,
+                %(types)s, %(filter)s, %(mode)s, exclusive => %(exclusive)s,
                 replay => %(replay)s)
         """, {**vars(kind), "id": subscription.id, "mode": way.mode,
+              "handler": None if way.mode == "pull" else subscription.id,
               "replay": replay})
         if way.partitions:
             conn.execute(CONFIGURE, [
@@ -153,6 +156,27 @@ def fail_for_a_while(conn, dice, subscription):
         return DEAD_LETTER
 
 
+def consume(conn, subscription, max_count=100):
+    """Do the handler's work on one batch, in its ack's transaction."""
+    id = subscription.id
+    effects = ", ".join(
+        f"CASE WHEN NOT replaying THEN {name}('{id}', d) END AS {name}"
+        for name in subscription.kind.effects)
+    projections.use_subscribers_settings(conn)
+    return persist(conn, f"""
+        WITH handled AS MATERIALIZED (
+            SELECT receipt, project_{id}(d), {effects}
+            FROM syncsub_receive(%s, %s) d)
+        SELECT syncsub_ack(receipt) FROM handled GROUP BY receipt
+    """, id, max_count).rowcount
+
+
+def consume_and_disturb(conn, dice, subscription):
+    for _ in range(4):
+        consume(conn, subscription, dice.choice([1, 3, 100]))
+    one_of(pause_and_catch_up, repartition)(conn, dice, subscription)
+
+
 def one_of(*operations):
     return lambda conn, dice, subscription: dice.choice(operations)(
         conn, dice, subscription)
@@ -172,6 +196,7 @@ WAYS = [
         one_of(pause_and_catch_up, rebuild, replace_by_a_replay, repartition),
         "async", partitions=4),
     Way("split_failing", fail_for_a_while, "async", partitions=4),
+    Way("pulled", consume_and_disturb, "pull", partitions=4),
 ]
 
 
@@ -330,6 +355,9 @@ class Run:
                     SELECT FROM syncsub_missed WHERE subscription_id = %s
                 """, [subscription.id]).rowcount:
                     catch_up(conn, subscription)
+                while subscription.way.mode == "pull" and consume(
+                        conn, subscription):
+                    pass
             waits = [conn.execute("SELECT syncsub_wait(%s, NULL, '1s')",
                                   [subscription.id]).fetchone()[0]
                      for subscription in self.subscriptions]

@@ -98,6 +98,14 @@ def deliveries(conn, n):
          f"noted-{n % 3}", events[:1])
 
 
+def consumers(conn, n):
+    return conn.execute("""
+        WITH got AS MATERIALIZED (SELECT * FROM syncsub_receive('pull')),
+        noted AS (INSERT INTO seen
+                  SELECT 'pull', stream_id, stream_version FROM got)
+        SELECT syncsub_ack(receipt) FROM got GROUP BY receipt""").rowcount
+
+
 def erasure(conn, n):
     stream = f"erased-{conn.info.backend_pid}"
     assert execute(conn, stream, [
@@ -119,11 +127,11 @@ def reads(conn, n):
                 [{"tags": ["first"]}]) == 1
     assert call(conn, "SELECT count(*) FROM syncsub_read('first')") == 2
     assert call(conn, "SELECT count(*) FROM syncsub_read_all(0, 3)") == 3
-    assert call(conn, "SELECT count(*) FROM syncsub_status") == 4
+    assert call(conn, "SELECT count(*) FROM syncsub_status") == 5
 
 
 WORK = [batches, retries, shared_ids, conditions, deciders, exclusive,
-        deliveries, erasure, switches, reads]
+        deliveries, consumers, erasure, switches, reads]
 
 
 @contextmanager
@@ -142,7 +150,9 @@ def under_load(db, conn):
                 if stop.wait(0.02):
                     return
 
-    conn.execute("SELECT syncsub_pause('late'), syncsub_resume('async')")
+    conn.execute("""
+        SELECT syncsub_pause('late'), syncsub_resume('async'),
+               syncsub_subscribe('pull', NULL, '{Noted}', mode => 'pull')""")
     with ThreadPoolExecutor(2 * len(WORK)) as pool:
         sessions = [pool.submit(run, work) for work in WORK * 2]
         try:
@@ -162,6 +172,8 @@ def under_load(db, conn):
 def assert_nothing_is_lost_or_doubled(conn, rounds):
     conn.execute("CALL syncsub_catch_up('late')")
     assert call(conn, "SELECT syncsub_wait('async', timeout => '60s')")
+    wait_until(lambda: not consumers(conn, 0) and call(
+        conn, "SELECT syncsub_wait('pull', timeout => '0')"))
     conn.execute("SET enable_indexscan = off; SET enable_bitmapscan = off")
     assert column(conn, """
         SELECT stream_id FROM (
@@ -186,7 +198,7 @@ def assert_nothing_is_lost_or_doubled(conn, rounds):
     noted = conn.execute("""
         SELECT stream_id, stream_version FROM syncsub_events
         WHERE type = 'Noted' ORDER BY 1, 2""").fetchall()
-    for subscription in "late", "async":
+    for subscription in "late", "async", "pull":
         assert noted == conn.execute("""
             SELECT stream, version FROM seen WHERE subscription = %s
             ORDER BY 1, 2""", [subscription]).fetchall()

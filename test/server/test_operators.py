@@ -1,10 +1,11 @@
 """Operators at work: nothing that they do to a store in use loses an event.
 
 A seeded script takes each of the OPERATIONS once. After each, every stored
-event must have been delivered exactly once, and the consumer must have skipped
-none. All along, the alert must have a row when delivery stands still. During
-most operations, a subscription with partitions has a dead letter, which must
-still hold up its stream afterwards, and no other.
+event must have been delivered exactly once, to handlers and to a pull
+subscription's consumers, and the feed's consumer must have skipped none. All
+along, the alert must have a row when delivery stands still. During most
+operations, a subscription with partitions has a dead letter, which must still
+hold up its stream afterwards, and no other.
 
 To add an operation, write a function of the Site and mark it @operation. What
 runs beside the operations is in support/site.py, and the handlers are in
@@ -165,6 +166,7 @@ def switch_over_to_a_logical_subscriber(site):
         if not everything:
             trails.subscribe(new, "async")
             new.execute(trails.SUBSCRIBE_SPLIT)
+            new.execute(trails.SUBSCRIBE_PULL)
         replicate(old, new, "ALL TABLES" if everything
                   else "TABLE syncsub_events, bad_streams")
 
@@ -224,6 +226,7 @@ def test_operators_at_work(new_cluster, seed):
     database = trails.create(new_cluster(settings(rng)), "sync", "async")
     with database.connect() as conn:
         conn.execute(trails.SPLIT_SCHEMA + trails.SUBSCRIBE_SPLIT)
+        conn.execute(trails.SUBSCRIBE_PULL)
     with Site(database, new_cluster, rng) as site:
         site.work()
         for operate in rng.sample(OPERATIONS, len(OPERATIONS)):

@@ -1,4 +1,4 @@
-"""A store in use: writers, a consumer and an alert, which follow it around.
+"""A store in use: writers, consumers and an alert, which follow it around.
 
 Each client is a thread that takes one step after another. When its server goes
 away it connects again, to wherever the Site then says that the store is. A new
@@ -130,6 +130,43 @@ class Consumer(Client):
         self.received = [event for event in self.received if event in events]
 
 
+class Puller(Client):
+    """Competes for a pull subscription's events, and drops some batches."""
+
+    def __init__(self, site):
+        super().__init__(site)
+        self.rng = Random(site.rng.random())
+
+    def step(self, conn):
+        if self.rng.random() < 0.02:
+            conn.execute("SELECT syncsub_receive('pull', 5, '100ms')")
+        else:
+            self.consume(conn)
+
+    def consume(self, conn):
+        """Its work commits with the ack, and so takes effect once."""
+        batch = conn.execute("""
+            SELECT receipt, d::syncsub_event::text
+            FROM syncsub_receive('pull', lease => '1s') d
+        """).fetchall()
+        if not batch:
+            return
+        try:
+            with conn.transaction():
+                conn.execute("SELECT syncsub_ack(%s)", batch[0][:1])
+                conn.execute(
+                    "SELECT note('pull', e::syncsub_event)"
+                    " FROM unnest(%s::text[]) e",
+                    [[event for _, event in batch]])
+        except psycopg.Error as error:
+            if error.sqlstate != "SY005":
+                raise
+
+    def check(self, conn):
+        wait_until(lambda: self.consume(conn) or column(
+            conn, "SELECT syncsub_wait('pull', timeout => '0')")[0])
+
+
 class Watcher(Client):
     """Polls the alert, and looks for itself whether delivery stands still."""
 
@@ -177,7 +214,7 @@ class Site:
             Writer(self, "first", durable=True),
             Writer(self, "second", durable=True),
             Writer(self, "hasty", durable=False),
-            self.consumer, self.watcher]
+            Puller(self), Puller(self), self.consumer, self.watcher]
 
     def __enter__(self):
         for client in self.clients:
@@ -227,6 +264,6 @@ class Site:
     def check(self):
         with self.clients_away(), self.database.connect() as conn:
             self.raise_failures()
-            trails.assert_delivered(conn, "sync", "async", "split")
             for client in self.clients:
                 client.check(conn)
+            trails.assert_delivered(conn, "sync", "async", "split", "pull")

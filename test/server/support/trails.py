@@ -70,6 +70,7 @@ SUBSCRIBE_SPLIT = """
     SELECT syncsub_subscribe('split', 'note_split', mode => 'async'),
            syncsub_configure('split', '{"partitions": 4, "max_attempts": 2}')
 """
+SUBSCRIBE_PULL = "SELECT syncsub_subscribe('pull', NULL, mode => 'pull')"
 
 
 def create(cluster, *modes, name="store"):
