@@ -32,6 +32,7 @@ SCHEMA = """
     SELECT syncsub_subscribe('known', 'handler');
     SELECT syncsub_subscribe('later', 'handler', mode => 'async'),
            syncsub_pause('later');
+    SELECT syncsub_subscribe('pulled', NULL, mode => 'pull');
     SELECT syncsub_execute('s', '[{"type": "T"}, {"type": "T"}]');
     SET statement_timeout = '20s';
 """
@@ -47,6 +48,7 @@ ROUTINES = """
 """
 EVENT = """'{"type": "T"}'"""
 STORED = "(SELECT e::syncsub_event FROM syncsub_events e LIMIT 1)"
+DELIVERY = "jsonb_populate_record(NULL::syncsub_delivery, to_jsonb({}))"
 
 # What a call that succeeds passes: by routine and name, by name, or by type.
 USUAL = {
@@ -59,6 +61,9 @@ USUAL = {
     "handler_schema": "'public'", "handler_name": "'handler'",
     "bigint": "1", "boolean": "false", "timestamp with time zone": "now()",
     "syncsub_event": STORED, "text": "'x'", "oid": "0",
+    ("syncsub_receive", "subscription"): "'pulled'",
+    "syncsub_delivery": DELIVERY.format(STORED),
+    "receipt": "SELECT receipt FROM syncsub_receive('pulled') LIMIT 1",
     ("syncsub_check_ddl", "command"): "NULL",
     ("syncsub_check_ddl", "event"): "'sql_drop'",
 }
@@ -67,7 +72,7 @@ LONG_WAITS = ["'178000000 years'", "'2147483647 days'", "'2562047788 hours'"]
 ODD = {
     "text": ["''", "' '", "'x'", "'''\"\\%s%n'", "repeat('é', 500)",
              "repeat('x', 1001)", "repeat('漢', 300000)", "repeat('(', 50000)",
-             "'default'", "'known'", "'skip'"],
+             "'default'", "'known'", "'skip'", "'pulled'", "'pull'"],
     "bigint": ["0", "-1", "1", "2147483648", "9223372036854775807",
                "-9223372036854775808"],
     "boolean": ["true", "false"],
@@ -107,6 +112,8 @@ ODD = {
             '"time": "infinity"', '"time": "4713-01-01 BC"',
             '"tags": [null]', '"tags": [["a"], ["b"]]'])],
 }
+ODD["syncsub_delivery"] = [DELIVERY.format(f"{event}::syncsub_event")
+                           for event in ODD["syncsub_event"]]
 
 
 class Routine:
@@ -187,9 +194,25 @@ def test_each_option_takes_odd_values(routines):
               *ODD["boolean"], *ODD["bigint"], *ODD["text"], *ODD["interval"]]
     faults = []
     for key, value in itertools.product(OPTIONS, values):
-        faults += configure.faults(
-            options=f"jsonb_build_object('{key}', {value})")
+        for id in "'later'", "'pulled'":
+            faults += configure.faults(
+                id=id, options=f"jsonb_build_object('{key}', {value})")
     assert not faults, "\n".join(faults)
+
+
+def test_each_part_of_a_receipt_takes_odd_values(conn):
+    conn.execute(SCHEMA)
+    receipt = column(conn, "SELECT receipt FROM syncsub_receive('pulled')")[0]
+    parts = receipt.split("-")
+    values = ["", " 1", "+1", "01", "x", "2", "255", "256", "9" * 30,
+              *ODD["bigint"]]
+    for index, value in itertools.product(range(len(parts)), values):
+        odd = "-".join([*parts[:index], value, *parts[index + 1:]])
+        for call in "syncsub_ack(%s)", "syncsub_nack(%s, 1, 'failed')":
+            assert odd == receipt or outcome(
+                conn.execute, f"SELECT {call}", [odd]
+            ) in ("22023", "SY005"), odd
+    conn.execute("SELECT syncsub_ack(%s)", [receipt])
 
 
 def test_trigger_functions_refuse_a_plain_call(conn):

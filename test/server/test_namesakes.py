@@ -47,7 +47,7 @@ def own(cluster):
         conn.execute("CREATE EXTENSION syncsub")
         return {name: [kind for kind in types.split(", ") if kind]
                 for _, name, _, types, _ in catalog.signatures(conn)
-                if "syncsub_event" not in types and "pg_ddl" not in types}
+                if "syncsub_" not in types and "pg_ddl" not in types}
 
 
 def assert_namesakes_are_unused(conn):
@@ -79,7 +79,7 @@ def granted(conn):
             for privilege in held
             if " on schema " not in privilege and (
                 " on type " not in privilege
-                or privilege.endswith("syncsub_event"))}
+                or privilege.endswith(("syncsub_event", "syncsub_delivery")))}
 
 
 def test_the_install_binds_no_namesake(bare, own):

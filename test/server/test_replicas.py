@@ -19,13 +19,21 @@ READS = [
 REPORTS = [
     "SELECT * FROM syncsub_models ORDER BY 1",
     "SELECT * FROM syncsub_missed ORDER BY 1, 2",
-    "SELECT id, state, missed, problem FROM syncsub_status ORDER BY 1",
+    "SELECT id, state, missed FROM syncsub_status ORDER BY 1",
+    "SELECT id, problem FROM syncsub_status WHERE id <> 'pull' ORDER BY 1",
 ]
+# Its leased event is still owed, which a logical subscriber reports after 2 s.
+PULL_PROBLEM = ["SELECT problem FROM syncsub_status WHERE id = 'pull'"]
 FEED = [
     "SELECT syncsub_read_all()",
     "SELECT syncsub_head()",
     "SELECT syncsub_dcb_read('[]')",
     "SELECT syncsub_wait('async')",
+]
+CONSUMING = [
+    "SELECT syncsub_receive('pull')",
+    "SELECT syncsub_ack(receipt) FROM in_hand",
+    "SELECT syncsub_nack(receipt, global_position, 'no') FROM in_hand",
 ]
 EVENT_WRITES = [
     f"SELECT syncsub_execute('a', {EVENT})",
@@ -39,6 +47,7 @@ EVENT_WRITES = [
 ]
 WRITES = [
     *EVENT_WRITES,
+    *CONSUMING,
     f"SELECT syncsub_decide('a', 'obey', {EVENT})",
     f"SELECT syncsub_dcb_decide('[]', 'obey', {EVENT})",
     "SELECT syncsub_subscribe('new', 'note_new')",
@@ -86,6 +95,7 @@ def test_standby_reads_refuses_the_rest_and_takes_over(new_cluster):
         assert sample.contents(new) == sample.contents(old)
         new.execute("SET ROLE sample_reader")
         assert answers(new, READS + REPORTS) == answers(old, READS + REPORTS)
+        assert answers(new, PULL_PROBLEM) == answers(old, PULL_PROBLEM)
         assert column(new, "SELECT DISTINCT lag FROM syncsub_status") == [None]
         new.execute("RESET ROLE")
         assert not_refused(new, FEED, "55000") == {}
@@ -129,10 +139,11 @@ def test_subscriber_to_all_tables_takes_over(pair, arrival):
 
     assert sample.contents(new) == sample.contents(old)
     assert answers(new, READS + REPORTS) == answers(old, READS + REPORTS)
-    assert not_refused(new, FEED + EVENT_WRITES, "55000") == {}
+    assert not_refused(new, FEED + CONSUMING + EVENT_WRITES, "55000") == {}
+    trails.wait_for_problem(new, "pull", "until the logical subscription")
 
     new.execute("ALTER SUBSCRIPTION store DISABLE")
-    assert not_refused(new, FEED + EVENT_WRITES, "55000") == {}
+    assert not_refused(new, FEED + CONSUMING + EVENT_WRITES, "55000") == {}
 
     new.execute("DROP SUBSCRIPTION store")
     sample.assert_carries_on(new)

@@ -69,6 +69,35 @@ def assert_equals_a_fresh_install(store):
             catalog.describe(updated), catalog.describe(fresh)) == {}
 
 
+def assert_an_old_writer_consumes(conn):
+    conn.execute("""
+        SET ROLE admin;
+        SELECT syncsub_subscribe('pull', NULL, '{Pulled}', mode => 'pull');
+        SET ROLE writer""")
+    assert append(conn, "pulled", [{"type": "Pulled"}] * 2) == 2
+    receive = """
+        SELECT receipt, global_position, attempt,
+               syncsub_to_cloudevent(d)->>'streamversion'
+        FROM syncsub_receive('pull', 1) d"""
+    ack = "SELECT syncsub_ack(%s)"
+    nack = "SELECT syncsub_nack(%s, %s, 'failed', '0')"
+    receipt, position, *first = conn.execute(receive).fetchone()
+
+    conn.execute("SET ROLE reader")
+    assert outcome(conn.execute, receive) == "42501"
+    assert outcome(conn.execute, ack, [receipt]) == "42501"
+    assert outcome(conn.execute, nack, [receipt, position]) == "42501"
+
+    conn.execute("SET ROLE writer")
+    conn.execute(nack, [receipt, position])
+    received = [first]
+    while row := conn.execute(receive).fetchone():
+        conn.execute(ack, row[:1])
+        received.append(list(row[2:]))
+    assert received == [[1, "1"], [2, "1"], [1, "2"]]
+    conn.execute("RESET ROLE")
+
+
 def test_the_store_is_kept_and_carries_on(installation, store):
     with connect(store) as conn:
         layout = old_store.layout(conn)
@@ -90,6 +119,7 @@ def test_the_store_is_kept_and_carries_on(installation, store):
         conn.execute("SET enable_seqscan = off")
         assert "my_index" in str(column(
             conn, "EXPLAIN SELECT FROM syncsub_events WHERE subject = 's'"))
+        assert_an_old_writer_consumes(conn)
         old_calls.assert_roles_have_their_levels(conn)
 
 
@@ -217,6 +247,7 @@ def test_a_dump_of_the_updated_store_has_the_grants(installation, store, form):
         assert old_store.contents(copy, layout) == (
             old_store.contents(updated, layout))
         old_store.assert_carries_on(copy)
+        assert_an_old_writer_consumes(copy)
         old_calls.assert_roles_have_their_levels(copy)
 
 

@@ -84,6 +84,12 @@ IN_ANY_TRANSACTION = [
     ("syncsub_subscribe('@', 'async', mode => 'async', model => 'reports')",
      ""),
     ("syncsub_cancel('@')", True),
+    ("syncsub_subscribe('@', NULL, mode => 'pull', replay => true)", ""),
+    ("""syncsub_to_cloudevent(d)->>'type'
+        FROM syncsub_receive('@', 1) d, syncsub_ack(receipt)""", "Claimed"),
+    ("""type FROM syncsub_receive('@', 1),
+                  syncsub_nack(receipt, global_position, 'no')""", "Odd"),
+    ("syncsub_cancel('@')", True),
 ]
 BETWEEN_TRANSACTIONS = [
     ("CALL syncsub_catch_up('late')", None),

@@ -44,6 +44,8 @@ HISTORY = """
     SELECT syncsub_subscribe('split', 'note_split', '{T}', mode => 'async'),
         syncsub_configure('split', '{"partitions": 4, "max_attempts": 1}');
     INSERT INTO faults VALUES (2);
+    SELECT syncsub_subscribe('pull', NULL, '{T}', mode => 'pull'),
+        syncsub_configure('pull', '{"max_attempts": 1}');
     SELECT syncsub_subscribe('gone', 'note_new'), syncsub_pause('gone');
     SELECT syncsub_execute('a', '[{"type": "T", "data": 1}, {"type": "U",
         "id": "given", "source": "shop", "subject": "s", "tags": ["x"],
@@ -65,11 +67,17 @@ HISTORY = """
     ROLLBACK;
     SELECT syncsub_cancel('gone');
     SELECT syncsub_wait('async', 9, '30s'), syncsub_wait('split', 9, '30s');
+    INSERT INTO seen SELECT 'pull', global_position, data::int
+        FROM syncsub_receive('pull', 1), syncsub_ack(receipt);
+    SELECT syncsub_nack(receipt, global_position, 'not 2')
+        FROM syncsub_receive('pull', 1);
+    INSERT INTO in_hand SELECT receipt, global_position, data::int
+        FROM syncsub_receive('pull', lease => '1 day');
 """
 HEAD = 9  # rolled back, like position 3
 SEEN = {"filtered": [1, 2, 5], "picky": [1, 2, 5], "paused": [1],
         "stopped": [1], "async": [1, 2, -3, 5], "deferred": [1],
-        "split": [1, 5]}
+        "split": [1, 5], "pull": [1]}
 SPLIT_MISSES = [(2, "failed"), (-3, "held"), (4, "imported")]
 
 MEMBERS = """
@@ -119,6 +127,8 @@ def create_schema(conn):
             subscription text, global_position bigint, number int,
             PRIMARY KEY (subscription, global_position),
             CHECK (subscription <> 'picky' OR number > 0));
+        CREATE TABLE app.in_hand (
+            receipt text PRIMARY KEY, global_position bigint, number int);
         SELECT syncsub_grant('sample_reader', 'reader'),
                syncsub_grant('sample_writer', 'writer'),
                syncsub_grant('sample_admin', 'admin');
@@ -133,7 +143,8 @@ def create_history(conn):
     for statement in HISTORY.split(";")[:-1]:
         conn.execute(statement)
     assert seen(conn) == SEEN
-    assert misses(conn, "split") == SPLIT_MISSES
+    assert misses(conn, "split") == misses(conn, "pull") == SPLIT_MISSES
+    assert column(conn, "SELECT number FROM in_hand") == [5]
 
 
 def create(cluster, history=True):
@@ -180,24 +191,28 @@ def contents(conn):
 def assert_carries_on(conn):
     """A whole copy of the sample does what the original would do next."""
     assert seen(conn) == SEEN
+    assert_lease_is_open(conn)
     assert_store_carries_on(conn, after=HEAD)
 
     conn.execute("CALL syncsub_catch_up('paused')")
     conn.execute("SELECT syncsub_start('reports'), syncsub_resume('deferred')")
     assert append(conn, "b", {"type": "T", "data": 8}) == 3
     wait_for(conn, "async", "deferred", "new_async", "split")
-    assert_dead_letter_holds_its_stream(conn)
+    consume(conn)
+    assert_dead_letter_holds_its_stream(conn, "split", "SA001", partitions=4)
+    assert_dead_letter_holds_its_stream(conn, "pull", "P0001")
 
     conn.execute("DELETE FROM faults")
-    for id in "async", "deferred", "split":
+    for id in "async", "deferred", "split", "pull":
         assert (4, "imported") in misses(conn, id)
         conn.execute("CALL syncsub_catch_up(%s)", [id])
+    consume(conn)
     everything = [1, 2, -3, 4, 5, 6, -7, 8]
     assert seen(conn) == {
         "filtered": [1, 2, 5, 6, 8], "picky": [1, 2, 5, 6, 8],
         "paused": everything, "async": everything, "deferred": everything,
         "split": everything, "stopped": [1, 8], "new": [6, -7, 8],
-        "new_async": [6, -7, 8]}
+        "new_async": [6, -7, 8], "pull": everything}
     assert conn.execute("""
         SELECT id, missed FROM syncsub_status
         WHERE missed > 0 OR problem IS NOT NULL OR state <> 'running'
@@ -206,17 +221,40 @@ def assert_carries_on(conn):
     assert outcome(conn.execute, "SELECT syncsub_start('closed')") == "55000"
 
 
-def assert_dead_letter_holds_its_stream(conn):
+def consume(conn):
+    """Note down all that the pull subscription has to give."""
+    while conn.execute("""
+        INSERT INTO seen SELECT 'pull', global_position, data::int
+        FROM syncsub_receive('pull', 1), syncsub_ack(receipt)
+    """).rowcount:
+        pass
+
+
+def assert_lease_is_open(conn):
+    """Nobody else gets its event, and its receipt is good once."""
+    receipt, = column(conn, "SELECT receipt FROM in_hand")
+    conn.execute("SET ROLE sample_writer")
+    assert column(conn, "SELECT data FROM syncsub_receive('pull')") == []
+    conn.execute("SELECT syncsub_ack(%s)", [receipt])
+    assert outcome(conn.execute, "SELECT syncsub_ack(%s)", [receipt]) == (
+        "SY005")
+    conn.execute("""
+        RESET ROLE;
+        INSERT INTO seen SELECT 'pull', global_position, number FROM in_hand
+    """)
+
+
+def assert_dead_letter_holds_its_stream(conn, id, sqlstate, **options):
     """It has not been tried again, and the other streams have gone on."""
-    assert seen(conn)["split"] == [1, 5, 6, -7]
-    assert misses(conn, "split") == [*SPLIT_MISSES, (8, "held")]
+    assert seen(conn)[id] == [1, 5, 6, -7]
+    assert misses(conn, id) == [*SPLIT_MISSES, (8, "held")]
     assert conn.execute("""
         SELECT problem, syncsub_configure(id, '{}') FROM syncsub_status
-        WHERE id = 'split'
-    """).fetchone() == (
+        WHERE id = %s
+    """, [id]).fetchone() == (
         'event "T" at position 4 (stream "b", version 1) failed with SQLSTATE '
-        "SA001 after 1 attempt, and is a dead letter: not 2",
-        {"partitions": 4, "max_attempts": 1})
+        f"{sqlstate} after 1 attempt, and is a dead letter: not 2",
+        {"max_attempts": 1, **options})
 
 
 def assert_store_carries_on(conn, after):
