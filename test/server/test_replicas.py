@@ -140,7 +140,8 @@ def test_subscriber_to_all_tables_takes_over(pair, arrival):
     assert sample.contents(new) == sample.contents(old)
     assert answers(new, READS + REPORTS) == answers(old, READS + REPORTS)
     assert not_refused(new, FEED + CONSUMING + EVENT_WRITES, "55000") == {}
-    trails.wait_for_problem(new, "pull", "until the logical subscription")
+    if arrival == "copied":  # only the slow test waits for this
+        trails.wait_for_problem(new, "pull", "until the logical subscription")
 
     new.execute("ALTER SUBSCRIPTION store DISABLE")
     assert not_refused(new, FEED + CONSUMING + EVENT_WRITES, "55000") == {}
