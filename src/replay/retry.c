@@ -72,7 +72,7 @@ syncsub_retries_find(SyncsubRetries *retries, int64 subscription,
 		left -= !retries->due[partition];
 		retries->due[partition] = true;
 	}
-	syncsub_scan_end(&scan);
+	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
 }
 
 static bool
@@ -135,6 +135,7 @@ syncsub_collect_due_streams(SyncsubDueStreams *retry,
 	*retry = (SyncsubDueStreams){
 		.collector = syncsub_collector_start(subscription, cut),
 		.checkpoint = partitions->checkpoints[partition]};
+	syncsub_misses_lock_table();
 	syncsub_holds_scan_retries(&due, subscription->number,
 							   SYNCSUB_TRANSACTION_SNAPSHOT);
 	syncsub_holds_scan(&retry->holds, SYNCSUB_TRANSACTION_SNAPSHOT);

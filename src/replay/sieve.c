@@ -49,6 +49,7 @@ syncsub_sieve_begin(SyncsubSieve *sieve,
 						   PG_INT64_MAX :
 						   0;
 	sieve->streams = NULL;
+	syncsub_misses_lock_table();
 	syncsub_scan_begin(&sieve->misses, SYNCSUB_MISSES_BY_POSITION,
 					   AccessShareLock, SYNCSUB_TRANSACTION_SNAPSHOT);
 	syncsub_holds_scan(&sieve->holds, SYNCSUB_TRANSACTION_SNAPSHOT);

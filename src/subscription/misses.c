@@ -17,6 +17,7 @@
 
 #include "utils/builtins.h"
 
+#include "pg/extension.h"
 #include "pg/spi.h"
 #include "pg/xact.h"
 #include "subscription/misses.h"
@@ -351,6 +352,12 @@ syncsub_misses_contain(int64 subscription, int64 position)
 	syncsub_scan_begin(&scan, SYNCSUB_MISSES_BY_POSITION, AccessShareLock,
 					   SYNCSUB_LATEST_SNAPSHOT);
 	kind = syncsub_misses_find(&scan, subscription, position);
-	syncsub_scan_end(&scan);
+	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
 	return kind == SYNCSUB_MISSED;
+}
+
+void
+syncsub_misses_lock_table(void)
+{
+	syncsub_lock_relation(SYNCSUB_MISSES, RowExclusiveLock);
 }

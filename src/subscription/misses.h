@@ -139,4 +139,10 @@ extern SyncsubMissKind syncsub_misses_find(SyncsubScan *scan,
 extern int64 syncsub_misses_skip_to(SyncsubScan *scan, int64 subscription,
 									int64 position);
 
+/*
+ * Call this before reading misses that may then be changed.  Taking their
+ * indexes' locks first could deadlock with a REINDEX.
+ */
+extern void syncsub_misses_lock_table(void);
+
 #endif /* SYNCSUB_SUBSCRIPTION_MISSES_H */
