@@ -24,7 +24,7 @@
 #include "subscription/lease.h"
 #include "subscription/partitions.h"
 
-#define UPDATES_PER_GENERATION 16
+#define UPDATES_PER_GENERATION 8
 
 /*
  * A lease is given this much extra, so that a prompt commit need not write it

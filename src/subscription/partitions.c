@@ -18,6 +18,18 @@
 
 #define COLUMN_PARTITION 1
 #define COLUMN_CHECKPOINT 2
+#define COLUMN_GENERATION 3
+
+/*
+ * What was last found for one subscription.  Looking there first spares a scan
+ * the index entries of old generations.
+ */
+static struct
+{
+	int64 subscription;
+	int count;
+	int64 generations[SYNCSUB_MAX_PARTITIONS];
+} hints;
 
 /*
  * Checkpoints mean nothing under another function, so this is stored format:
@@ -50,31 +62,57 @@ syncsub_partition_of(const text *stream, int count)
  */
 static bool
 find_last(SyncsubScan *scan, int64 subscription, StrategyNumber strategy,
-		  int64 partition)
+		  int64 partition, int64 least_generation)
 {
 	ScanKeyData keys[] = {
 		syncsub_key_int(1, BTEqualStrategyNumber, subscription),
-		syncsub_key_int(2, strategy, partition)};
+		syncsub_key_int(2, strategy, partition),
+		syncsub_key_int(3, BTGreaterEqualStrategyNumber, least_generation)};
 
 	syncsub_scan_seek(scan, keys, lengthof(keys));
 	return syncsub_scan_next(scan, BackwardScanDirection);
 }
 
+static void
+use_hints_for(int64 subscription)
+{
+	if (hints.subscription != subscription)
+		memset(&hints, 0, sizeof(hints));
+	hints.subscription = subscription;
+}
+
 bool
 syncsub_partition_find(SyncsubScan *scan, int64 subscription, int partition)
 {
-	return find_last(scan, subscription, BTEqualStrategyNumber, partition);
+	use_hints_for(subscription);
+	if (!find_last(scan, subscription, BTEqualStrategyNumber, partition,
+				   hints.generations[partition]) &&
+		!find_last(scan, subscription, BTEqualStrategyNumber, partition,
+				   PG_INT64_MIN))
+		return false;
+	hints.generations[partition] = syncsub_scan_int(scan, COLUMN_GENERATION);
+	return true;
 }
 
+/* Begins a scan, and leaves it on the last partition. */
 static int
 count_partitions(SyncsubScan *scan, int64 subscription)
 {
+	int64 last = -1;
+
 	syncsub_scan_begin(scan, SYNCSUB_PARTITIONS_BY_NUMBER, AccessShareLock,
 					   SYNCSUB_CHECKPOINT_SNAPSHOT);
-	if (!find_last(scan, subscription, BTLessStrategyNumber,
-				   SYNCSUB_MAX_PARTITIONS))
-		return 0;
-	return (int) Max(syncsub_scan_int(scan, COLUMN_PARTITION) + 1, 0);
+	use_hints_for(subscription);
+	if (hints.count > 0 &&
+		!find_last(scan, subscription, BTGreaterEqualStrategyNumber,
+				   hints.count, PG_INT64_MIN) &&
+		syncsub_partition_find(scan, subscription, hints.count - 1))
+		return hints.count;
+	if (find_last(scan, subscription, BTLessStrategyNumber,
+				  SYNCSUB_MAX_PARTITIONS, PG_INT64_MIN))
+		last = Max(syncsub_scan_int(scan, COLUMN_PARTITION), -1);
+	hints.count = (int) last + 1;
+	return hints.count;
 }
 
 bool
