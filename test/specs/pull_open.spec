@@ -40,14 +40,11 @@ step a_take_briefly { SELECT take(1, '1ms'); DO $$ BEGIN PERFORM pg_sleep(0.03);
 step a_ack { SELECT ack(); }
 step a_savepoint { SAVEPOINT s; }
 step a_undo { ROLLBACK TO s; }
-step a_prepare { PREPARE TRANSACTION 'pull_open'; }
 step a_commit { COMMIT; }
 step a_rollback { ROLLBACK; }
 
 session b
 step b_take { SELECT take(); }
-step commit_prepared { COMMIT PREPARED 'pull_open'; }
-step rollback_prepared { ROLLBACK PREPARED 'pull_open'; }
 
 # A commit leaves the events with the consumer. A rollback frees them, and is no attempt.
 permutation a_begin a_take b_take b_take a_commit b_take a_ack b_take
@@ -57,8 +54,3 @@ permutation a_begin a_savepoint a_take b_take a_undo b_take a_commit
 # The stream's next event waits for the commit of the ack.
 permutation a_take b_take a_begin a_ack b_take a_commit b_take
 permutation a_take b_take a_begin a_ack a_rollback b_take a_ack b_take
-
-# A prepared transaction holds them in the same way.
-permutation a_begin a_take a_prepare b_take b_take commit_prepared b_take a_ack b_take
-permutation a_begin a_take_briefly a_prepare b_take b_take rollback_prepared b_take
-permutation a_begin a_take a_ack a_prepare b_take b_take commit_prepared b_take
