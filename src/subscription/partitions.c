@@ -209,7 +209,8 @@ syncsub_partitions_replace(int64 subscription, int count)
 	syncsub_sql("DELETE FROM @.syncsub_partitions WHERE subscription = $1",
 				param_int(subscription));
 	syncsub_sql("INSERT INTO @.syncsub_partitions"
-				" SELECT $1, generate_series(0::bigint, $2 - 1), checkpoint, 0"
+				" SELECT $1, generate_series(0::bigint, $2 - 1), checkpoint, 0,"
+				" NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL"
 				" FROM @.syncsub_progress WHERE subscription = $1",
 				param_int(subscription), param_int(count));
 }

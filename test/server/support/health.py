@@ -85,6 +85,9 @@ IN_ANY_TRANSACTION = [
      ""),
     ("syncsub_cancel('@')", True),
     ("syncsub_subscribe('@', NULL, mode => 'pull', replay => true)", ""),
+    ("syncsub_pause('@')", True),
+    ("count(*) FROM syncsub_receive('@')", 0),
+    ("syncsub_resume('@')", True),
     ("""syncsub_to_cloudevent(d)->>'type'
         FROM syncsub_receive('@', 1) d, syncsub_ack(receipt)""", "Claimed"),
     ("""type FROM syncsub_receive('@', 1),
