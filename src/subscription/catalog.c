@@ -90,7 +90,7 @@ syncsub_catalog_insert(SyncsubSubscription *subscription)
 	run_with_definition(
 		&sql,
 		"INSERT INTO @.syncsub_subscriptions (id, mode, state, replay, number,"
-		" %1$s) VALUES ($1, $2, $3, $4, $5, %2$s)",
+		" options, %1$s) VALUES ($1, $2, $3, $4, $5, '{}', %2$s)",
 		subscription);
 }
 
