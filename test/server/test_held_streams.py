@@ -12,6 +12,8 @@ from support.cluster import wait_until
 from support.helpers import column, write
 from support.workers import value, wait, workers
 
+pytestmark = pytest.mark.slow
+
 MB = 1024 * 1024
 LIMIT = 100 * MB
 MILLION = 1_000_000
@@ -125,7 +127,6 @@ def test_a_long_stream_behind_a_dead_letter(db, conn, release, events):
     assert column(conn, "SELECT count(*) FROM syncsub_missed") == [0]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("megabytes", [4, 9])
 @pytest.mark.parametrize("writes, each", [(24, 1), (1, 24)])
 @pytest.mark.parametrize("options", ["{}", '{"partitions": 2}'])

@@ -13,6 +13,8 @@ from support.workers import (
     HANG, NOTE, PATIENCE, SEEN, await_seen, await_sleeper, problem, processes,
     sleepers, subscribe_async, value, wait, workers)
 
+pytestmark = pytest.mark.slow
+
 MAX_WORKERS = 4
 MANY_STREAMS = """SELECT count(syncsub_execute('s' || n, '{"type": "T"}'))
                   FROM generate_series(1, %s) AS n"""
@@ -60,7 +62,6 @@ def hang_with_backlog(db):
         return await_sleeper(conn)
 
 
-@pytest.mark.slow
 def test_twenty_databases_are_served_while_some_fail(new_cluster):
     cluster = new_cluster()
     with ExitStack() as stack:
@@ -92,7 +93,6 @@ def test_twenty_databases_are_served_while_some_fail(new_cluster):
             wait_until(lambda: "for ever" in (problem(conn, "notes") or ""))
 
 
-@pytest.mark.slow
 def test_twenty_long_backlogs_all_make_progress(new_cluster):
     cluster = new_cluster()
     with ExitStack() as stack:
@@ -136,7 +136,6 @@ def test_no_subscription_holds_all_workers(new_cluster):
             await_seen(other, 1)
 
 
-@pytest.mark.slow
 def test_the_status_says_when_no_worker_is_free(new_cluster):
     cluster = new_cluster({"syncsub.max_workers": 1})
     db = cluster.create_database("store")
@@ -164,7 +163,6 @@ def test_work_goes_on_after_a_worker_is_terminated(db, conn):
     await_seen(conn, 3)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("preload", ["", "syncsub"])
 def test_work_goes_on_after_the_launcher_is_terminated(new_cluster, preload):
     db = new_cluster(
@@ -251,7 +249,6 @@ def test_after_a_restart_a_call_in_any_database_restarts_all(
             await_seen(conn, 3)
 
 
-@pytest.mark.slow
 def test_a_database_that_waits_to_retry_holds_no_worker(db, conn):
     conn.execute("CREATE SEQUENCE calls")
     subscribe_async(conn, "whole", "PERFORM nextval('calls') / 0")
@@ -266,7 +263,6 @@ def test_a_database_that_waits_to_retry_holds_no_worker(db, conn):
     assert samples.count(True) < len(samples) / 2
 
 
-@pytest.mark.slow
 def test_an_idle_server_has_no_worker_and_no_launcher(new_cluster):
     with new_cluster().create_database("store").connect() as conn:
         conn.execute(SEEN)
