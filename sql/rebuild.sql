@@ -40,7 +40,9 @@ CALL syncsub_rebuild('p', 'wipe');
 TABLE handled;
 SELECT global_position, reason FROM syncsub_missed;
 
--- While a required subscription is rebuilding, matching writes fail.
+-- It cannot become required with a miss. While a required one is rebuilding, matching writes fail.
+SELECT syncsub_subscribe('p', 'note', required => true, replace => true);
+SELECT syncsub_forget_missed('p');
 SET client_min_messages = error;
 SELECT syncsub_subscribe('p', 'note', required => true, replace => true);
 SET client_min_messages = warning;

@@ -64,10 +64,12 @@ ALTER TABLE syncsub_progress
     ADD retry_at timestamptz,
     ADD seen_up_to bigint,
     ADD failed_at bigint,
-    ADD back_off bigint;
+    ADD back_off bigint,
+    ADD last_stream text;
 COMMENT ON COLUMN syncsub_progress.seen_up_to IS 'how far an asynchronous subscription had got before its rebuild';
 COMMENT ON COLUMN syncsub_progress.failed_at IS 'the position of the event whose attempts are being counted';
 COMMENT ON COLUMN syncsub_progress.back_off IS 'the last delay before a retry, in milliseconds';
+COMMENT ON COLUMN syncsub_progress.last_stream IS 'how far a rebuild stream by stream has got';
 UPDATE syncsub_progress SET seen_up_to = (SELECT last_value - (NOT is_called)::integer FROM syncsub_positions);
 
 ALTER TABLE syncsub_misses
@@ -101,9 +103,13 @@ ALTER TABLE syncsub_subscriptions
         'extra_float_digits=' || current_setting('extra_float_digits'),
         'bytea_output=' || current_setting('bytea_output'),
         'default_text_search_config=' || current_setting('default_text_search_config')],
-    ADD options jsonb NOT NULL DEFAULT '{}';
+    ADD options jsonb NOT NULL DEFAULT '{}',
+    ADD reset_path text,
+    ADD starts_after bigint NOT NULL DEFAULT 0;
 COMMENT ON COLUMN syncsub_subscriptions.settings IS 'what the handler runs under, from the session that subscribed';
 COMMENT ON COLUMN syncsub_subscriptions.options IS 'what has been set with syncsub_configure';
+COMMENT ON COLUMN syncsub_subscriptions.reset_path IS 'the search_path that the reset function runs under';
+COMMENT ON COLUMN syncsub_subscriptions.starts_after IS 'it has had no event up to this position';
 
 DO $$
 DECLARE
@@ -132,6 +138,16 @@ CREATE TABLE syncsub_commands (
 );
 COMMENT ON TABLE syncsub_commands IS 'internal: a hash of each command that had a command_id, with its events';
 COMMENT ON INDEX syncsub_commands_pkey IS 'internal: commands by their first event';
+
+CREATE TABLE syncsub_types (
+    type        text COLLATE "C" PRIMARY KEY,
+    shape       jsonpath NOT NULL,
+    upcast      text,
+    search_path text
+);
+COMMENT ON TABLE syncsub_types IS 'the event types that have been defined with syncsub_define';
+COMMENT ON INDEX syncsub_types_pkey IS 'definitions by type';
+COMMENT ON COLUMN syncsub_types.search_path IS 'what the upcast runs under, from the session that defined it';
 
 CREATE TABLE syncsub_partitions (
     subscription  bigint,
@@ -254,7 +270,9 @@ SELECT s.id, s.state, coalesce(m.missed, 0::bigint) AS missed,
             WHERE f.subscription = s.number AND f.global_position = m.failing),
            (SELECT 'imported events hold up their streams until syncsub_catch_up() delivers them'
             FROM syncsub_misses
-            WHERE s.mode <> 'sync' AND s.state = 'running' AND subscription = s.number AND reason = 'imported' LIMIT 1)) AS problem,
+            WHERE s.mode <> 'sync' AND s.state = 'running' AND subscription = s.number AND reason = 'imported' LIMIT 1),
+           CASE WHEN is_origin AND p.last_stream IS NOT NULL AND NOT syncsub_is_attended(s.number)
+                THEN 'the rebuild was interrupted; syncsub_catch_up() continues it' END) AS problem,
        CASE WHEN shows_progress THEN p.done END AS done,
        CASE WHEN shows_progress THEN p.total END AS total,
        CASE WHEN shows_progress THEN p.rate END AS rate,
@@ -266,7 +284,8 @@ LATERAL (SELECT CASE WHEN s.mode <> 'sync' OR s.state = 'rebuilding' THEN p.chec
                      WHEN s.state <> 'running' THEN m.first - 1
                 END AS position,
                 s.state = 'rebuilding' OR s.mode <> 'sync' AND s.state = 'running' OR syncsub_is_attended(s.number) AS is_fed,
-                s.state <> 'running' OR s.mode = 'async' AND syncsub_is_attended(s.number) AS shows_progress
+                s.state <> 'running' OR p.last_stream IS NOT NULL
+                    OR s.mode = 'async' AND syncsub_is_attended(s.number) AS shows_progress
          OFFSET 0) got,
 LATERAL (SELECT coalesce(sum(last - greatest(after, got.position)), 0)::bigint AS lag FROM ranges WHERE last > got.position) behind
 LEFT JOIN LATERAL (SELECT recorded_at FROM syncsub_events WHERE global_position > got.position
@@ -274,10 +293,20 @@ LEFT JOIN LATERAL (SELECT recorded_at FROM syncsub_events WHERE global_position 
 -- This is always true. It has a look at the status start the workers, even if there are no rows.
 WHERE (SELECT is_origin IS NOT NULL FROM store);
 
+CREATE FUNCTION syncsub_define(type text, shape jsonpath, upcast regproc = NULL) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_define(text, jsonpath, regproc)
+    IS 'says what the data of an event type looks like today, and how older data gets there';
+
 CREATE FUNCTION syncsub_skip_positions(up_to bigint) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION syncsub_skip_positions(bigint)
     IS 'internal: makes new positions begin above those of a store that is being migrated';
+
+ALTER FUNCTION syncsub_read(text, bigint, bigint) PARALLEL RESTRICTED;
+
+CREATE OR REPLACE PROCEDURE syncsub_rebuild(id text, reset regproc = NULL)
+    AS 'MODULE_PATHNAME' LANGUAGE c;
 
 CREATE FUNCTION syncsub_configure(id text, options jsonb) RETURNS jsonb
     AS 'MODULE_PATHNAME' LANGUAGE c;
@@ -371,14 +400,14 @@ DECLARE
 BEGIN
     FOR t IN SELECT name, 'syncsub_' || on_table AS on_table, fired, for_each FROM (VALUES
         ('syncsub_advance', 'BEFORE INSERT OR UPDATE', 'ROW', '{events, subscriptions, progress, partitions}'::text[]),
-        ('syncsub_invalidate', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{subscriptions}'),
+        ('syncsub_invalidate', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{subscriptions, types}'),
         ('syncsub_mirror', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{events}'),
         ('syncsub_mirror_truncate', 'AFTER TRUNCATE', 'STATEMENT', '{events}'),
         ('syncsub_skip', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{keys, untagged}'),
         ('syncsub_protect_definition', 'BEFORE UPDATE', 'ROW', '{subscriptions}'),
         ('syncsub_protect', 'BEFORE DELETE OR TRUNCATE', 'STATEMENT', '{subscriptions}'),
         ('syncsub_protect', 'BEFORE UPDATE OR DELETE OR TRUNCATE', 'STATEMENT',
-         '{events, keys, untagged, commands, writers, model_states, misses, progress, partitions, turns, cancelled}')
+         '{events, keys, untagged, commands, types, writers, model_states, misses, progress, partitions, turns, cancelled}')
     ) AS triggers (name, fired, for_each, tables), pg_catalog.unnest(tables) AS on_table LOOP
         EXECUTE pg_catalog.format(
             'CREATE TRIGGER %1$I %3$s ON %2$I FOR EACH %4$s EXECUTE FUNCTION %1$I();
@@ -499,7 +528,8 @@ DECLARE
     writer CONSTANT text[] := reader || '{execute, execute_best_effort, last_position, receive, ack, nack,
                                           decide, dcb_decide, dcb_execute, dcb_execute_best_effort}';
     admin CONSTANT text[] := writer || '{import, skip_positions, subscribe, configure, pause, resume, cancel, stop, start,
-                                         shutdown, create_model, forget_missed, catch_up, rebuild, redact, delete_stream}';
+                                         shutdown, create_model, forget_missed, catch_up, rebuild, redact, delete_stream,
+                                         define}';
     callable text[] := CASE lower(level) WHEN 'monitor' THEN monitor WHEN 'reader' THEN reader
                                          WHEN 'writer' THEN writer WHEN 'admin' THEN admin END;
     extension pg_extension := (SELECT e FROM pg_extension e WHERE extname = 'syncsub');
@@ -535,6 +565,7 @@ COMMENT ON FUNCTION syncsub_grant(regrole, text)
     IS 'makes a role a monitor, reader, writer or admin, in place of any level that it had';
 
 SELECT pg_catalog.pg_extension_config_dump('syncsub_commands', '');
+SELECT pg_catalog.pg_extension_config_dump('syncsub_types', '');
 SELECT pg_catalog.pg_extension_config_dump('syncsub_partitions', '');
 SELECT pg_catalog.pg_extension_config_dump('syncsub_keys', 'WHERE false');
 SELECT pg_catalog.pg_extension_config_dump('syncsub_untagged', 'WHERE false');
@@ -547,10 +578,11 @@ DECLARE
     path CONSTANT text := pg_catalog.current_setting('search_path');
     tables_owner CONSTANT regrole := (SELECT relowner FROM pg_catalog.pg_class WHERE oid = 'syncsub_events'::regclass::oid);
     new CONSTANT oid[] := '{syncsub_untagged, syncsub_commands, syncsub_partitions, syncsub_position_ranges,
-                            syncsub_locks}'::regclass[];
+                            syncsub_locks, syncsub_types}'::regclass[];
     new_functions CONSTANT oid[] := '{syncsub_mirror_truncate(), syncsub_skip(), syncsub_advance(), syncsub_invalidate(),
                                       syncsub_protect(), syncsub_protect_definition(), syncsub_skip_positions(bigint),
                                       syncsub_delivered_event(syncsub_delivery), "syncsub_receive(text, bigint, interval, interval)",
+                                      "syncsub_define(text, jsonpath, regproc)",
                                       "syncsub_ack(text, bigint)", "syncsub_nack(text, bigint, text, interval)",
                                       "syncsub_configure(text, jsonb)", "syncsub_check_ddl(text, pg_ddl_command, oid, oid)"}'::regprocedure[];
     new_types CONSTANT oid[] := '{syncsub_delivery}'::regtype[];
@@ -605,12 +637,12 @@ BEGIN
         ('{syncsub_events, syncsub_subscriptions, syncsub_models, syncsub_missed, syncsub_status}'::name[],
          'SELECT ON syncsub_keys, syncsub_untagged, syncsub_commands, syncsub_positions, syncsub_writers,
              syncsub_subscription_numbers, syncsub_model_states, syncsub_misses, syncsub_progress, syncsub_turns,
-             syncsub_partitions, syncsub_cancelled'),
+             syncsub_partitions, syncsub_cancelled, syncsub_types'),
         ('{syncsub_events, syncsub_subscriptions, syncsub_models, syncsub_missed, syncsub_status}', 'USAGE ON TYPE syncsub_delivery'),
         ('{syncsub_to_cloudevent}', 'EXECUTE ON FUNCTION syncsub_delivered_event(syncsub_delivery)'),
         ('{syncsub_execute}', 'EXECUTE ON FUNCTION syncsub_receive(text, bigint, interval, interval), syncsub_ack(text, bigint),
                                                    syncsub_nack(text, bigint, text, interval)'),
-        ('{syncsub_subscribe}', 'EXECUTE ON FUNCTION syncsub_configure(text, jsonb)'),
+        ('{syncsub_subscribe}', 'EXECUTE ON FUNCTION syncsub_configure(text, jsonb), syncsub_define(text, jsonpath, regproc)'),
         ('{syncsub_import}', 'EXECUTE ON FUNCTION syncsub_skip_positions(bigint)')
     ) AS additions (old, new) LOOP
         FOR grantee IN

@@ -83,6 +83,16 @@ CREATE TABLE syncsub_commands (
 COMMENT ON TABLE syncsub_commands IS 'internal: a hash of each command that had a command_id, with its events';
 COMMENT ON INDEX syncsub_commands_pkey IS 'internal: commands by their first event';
 
+CREATE TABLE syncsub_types (
+    type        text COLLATE "C" PRIMARY KEY,
+    shape       jsonpath NOT NULL,
+    upcast      text,
+    search_path text
+);
+COMMENT ON TABLE syncsub_types IS 'the event types that have been defined with syncsub_define';
+COMMENT ON INDEX syncsub_types_pkey IS 'definitions by type';
+COMMENT ON COLUMN syncsub_types.search_path IS 'what the upcast runs under, from the session that defined it';
+
 CREATE SEQUENCE syncsub_positions;
 COMMENT ON SEQUENCE syncsub_positions IS 'internal: the source of global positions';
 
@@ -121,7 +131,9 @@ CREATE TABLE syncsub_subscriptions (
         'extra_float_digits=' || current_setting('extra_float_digits'),
         'bytea_output=' || current_setting('bytea_output'),
         'default_text_search_config=' || current_setting('default_text_search_config')],
-    options        jsonb NOT NULL DEFAULT '{}'
+    options        jsonb NOT NULL DEFAULT '{}',
+    reset_path     text,
+    starts_after   bigint NOT NULL DEFAULT 0
 );
 COMMENT ON TABLE syncsub_subscriptions IS 'the definition and state of each subscription';
 COMMENT ON INDEX syncsub_subscriptions_pkey IS 'subscriptions by id';
@@ -131,6 +143,8 @@ COMMENT ON COLUMN syncsub_subscriptions.replay IS 'true while the background wor
 COMMENT ON COLUMN syncsub_subscriptions.number IS 'unlike the id, never used again';
 COMMENT ON COLUMN syncsub_subscriptions.settings IS 'what the handler runs under, from the session that subscribed';
 COMMENT ON COLUMN syncsub_subscriptions.options IS 'what has been set with syncsub_configure';
+COMMENT ON COLUMN syncsub_subscriptions.reset_path IS 'the search_path that the reset function runs under';
+COMMENT ON COLUMN syncsub_subscriptions.starts_after IS 'it has had no event up to this position';
 
 CREATE TABLE syncsub_model_states (
     model text COLLATE "C" PRIMARY KEY,
@@ -179,13 +193,15 @@ CREATE TABLE syncsub_progress (
     retry_at     timestamptz,
     seen_up_to   bigint,
     failed_at    bigint,
-    back_off     bigint
+    back_off     bigint,
+    last_stream  text
 );
 COMMENT ON TABLE syncsub_progress IS 'internal: how far the worker, a rebuild or a catch-up has got';
 COMMENT ON INDEX syncsub_progress_pkey IS 'internal: progress by subscription number';
 COMMENT ON COLUMN syncsub_progress.seen_up_to IS 'how far an asynchronous subscription had got before its rebuild';
 COMMENT ON COLUMN syncsub_progress.failed_at IS 'the position of the event whose attempts are being counted';
 COMMENT ON COLUMN syncsub_progress.back_off IS 'the last delay before a retry, in milliseconds';
+COMMENT ON COLUMN syncsub_progress.last_stream IS 'how far a rebuild stream by stream has got';
 
 CREATE TABLE syncsub_partitions (
     subscription  bigint,
@@ -346,7 +362,9 @@ SELECT s.id, s.state, coalesce(m.missed, 0::bigint) AS missed,
             WHERE f.subscription = s.number AND f.global_position = m.failing),
            (SELECT 'imported events hold up their streams until syncsub_catch_up() delivers them'
             FROM syncsub_misses
-            WHERE s.mode <> 'sync' AND s.state = 'running' AND subscription = s.number AND reason = 'imported' LIMIT 1)) AS problem,
+            WHERE s.mode <> 'sync' AND s.state = 'running' AND subscription = s.number AND reason = 'imported' LIMIT 1),
+           CASE WHEN is_origin AND p.last_stream IS NOT NULL AND NOT syncsub_is_attended(s.number)
+                THEN 'the rebuild was interrupted; syncsub_catch_up() continues it' END) AS problem,
        CASE WHEN shows_progress THEN p.done END AS done,
        CASE WHEN shows_progress THEN p.total END AS total,
        CASE WHEN shows_progress THEN p.rate END AS rate,
@@ -358,7 +376,8 @@ LATERAL (SELECT CASE WHEN s.mode <> 'sync' OR s.state = 'rebuilding' THEN p.chec
                      WHEN s.state <> 'running' THEN m.first - 1
                 END AS position,
                 s.state = 'rebuilding' OR s.mode <> 'sync' AND s.state = 'running' OR syncsub_is_attended(s.number) AS is_fed,
-                s.state <> 'running' OR s.mode = 'async' AND syncsub_is_attended(s.number) AS shows_progress
+                s.state <> 'running' OR p.last_stream IS NOT NULL
+                    OR s.mode = 'async' AND syncsub_is_attended(s.number) AS shows_progress
          OFFSET 0) got,
 LATERAL (SELECT coalesce(sum(last - greatest(after, got.position)), 0)::bigint AS lag FROM ranges WHERE last > got.position) behind
 LEFT JOIN LATERAL (SELECT recorded_at FROM syncsub_events WHERE global_position > got.position
@@ -387,6 +406,11 @@ CREATE FUNCTION syncsub_import(stream_id text, events jsonb, expected_version bi
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION syncsub_import(text, jsonb, bigint) IS 'appends events and calls no handler';
 
+CREATE FUNCTION syncsub_define(type text, shape jsonpath, upcast regproc = NULL) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_define(text, jsonpath, regproc)
+    IS 'says what the data of an event type looks like today, and how older data gets there';
+
 CREATE FUNCTION syncsub_skip_positions(up_to bigint) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION syncsub_skip_positions(bigint)
@@ -402,7 +426,7 @@ COMMENT ON FUNCTION syncsub_last_position()
 --
 
 CREATE FUNCTION syncsub_read(stream_id text, after_version bigint = 0, max_count bigint = NULL) RETURNS SETOF syncsub_event
-    AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE ROWS 100;
+    AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL RESTRICTED ROWS 100;
 COMMENT ON FUNCTION syncsub_read(text, bigint, bigint) IS 'the events of a stream, in order';
 
 CREATE FUNCTION syncsub_stream_version(stream_id text) RETURNS bigint
@@ -554,7 +578,7 @@ CREATE PROCEDURE syncsub_catch_up(id text, out_of_order boolean = false)
 COMMENT ON PROCEDURE syncsub_catch_up(text, boolean)
     IS 'delivers the events that a subscription missed, and leaves it running';
 
-CREATE PROCEDURE syncsub_rebuild(id text, reset regproc)
+CREATE PROCEDURE syncsub_rebuild(id text, reset regproc = NULL)
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON PROCEDURE syncsub_rebuild(text, regproc)
     IS 'resets a projection and replays all history into it, while writers go on';
@@ -625,14 +649,14 @@ DECLARE
 BEGIN
     FOR t IN SELECT name, 'syncsub_' || on_table AS on_table, fired, for_each FROM (VALUES
         ('syncsub_advance', 'BEFORE INSERT OR UPDATE', 'ROW', '{events, subscriptions, progress, partitions}'::text[]),
-        ('syncsub_invalidate', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{subscriptions}'),
+        ('syncsub_invalidate', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{subscriptions, types}'),
         ('syncsub_mirror', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{events}'),
         ('syncsub_mirror_truncate', 'AFTER TRUNCATE', 'STATEMENT', '{events}'),
         ('syncsub_skip', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{keys, untagged}'),
         ('syncsub_protect_definition', 'BEFORE UPDATE', 'ROW', '{subscriptions}'),
         ('syncsub_protect', 'BEFORE DELETE OR TRUNCATE', 'STATEMENT', '{subscriptions}'),
         ('syncsub_protect', 'BEFORE UPDATE OR DELETE OR TRUNCATE', 'STATEMENT',
-         '{events, keys, untagged, commands, writers, model_states, misses, progress, partitions, turns, cancelled}')
+         '{events, keys, untagged, commands, types, writers, model_states, misses, progress, partitions, turns, cancelled}')
     ) AS triggers (name, fired, for_each, tables), pg_catalog.unnest(tables) AS on_table LOOP
         EXECUTE pg_catalog.format(
             'CREATE TRIGGER %1$I %3$s ON %2$I FOR EACH %4$s EXECUTE FUNCTION %1$I();
@@ -754,7 +778,8 @@ DECLARE
     writer CONSTANT text[] := reader || '{execute, execute_best_effort, last_position, receive, ack, nack,
                                           decide, dcb_decide, dcb_execute, dcb_execute_best_effort}';
     admin CONSTANT text[] := writer || '{import, skip_positions, subscribe, configure, pause, resume, cancel, stop, start,
-                                         shutdown, create_model, forget_missed, catch_up, rebuild, redact, delete_stream}';
+                                         shutdown, create_model, forget_missed, catch_up, rebuild, redact, delete_stream,
+                                         define}';
     callable text[] := CASE lower(level) WHEN 'monitor' THEN monitor WHEN 'reader' THEN reader
                                          WHEN 'writer' THEN writer WHEN 'admin' THEN admin END;
     extension pg_extension := (SELECT e FROM pg_extension e WHERE extname = 'syncsub');

@@ -16,6 +16,7 @@
 #include "api/arguments.h"
 #include "pg/compat.h"
 #include "pg/extension.h"
+#include "store/upcast.h"
 
 /* This is far enough to be never, and near enough not to overflow. */
 #define MAX_SECONDS 1e10
@@ -142,7 +143,11 @@ syncsub_return_event(SyncsubEvent *event, void *fcinfo)
 {
 	ReturnSetInfo *result =
 		(ReturnSetInfo *) ((FunctionCallInfo) fcinfo)->resultinfo;
+	SyncsubEvent today = *event;
+	bool upcast = syncsub_upcast(&today);
 
-	tuplestore_putvalues(result->setResult, result->setDesc, event->values,
-						 event->nulls);
+	tuplestore_putvalues(result->setResult, result->setDesc, today.values,
+						 today.nulls);
+	if (upcast)
+		pfree(DatumGetPointer(today.values[EVENT_DATA]));
 }

@@ -53,7 +53,7 @@ extern bool syncsub_call_may_commit(FunctionCallInfo fcinfo);
 /* Sets up the result of a function that returns SETOF syncsub_event. */
 extern Tuplestorestate *syncsub_begin_events_result(FunctionCallInfo fcinfo);
 
-/* Adds an event to that result. */
+/* Adds an event to that result, in today's shape. */
 extern void syncsub_return_event(SyncsubEvent *event, void *fcinfo);
 
 #endif /* SYNCSUB_API_ARGUMENTS_H */

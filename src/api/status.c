@@ -65,8 +65,8 @@ Datum
 syncsub_check_handler(PG_FUNCTION_ARGS)
 {
 	SyncsubHandler handler = {
-		.schema = syncsub_arg_string(fcinfo, 0, "handler_schema"),
-		.name = syncsub_arg_string(fcinfo, 1, "handler_name"),
+		.function.schema = syncsub_arg_string(fcinfo, 0, "handler_schema"),
+		.function.name = syncsub_arg_string(fcinfo, 1, "handler_name"),
 		.takes_array = DatumGetBool(syncsub_arg(fcinfo, 2, "takes_array"))};
 	const char *problem = syncsub_handler_problem(&handler);
 

@@ -46,7 +46,7 @@ unpack_mode_and_handler(FunctionCallInfo fcinfo, SyncsubSubscription *s)
 				errmsg("a pull subscription has no handler"),
 				errhint("Pass NULL."));
 	if (s->pull)
-		s->handler.search_path = "";
+		s->handler.function.search_path = "";
 	else
 		s->handler = syncsub_handler_define(
 			DatumGetObjectId(syncsub_arg(fcinfo, 1, "handler")));
@@ -178,15 +178,20 @@ Datum
 syncsub_rebuild(PG_FUNCTION_ARGS)
 {
 	char *id = target(fcinfo, "id");
-	Form_pg_proc reset;
+	const SyncsubSubscription *subscription = syncsub_cache_find_id(id);
 
-	if (is_pull(id))
+	if (subscription && subscription->pull)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("pull subscription \"%s\" cannot be rebuilt", id),
 				errhint("Cancel it, and subscribe again with replay => true."));
-	reset = syncsub_check_reset(
-		DatumGetObjectId(syncsub_arg(fcinfo, 1, "reset")));
-
-	syncsub_procedure_rebuild(id, reset, syncsub_call_may_commit(fcinfo));
+	if (subscription && subscription->options.reset == NULL && PG_ARGISNULL(1))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("subscription \"%s\" has no reset function", id),
+			errhint(
+				"Pass one, or set the option \"reset\" with syncsub_configure()."));
+	syncsub_procedure_rebuild(
+		id, PG_ARGISNULL(1) ? NULL : syncsub_check_reset(PG_GETARG_OID(1)),
+		syncsub_call_may_commit(fcinfo));
 	PG_RETURN_VOID();
 }

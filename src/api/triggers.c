@@ -140,6 +140,11 @@ syncsub_invalidate(PG_FUNCTION_ARGS)
 	RowChange change = unpack_row_change(fcinfo);
 
 	CacheInvalidateRelcache(change.relation);
+
+	/* What filters have made of events depends on the types. */
+	if (change.table == SYNCSUB_TYPES)
+		CacheInvalidateRelcacheByRelid(
+			syncsub_extension()->rels[SYNCSUB_SUBSCRIPTIONS]);
 	if (change.table == SYNCSUB_SUBSCRIPTIONS && change.old_row)
 		syncsub_subscription_note_change(change.relation, change.old_row);
 	return proceed(change);

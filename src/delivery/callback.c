@@ -9,10 +9,12 @@
 
 #include "access/xact.h"
 #include "catalog/objectaccess.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "parser/parse_func.h"
 #include "pgstat.h"
+#include "utils/builtins.h"
 #include "utils/regproc.h"
 #include "utils/snapmgr.h"
 
@@ -20,8 +22,9 @@
 #include "event/json_input.h"
 #include "pg/compat.h"
 #include "pg/extension.h"
+#include "pg/function.h"
 #include "store/dcb_lock.h"
-#include "subscription/handler.h"
+#include "subscription/reset.h"
 
 /* An OID can be given as a number, so the schema has not been checked yet. */
 static void
@@ -50,21 +53,29 @@ syncsub_check_side_effect(Oid oid)
 	return function->oid;
 }
 
-/* The new snapshot lets even a STABLE function see what the call has done. */
-static Datum
-call(Oid function, const Datum *args, int nargs, bool *isnull)
+static FmgrInfo *
+prepare_call(Oid function)
 {
-	LOCAL_FCINFO(fcinfo, 2);
-	PgStat_FunctionCallUsage usage;
-	FmgrInfo info;
-	Datum result;
+	FmgrInfo *info = palloc(sizeof(FmgrInfo));
 
-	Assert(nargs <= 2);
 	Assert(!syncsub_dcb_holds_any_lock());
 	syncsub_find_function(function, "function");
 	InvokeFunctionExecuteHook(function);
-	fmgr_info(function, &info);
-	InitFunctionCallInfoData(*fcinfo, &info, nargs, InvalidOid, NULL, NULL);
+	fmgr_info(function, info);
+	return info;
+}
+
+/* The new snapshot lets even a STABLE function see what the call has done. */
+static Datum
+call(FmgrInfo *function, const Datum *args, int nargs, bool *isnull)
+{
+	LOCAL_FCINFO(fcinfo, 2);
+	PgStat_FunctionCallUsage usage;
+	Datum result;
+
+	Assert(nargs <= 2);
+	InitFunctionCallInfoData(*fcinfo, function, nargs, DEFAULT_COLLATION_OID,
+							 NULL, NULL);
 	for (int i = 0; i < nargs; i++)
 		fcinfo->args[i] = (NullableDatum){.value = args[i]};
 
@@ -74,7 +85,6 @@ call(Oid function, const Datum *args, int nargs, bool *isnull)
 	pgstat_end_function_usage(&usage, true);
 	PopActiveSnapshot();
 	CommandCounterIncrement();
-
 	*isnull = fcinfo->isnull;
 	return result;
 }
@@ -92,33 +102,34 @@ syncsub_call_side_effect(Oid function, const SyncsubBatch *batch)
 		rows[i] = PointerGetDatum(syncsub_row_from_event(&batch->events[i]));
 	}
 	events = syncsub_row_array(rows, batch->count);
-	call(function, &events, 1, &isnull);
+	call(prepare_call(function), &events, 1, &isnull);
 }
 
-Oid
+SyncsubDecider
 syncsub_check_decider(Oid oid)
 {
 	Form_pg_proc function = syncsub_find_function(oid, "decider");
 	const Oid *types = function->proargtypes.values;
 
 	if (!syncsub_is_plain_function(function, 2) ||
-		types[0] != syncsub_extension()->event_array_type ||
+		(types[0] != syncsub_extension()->event_array_type &&
+		 types[0] != TEXTOID) ||
 		types[1] != JSONBOID || function->prorettype != JSONBOID)
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("%s cannot be a decider", format_procedure(function->oid)),
 			errdetail(
-				"A decider is a function that takes a syncsub_event[] and a jsonb, and returns one jsonb."));
+				"A decider is a function that takes a syncsub_event[] or a text, and a jsonb, and returns one jsonb."));
 	require_execute(function);
-	return function->oid;
+	return (SyncsubDecider){function->oid, types[0] != TEXTOID};
 }
 
 Jsonb *
-syncsub_call_decider(Oid function, Datum history, Jsonb *command)
+syncsub_call_decider(Oid function, Datum basis, Jsonb *command)
 {
-	Datum args[] = {history, JsonbPGetDatum(command)};
+	Datum args[] = {basis, JsonbPGetDatum(command)};
 	bool isnull;
-	Datum result = call(function, args, lengthof(args), &isnull);
+	Datum result = call(prepare_call(function), args, lengthof(args), &isnull);
 	Jsonb *events = isnull ? NULL : DatumGetJsonbP(result);
 
 	return events && syncsub_json_root(events).type != jbvNull ? events : NULL;
@@ -129,27 +140,60 @@ syncsub_check_reset(Oid oid)
 {
 	Form_pg_proc function = syncsub_find_function(oid, "reset function");
 
-	if (!syncsub_is_plain_function(function, 0))
+	if (!syncsub_is_plain_function(function, 0) &&
+		!syncsub_resets_stream(function))
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("%s cannot be a reset function", format_procedure(oid)),
 			errdetail(
-				"A reset function takes no arguments, and does not return a set."));
+				"A reset function takes no arguments or one text, and does not return a set."));
 	require_execute(function);
 	return function;
 }
 
-void
-syncsub_call_reset(const char *schema, const char *name)
+Oid
+syncsub_find_reset(const char *schema, const char *name, bool takes_stream)
 {
 	Oid function = LookupFuncName(
-		list_make2(makeString(pstrdup(schema)), makeString(pstrdup(name))), 0,
-		NULL, true);
-	bool isnull;
+		list_make2(makeString(pstrdup(schema)), makeString(pstrdup(name))),
+		takes_stream ? 1 : 0, &(Oid){TEXTOID}, true);
 
 	if (!OidIsValid(function))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("reset function \"%s\" no longer exists", name),
 				errhint("Start over with syncsub_rebuild()."));
-	call(syncsub_check_reset(function)->oid, NULL, 0, &isnull);
+	return syncsub_check_reset(function)->oid;
+}
+
+void
+syncsub_call_reset(Oid function)
+{
+	bool isnull;
+
+	call(prepare_call(function), NULL, 0, &isnull);
+}
+
+static void
+add_stream_context(void *stream)
+{
+	errcontext("resetting stream \"%s\"", text_to_cstring(stream));
+}
+
+void
+syncsub_call_reset_each(Oid function, List *streams)
+{
+	ErrorContextCallback context = {.previous = error_context_stack,
+									.callback = add_stream_context};
+	FmgrInfo *info = prepare_call(function);
+	ListCell *cell;
+
+	foreach(cell, streams)
+	{
+		bool isnull;
+
+		context.arg = lfirst(cell);
+		error_context_stack = &context;
+		call(info, &(Datum){PointerGetDatum(lfirst(cell))}, 1, &isnull);
+	}
+	error_context_stack = context.previous;
 }

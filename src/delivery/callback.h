@@ -13,22 +13,33 @@
 
 #include "event/event.h"
 
+typedef struct SyncsubDecider
+{
+	Oid oid;
+	bool takes_history; /* rather than the stream's id */
+} SyncsubDecider;
+
 /*
  * These raise unless the function has the right signature, and we may call it.
  */
 extern Oid syncsub_check_side_effect(Oid oid);
-extern Oid syncsub_check_decider(Oid oid);
+extern SyncsubDecider syncsub_check_decider(Oid oid);
 extern Form_pg_proc syncsub_check_reset(Oid oid);
 
 extern void syncsub_call_side_effect(Oid function, const SyncsubBatch *batch);
 
 /* Returns NULL for no events, whether the decider says so in SQL or in JSON. */
-extern Jsonb *syncsub_call_decider(Oid function, Datum history, Jsonb *command);
+extern Jsonb *syncsub_call_decider(Oid function, Datum basis, Jsonb *command);
 
 /*
  * A reset function is known by name, as another session may have to make the
  * call.
  */
-extern void syncsub_call_reset(const char *schema, const char *name);
+extern Oid syncsub_find_reset(const char *schema, const char *name,
+							  bool takes_stream);
+
+/* These reset a whole projection, and each stream of a list of "text *". */
+extern void syncsub_call_reset(Oid function);
+extern void syncsub_call_reset_each(Oid function, List *streams);
 
 #endif /* SYNCSUB_DELIVERY_CALLBACK_H */

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
 #include "utils/memutils.h"
@@ -15,6 +16,9 @@
 #include "pg/timeout.h"
 #include "pg/xact.h"
 #include "store/reader.h"
+#include "store/types.h"
+#include "store/upcast.h"
+#include "subscription/checkpoint.h"
 #include "subscription/misses.h"
 
 typedef struct Attempt
@@ -67,28 +71,55 @@ add_context(void *arg)
 			   attempt->delivery->subscription->id, describe_events(attempt));
 }
 
-/* Copies the rows that pass the filter, and returns their number. */
+/*
+ * Copies the rows that pass the filter, in today's shape, and returns their
+ * number.
+ */
 static int
 apply_filter(Attempt *attempt, Datum *passed)
 {
 	const SyncsubDelivery *delivery = attempt->delivery;
+	bool may_be_old = delivery->kind != SYNCSUB_LIVE &&
+					  syncsub_types_have_upcasts();
 	int count = 0;
 
 	attempt->rows = delivery->rows;
 	attempt->count = 1;
 	for (int i = 0; i < delivery->count; i++)
 	{
+		Datum row = delivery->rows[i];
 		SyncsubEvent event;
 
 		CHECK_FOR_INTERRUPTS();
 		attempt->at = i;
-		if (delivery->subscription->predicate)
-			syncsub_event_from_row(
-				&event, (SyncsubRow) DatumGetPointer(delivery->rows[i]));
+		if (may_be_old || delivery->subscription->predicate)
+			syncsub_event_from_row(&event, (SyncsubRow) DatumGetPointer(row));
+		if (may_be_old && syncsub_upcast(&event))
+			row = PointerGetDatum(syncsub_row_from_event(&event));
 		if (syncsub_subscription_accepts(delivery->subscription, &event))
-			passed[count++] = delivery->rows[i];
+			passed[count++] = row;
 	}
 	return count;
+}
+
+/* Raises 40001 if the handler could not see all of its projection. */
+static void
+check_snapshot(const Attempt *attempt)
+{
+	SyncsubEvent event = current_event(attempt);
+
+	syncsub_checkpoint_check_snapshot(
+		attempt->delivery->subscription,
+		event.nulls[EVENT_STREAM] ? NULL : syncsub_event_stream(&event));
+}
+
+/*
+ * The other kinds are part of a write or an erasure, which may be a handler's.
+ */
+static bool
+is_timed(const SyncsubDelivery *delivery)
+{
+	return delivery->kind != SYNCSUB_LIVE && delivery->kind != SYNCSUB_ERASURE;
 }
 
 static void
@@ -108,8 +139,9 @@ call_handler(Attempt *attempt, Datum *rows, int count)
 				   attempt->problem),
 			errhint(
 				"Restore the handler, name another with syncsub_subscribe(..., replace => true), or end the subscription with syncsub_cancel()."));
-	syncsub_subscription_check_snapshot(subscription);
-	if (attempt->delivery->kind != SYNCSUB_LIVE && syncsub_timeout_limit() > 0)
+	if (IsolationUsesXactSnapshot())
+		check_snapshot(attempt);
+	if (is_timed(attempt->delivery) && syncsub_timeout_limit() > 0)
 	{
 		SyncsubEvent event = current_event(attempt);
 
@@ -141,19 +173,19 @@ make_attempt(void *arg)
 {
 	Attempt *attempt = arg;
 	Datum *passed = palloc(sizeof(Datum) * (attempt->delivery->count + 1));
-	bool is_timed = attempt->delivery->kind != SYNCSUB_LIVE;
+
 	int count;
 	ErrorContextCallback context = {.previous = error_context_stack,
 									.callback = add_context,
 									.arg = attempt};
 
 	error_context_stack = &context;
-	if (is_timed)
+	if (is_timed(attempt->delivery))
 		syncsub_timeout_start();
 	count = apply_filter(attempt, passed);
 	if (count > 0)
 		call_handler(attempt, passed, count);
-	if (is_timed)
+	if (is_timed(attempt->delivery))
 		syncsub_timeout_stop();
 	error_context_stack = context.previous;
 	pfree(passed);
@@ -218,7 +250,7 @@ attempt_or_skip(Attempt *attempt)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	ErrorData *error = syncsub_try(make_attempt, attempt);
 
-	if (error && attempt->delivery->kind != SYNCSUB_LIVE)
+	if (error && is_timed(attempt->delivery))
 		syncsub_timeout_stop();
 
 	if (error &&
@@ -237,12 +269,16 @@ attempt_or_skip(Attempt *attempt)
 	MemoryContextDelete(context);
 }
 
-/* A best-effort call reports failures itself, and a worker counts attempts. */
+/*
+ * A best-effort call reports failures itself, an erasure fails, and a worker
+ * counts attempts.
+ */
 static bool
 skips_at_once(const SyncsubDelivery *delivery)
 {
 	return delivery->subscription->skips &&
 		   delivery->kind != SYNCSUB_AFTER_COMMIT &&
+		   delivery->kind != SYNCSUB_ERASURE &&
 		   (syncsub_max_attempts(delivery->subscription) == 1 || !is_worker());
 }
 

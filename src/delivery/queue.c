@@ -33,6 +33,7 @@
 
 #include "delivery/queue.h"
 #include "pg/contract.h"
+#include "pg/datum.h"
 #include "subscription/cache.h"
 
 #define NO_EVENT (-1)
@@ -300,7 +301,8 @@ is_repeated_by_rebuild(const Entry *entry)
 {
 	const Event *event = &queue->events[entry->event];
 
-	return event->repeated && event->kind == SYNCSUB_REBUILD;
+	return event->repeated &&
+		   (event->kind == SYNCSUB_REBUILD || event->kind == SYNCSUB_ERASURE);
 }
 
 /*
@@ -521,6 +523,45 @@ syncsub_queue_call_failed(int call)
 		 i >= 0 && queue->failures[i].calls_so_far >= call; i--)
 	{
 		if (queue->failures[i].call == call)
+			return true;
+	}
+	return false;
+}
+
+static const Recipient *
+find_if_queued(int64 number)
+{
+	const RecipientRef *ref = queue && queue->recipients ?
+								  recipients_lookup(queue->recipients, number) :
+								  NULL;
+
+	return ref ? ref->recipient : NULL;
+}
+
+bool
+syncsub_queue_is_calling(int64 subscription)
+{
+	const Recipient *recipient = find_if_queued(subscription);
+
+	return recipient && recipient->running;
+}
+
+bool
+syncsub_queue_owes(int64 subscription, const text *stream)
+{
+	const Recipient *recipient = find_if_queued(subscription);
+
+	if (recipient == NULL)
+		return false;
+	for (int i = recipient->running ? recipient->handling : recipient->next;
+		 i < recipient->count; i++)
+	{
+		SyncsubEvent event;
+
+		syncsub_event_from_row(&event,
+							   queue->events[recipient->entries[i].event].row);
+		if (syncsub_text_equal(PointerGetDatum(syncsub_event_stream(&event)),
+							   PointerGetDatum(stream)))
 			return true;
 	}
 	return false;

@@ -20,7 +20,8 @@ typedef enum SyncsubDeliveryKind
 	SYNCSUB_AFTER_COMMIT, /* by a best-effort write */
 	SYNCSUB_ASYNC,
 	SYNCSUB_CATCH_UP,
-	SYNCSUB_REBUILD
+	SYNCSUB_REBUILD,
+	SYNCSUB_ERASURE /* its stream has been reset */
 } SyncsubDeliveryKind;
 
 /*
@@ -89,5 +90,13 @@ extern void syncsub_queue_split(void);
 /* These note that the running delivery was skipped, and ask that of a call. */
 extern void syncsub_queue_note_failure(void);
 extern bool syncsub_queue_call_failed(int call);
+
+/*
+ * Tells whether a subscription's handler is among those that are being called.
+ */
+extern bool syncsub_queue_is_calling(int64 subscription);
+
+/* Tells whether it is handling one of a stream's events, or has yet to. */
+extern bool syncsub_queue_owes(int64 subscription, const text *stream);
 
 #endif /* SYNCSUB_DELIVERY_QUEUE_H */

@@ -101,3 +101,11 @@ syncsub_wait_for_transaction(TransactionId xid)
 {
 	XactLockTableWait(xid, NULL, NULL, XLTW_None);
 }
+
+bool
+syncsub_try_lock(SyncsubLockKind kind, uint64 key, LOCKMODE mode)
+{
+	LOCKTAG tag = syncsub_lock_tag(kind, key);
+
+	return LockAcquire(&tag, mode, false, true) != LOCKACQUIRE_NOT_AVAIL;
+}

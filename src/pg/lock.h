@@ -33,7 +33,8 @@ typedef enum SyncsubLockKind
 	SYNCSUB_LOCK_WORKER_REQUEST,  /* pool/request.c */
 	SYNCSUB_LOCK_RESTORE,		  /* store/restore.c */
 	SYNCSUB_LOCK_BATCH,			  /* replay/batch.c */
-	SYNCSUB_LOCK_SINCE /* its key is the time at which its holder took another */
+	SYNCSUB_LOCK_SINCE,			  /* its key is when its holder took another */
+	SYNCSUB_LOCK_STREAM_REBUILD	  /* replay/procedure.c */
 } SyncsubLockKind;
 
 extern LOCKTAG syncsub_lock_tag(SyncsubLockKind kind, uint64 key);
@@ -44,6 +45,9 @@ extern uint64 syncsub_lock_key(const text *name);
 /* Unless it is unlocked, such a lock goes when its (sub)transaction aborts. */
 extern void syncsub_lock(SyncsubLockKind kind, uint64 key, LOCKMODE mode);
 extern void syncsub_unlock(SyncsubLockKind kind, uint64 key, LOCKMODE mode);
+
+/* Returns false instead of waiting. */
+extern bool syncsub_try_lock(SyncsubLockKind kind, uint64 key, LOCKMODE mode);
 
 /* Takes a shared lock that even a rollback to a savepoint keeps. */
 extern void syncsub_lock_until_end(SyncsubLockKind kind, uint64 key);

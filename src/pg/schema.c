@@ -69,6 +69,8 @@ static const SyncsubColumnShape subscription_columns[] = {
 	{"number", INT8OID, NOT_NULL},
 	{"settings", TEXTARRAYOID, NOT_NULL, .needs_default = true},
 	{"options", JSONBOID, NOT_NULL, .needs_default = true},
+	{"reset_path", TEXTOID},
+	{"starts_after", INT8OID, NOT_NULL},
 	{0},
 };
 
@@ -101,6 +103,7 @@ static const SyncsubColumnShape progress_columns[] = {
 	{"seen_up_to", INT8OID},
 	{"failed_at", INT8OID},
 	{"back_off", INT8OID},
+	{"last_stream", TEXTOID},
 	{0},
 };
 
@@ -178,6 +181,14 @@ const SyncsubShape syncsub_shapes[SYNCSUB_NRELS] = {
 			  PROTECT),
 	[SYNCSUB_COMMANDS_BY_POSITION] =
 		INDEX("syncsub_commands_pkey", {"first_position"}),
+	[SYNCSUB_TYPES] =
+		TABLE("syncsub_types",
+			  COLUMNS({"type", TEXTOID, NOT_NULL, .c_collation = true},
+					  {"shape", JSONPATHOID, NOT_NULL},
+					  {"upcast", TEXTOID},
+					  {"search_path", TEXTOID}),
+			  ON_CHANGE("syncsub_invalidate"), PROTECT),
+	[SYNCSUB_TYPES_BY_NAME] = INDEX("syncsub_types_pkey", {"type"}),
 	[SYNCSUB_POSITIONS] =
 		{"syncsub_positions", RELKIND_SEQUENCE},
 	[SYNCSUB_WRITERS] =

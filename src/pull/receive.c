@@ -17,17 +17,19 @@
 #include "access/transam.h"
 #include "access/xact.h"
 #include "common/pg_prng.h"
-#include "pull/receipt.h"
-#include "pull/receive.h"
-#include "pull/view.h"
 #include "utils/memutils.h"
 
 #include "pg/contract.h"
 #include "pg/sleep.h"
+#include "pg/xact.h"
+#include "pull/receipt.h"
+#include "pull/receive.h"
+#include "pull/view.h"
 #include "replay/failure.h"
 #include "replay/retry.h"
 #include "store/replica.h"
 #include "store/restore.h"
+#include "store/upcast.h"
 #include "subscription/cache.h"
 #include "subscription/catalog.h"
 #include "subscription/holds.h"
@@ -82,9 +84,15 @@ end_lease(SyncsubSubscription *subscription, SyncsubLease *lease)
 		lease->suspect_up_to = lease->up_to;
 }
 
+static void
+upcast(void *event)
+{
+	(void) syncsub_upcast(event);
+}
+
 /*
- * Returns false if the filter raises, which is recorded as a failure of that
- * event.
+ * Gives the events today's shape, and filters them.  Returns false if either
+ * raises, which is recorded as a failure of that event.
  */
 static bool
 apply_filter(SyncsubSubscription *subscription, SyncsubBatch *batch)
@@ -93,12 +101,20 @@ apply_filter(SyncsubSubscription *subscription, SyncsubBatch *batch)
 
 	for (int i = 0; i < batch->count; i++)
 	{
-		SyncsubFailure failure = {syncsub_event_position(&batch->events[i]),
+		SyncsubEvent *event = &batch->events[i];
+		SyncsubFailure failure = {syncsub_event_position(event),
 								  ERRCODE_DATA_EXCEPTION, .is_attempt = true};
+		const ErrorData *error = syncsub_needs_upcast(event) ?
+									 syncsub_try(upcast, event) :
+									 NULL;
 
-		if (syncsub_would_receive(subscription, &batch->events[i],
-								  &failure.message))
-			batch->events[kept++] = batch->events[i];
+		if (error)
+		{
+			failure.sqlstate = error->sqlerrcode;
+			failure.message = error->message;
+		}
+		else if (syncsub_would_receive(subscription, event, &failure.message))
+			batch->events[kept++] = *event;
 		if (failure.message &&
 			syncsub_failure_set_aside(subscription, &failure))
 			return false;

@@ -320,9 +320,8 @@ compare_events(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-SyncsubBacklog
-syncsub_backlog_from_collected(const SyncsubCollector *collector,
-							   const SyncsubPositionList *misses)
+static SyncsubBacklog
+sort_collected(const SyncsubCollector *collector)
 {
 	SyncsubBacklog backlog = {0};
 	SyncsubBatch *batch = &backlog.batch;
@@ -332,8 +331,32 @@ syncsub_backlog_from_collected(const SyncsubCollector *collector,
 	if (batch->count > 0)
 		backlog.position = syncsub_event_position(
 			&batch->events[batch->count - 1]);
+	return backlog;
+}
+
+SyncsubBacklog
+syncsub_backlog_from_collected(const SyncsubCollector *collector,
+							   const SyncsubPositionList *misses)
+{
+	SyncsubBacklog backlog = sort_collected(collector);
+
 	keep_claimed(&backlog,
 				 syncsub_misses_claim(collector->subscription->number,
 									  syncsub_positions_array(misses)));
+	return backlog;
+}
+
+SyncsubBacklog
+syncsub_backlog_from_streams(const SyncsubCollector *collector,
+							 const SyncsubPositionList *misses)
+{
+	SyncsubBacklog backlog = sort_collected(collector);
+	ArrayType *positions = syncsub_positions_array(misses);
+	SyncsubClaimed claimed = {positions, positions};
+
+	if (misses->count > 0)
+		claimed = syncsub_misses_claim_all(collector->subscription->number,
+										   positions);
+	mark_repeated(&backlog, claimed, NULL);
 	return backlog;
 }

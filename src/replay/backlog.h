@@ -71,4 +71,10 @@ extern SyncsubBacklog syncsub_backlog_from_misses(
 extern SyncsubBacklog syncsub_backlog_from_collected(
 	const SyncsubCollector *collector, const SyncsubPositionList *misses);
 
+/*
+ * Does the same, but keeps the events that had no miss too, as repeated ones.
+ */
+extern SyncsubBacklog syncsub_backlog_from_streams(
+	const SyncsubCollector *collector, const SyncsubPositionList *misses);
+
 #endif /* SYNCSUB_REPLAY_BACKLOG_H */

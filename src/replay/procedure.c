@@ -16,6 +16,7 @@
 #include "replay/catch_up.h"
 #include "replay/procedure.h"
 #include "replay/rebuild.h"
+#include "replay/stream_rebuild.h"
 #include "store/replica.h"
 #include "store/restore.h"
 #include "store/writers_lock.h"
@@ -25,14 +26,24 @@
 
 #define NOTICE_INTERVAL_MS 1000
 
+typedef enum Task
+{
+	CATCH_UP,
+	REBUILD,
+	REBUILD_STREAMS
+} Task;
+
 typedef struct Procedure
 {
 	const char *name;
-	Form_pg_proc reset; /* NULL for syncsub_catch_up() */
-	bool rebuilding;
+	Task task;			/* a catch-up may turn out to continue a rebuild */
+	Form_pg_proc reset; /* NULL unless the caller has named one */
 	SyncsubRun run;
 	SyncsubHandover handover;
 	SyncsubCatchUp catch_up;
+	SyncsubStreamRebuild streams;
+	SyncsubStep step;	 /* the latest */
+	bool streams_follow; /* is a rebuild to be continued after this catch-up? */
 } Procedure;
 
 static void
@@ -44,13 +55,39 @@ report(const Procedure *procedure)
 			errmsg("subscription \"%s\": %lld of %lld %s done, %lld a second",
 				   procedure->run.id, (long long) progress->done,
 				   (long long) progress->total,
-				   procedure->rebuilding ? "positions" : "missed events",
+				   procedure->task == CATCH_UP ? "missed events" : "positions",
 				   (long long) progress->rate));
 }
 
+/*
+ * An interrupted rebuild goes on, but stream by stream only while the
+ * subscription is running.
+ */
 static void
-start(Procedure *procedure)
+choose_catch_up(Procedure *procedure, SyncsubState state)
 {
+	bool has_streams =
+		syncsub_checkpoint_latest(procedure->run.subscription).last_stream !=
+		NULL;
+
+	if (state == SYNCSUB_REBUILDING)
+	{
+		procedure->task = REBUILD;
+		syncsub_rebuild_begin(&procedure->run, state, NULL);
+	}
+	else if (has_streams && state == SYNCSUB_RUNNING)
+		procedure->task = REBUILD_STREAMS;
+	else
+	{
+		procedure->streams_follow = has_streams;
+		syncsub_catch_up_begin(&procedure->catch_up, &procedure->run);
+	}
+}
+
+static void
+start(void *arg)
+{
+	Procedure *procedure = arg;
 	SyncsubRun *run = &procedure->run;
 	const SyncsubSubscription *subscription;
 	SyncsubState state;
@@ -77,11 +114,12 @@ start(Procedure *procedure)
 	if (procedure->handover.in_one_transaction)
 		syncsub_writers_lock_exclusive();
 
-	procedure->rebuilding = procedure->reset || state == SYNCSUB_REBUILDING;
-	if (procedure->rebuilding)
+	if (procedure->task == REBUILD)
 		syncsub_rebuild_begin(run, state, procedure->reset);
+	else if (procedure->task == REBUILD_STREAMS)
+		syncsub_stream_rebuild_begin(run, procedure->reset);
 	else
-		syncsub_catch_up_begin(&procedure->catch_up, run);
+		choose_catch_up(procedure, state);
 }
 
 static SyncsubStep
@@ -89,7 +127,10 @@ take_step(void *arg)
 {
 	Procedure *procedure = arg;
 
-	if (procedure->rebuilding)
+	if (procedure->task == REBUILD_STREAMS)
+		return syncsub_stream_rebuild_step(&procedure->streams,
+										   &procedure->run);
+	if (procedure->task == REBUILD)
 		return syncsub_rebuild_step(&procedure->run, &procedure->handover);
 	return syncsub_catch_up_step(&procedure->catch_up, &procedure->run,
 								 &procedure->handover);
@@ -108,25 +149,16 @@ fill_transaction(void *arg)
 	return syncsub_run_transaction(&procedure->run, take_step, procedure);
 }
 
-static SyncsubStep
-take_steps(Procedure *procedure)
+static void
+take_steps(void *arg)
 {
-	volatile SyncsubStep step;
+	Procedure *procedure = arg;
 
-	syncsub_cache_pin();
-	PG_TRY();
-	{
-		step = procedure->run.sets_aside ?
-				   syncsub_catch_up_try(&procedure->catch_up, &procedure->run,
-										fill_transaction, procedure) :
-				   fill_transaction(procedure);
-	}
-	PG_FINALLY();
-	{
-		syncsub_cache_unpin();
-	}
-	PG_END_TRY();
-	return step;
+	procedure->step = procedure->run.sets_aside ?
+						  syncsub_catch_up_try(&procedure->catch_up,
+											   &procedure->run,
+											   fill_transaction, procedure) :
+						  fill_transaction(procedure);
 }
 
 static void
@@ -137,16 +169,16 @@ run_steps(Procedure *procedure)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	bool commits = !procedure->handover.in_one_transaction;
 	TimestampTz reported_at = GetCurrentTimestamp();
-	SyncsubStep step = SYNCSUB_STEP_AT_HEAD;
 
-	while (step != SYNCSUB_STEP_FINISHED)
+	procedure->step = SYNCSUB_STEP_AT_HEAD;
+	while (procedure->step != SYNCSUB_STEP_FINISHED)
 	{
-		if (commits && step == SYNCSUB_STEP_AT_HEAD)
+		if (commits && procedure->step == SYNCSUB_STEP_AT_HEAD)
 			syncsub_writers_have_ended(syncsub_open_writers(), true);
-		step = take_steps(procedure);
+		syncsub_cache_with_pin(take_steps, procedure);
 		if (commits)
 			syncsub_commit(XACT_READ_COMMITTED);
-		if (step == SYNCSUB_STEP_FINISHED ||
+		if (procedure->step == SYNCSUB_STEP_FINISHED ||
 			TimestampDifferenceExceeds(reported_at, GetCurrentTimestamp(),
 									   NOTICE_INTERVAL_MS))
 		{
@@ -160,13 +192,15 @@ run_steps(Procedure *procedure)
 }
 
 /*
- * A session-level lock keeps workers off across commits, and shows
- * syncsub_status that the run is alive.
+ * A session-level lock shows syncsub_status that the run is alive.  Unless it is
+ * one stream by stream, that also keeps workers off across commits.
  */
 static void
 run_steps_with_commits(Procedure *procedure)
 {
-	LOCKTAG tag = syncsub_lock_tag(SYNCSUB_LOCK_REPLAY,
+	LOCKTAG tag = syncsub_lock_tag(procedure->task == REBUILD_STREAMS ?
+									   SYNCSUB_LOCK_STREAM_REBUILD :
+									   SYNCSUB_LOCK_REPLAY,
 								   procedure->run.subscription);
 
 	(void) LockAcquire(&tag, ShareLock, true, false);
@@ -185,7 +219,8 @@ run_steps_with_commits(Procedure *procedure)
 bool
 syncsub_procedure_is_running(int64 subscription)
 {
-	return syncsub_lock_is_taken(SYNCSUB_LOCK_REPLAY, subscription);
+	return syncsub_lock_is_taken(SYNCSUB_LOCK_REPLAY, subscription) ||
+		   syncsub_lock_is_taken(SYNCSUB_LOCK_STREAM_REBUILD, subscription);
 }
 
 static void
@@ -200,11 +235,12 @@ run_procedure(Procedure *procedure, bool may_commit)
 
 	syncsub_refuse_during_restore(procedure->name);
 	procedure->handover.in_one_transaction = !may_commit;
+	procedure->streams.in_one_transaction = !may_commit;
 	if (!may_commit)
 	{
 		syncsub_require_read_committed(
 			psprintf("%s in a transaction block", procedure->name));
-		start(procedure);
+		syncsub_cache_with_pin(start, procedure);
 
 		/* This lets syncsub_status show since when we keep the workers off. */
 		syncsub_lock(SYNCSUB_LOCK_SINCE, GetCurrentStatementStartTimestamp(),
@@ -217,7 +253,7 @@ run_procedure(Procedure *procedure, bool may_commit)
 	syncsub_catalog_number(procedure->run.id);
 	syncsub_procedure_begin();
 	syncsub_commit(XACT_READ_COMMITTED);
-	start(procedure);
+	syncsub_cache_with_pin(start, procedure);
 	run_steps_with_commits(procedure);
 	syncsub_commit(isolation);
 	syncsub_procedure_end();
@@ -226,18 +262,28 @@ run_procedure(Procedure *procedure, bool may_commit)
 void
 syncsub_procedure_catch_up(const char *id, bool out_of_order, bool may_commit)
 {
-	Procedure procedure = {.name = "syncsub_catch_up()",
-						   .run.id = id,
-						   .catch_up.out_of_order = out_of_order};
+	const Procedure fresh = {.name = "syncsub_catch_up()",
+							 .task = CATCH_UP,
+							 .run.id = id,
+							 .catch_up.out_of_order = out_of_order};
+	Procedure procedure = fresh;
 
 	run_procedure(&procedure, may_commit);
+	if (procedure.streams_follow)
+	{
+		procedure = fresh;
+		run_procedure(&procedure, may_commit);
+	}
 }
 
 void
 syncsub_procedure_rebuild(const char *id, Form_pg_proc reset, bool may_commit)
 {
 	Procedure procedure = {
-		.name = "syncsub_rebuild()", .run.id = id, .reset = reset};
+		.name = "syncsub_rebuild()",
+		.task = reset && reset->pronargs == 0 ? REBUILD : REBUILD_STREAMS,
+		.run.id = id,
+		.reset = reset};
 
 	run_procedure(&procedure, may_commit);
 }

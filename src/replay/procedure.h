@@ -16,6 +16,11 @@
 /* For a subscription that is being rebuilt, this continues the rebuild. */
 extern void syncsub_procedure_catch_up(const char *id, bool out_of_order,
 									   bool may_commit);
+
+/*
+ * This goes stream by stream if the reset function takes one, or is NULL for
+ * the configured one.
+ */
 extern void syncsub_procedure_rebuild(const char *id, Form_pg_proc reset,
 									  bool may_commit);
 

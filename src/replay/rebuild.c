@@ -37,7 +37,7 @@ syncsub_rebuild_begin(const SyncsubRun *run, SyncsubState state,
 		syncsub_checkpoint_rewind(run->subscription, seen_up_to,
 								  get_namespace_name(reset->pronamespace),
 								  NameStr(reset->proname));
-	syncsub_catalog_set_state(run->subscription, SYNCSUB_REBUILDING);
+	syncsub_catalog_note_rebuild(run->subscription, SYNCSUB_REBUILDING);
 }
 
 /*
@@ -69,7 +69,8 @@ syncsub_rebuild_step(SyncsubRun *run, SyncsubHandover *handover)
 		return SYNCSUB_STEP_BUSY;
 	if (checkpoint.reset_name)
 	{
-		syncsub_call_reset(checkpoint.reset_schema, checkpoint.reset_name);
+		syncsub_call_reset(syncsub_find_reset(checkpoint.reset_schema,
+											  checkpoint.reset_name, false));
 		syncsub_checkpoint_note_reset(run->subscription);
 		return SYNCSUB_STEP_MORE;
 	}

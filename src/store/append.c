@@ -73,7 +73,7 @@ refuse_own_conflict(void)
 }
 
 static void
-check_version(const SyncsubAppend *append, const SyncsubStream *stream)
+check_version(const SyncsubAppend *append, SyncsubStream *stream)
 {
 	bool as_expected = append->expected_version == SYNCSUB_ANY_VERSION ||
 					   append->expected_version == stream->version;

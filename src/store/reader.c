@@ -10,16 +10,37 @@
 #include "access/htup_details.h"
 
 #include "store/reader.h"
+#include "store/types.h"
+#include "store/upcast.h"
 
-/*
- * Returns the event as its readers get it.  It is valid until the scan moves.
- */
+/* Returns the event as it is stored.  It is valid until the scan moves. */
 static HeapTuple
 read_event(SyncsubScan *scan)
 {
 	Assert(!TTS_EMPTY(scan->slot));
 	Assert(RelationGetDescr(scan->table)->natts == EVENT_NCOLUMNS);
 	return ExecFetchSlotHeapTuple(scan->slot, false, NULL);
+}
+
+/*
+ * Returns a copy of the event in today's shape, or NULL if the stored one will
+ * do.
+ */
+static HeapTuple
+read_upcast(SyncsubScan *scan)
+{
+	SyncsubEvent event;
+	HeapTuple copy;
+
+	if (likely(!syncsub_types_have_upcasts()))
+		return NULL;
+	syncsub_reader_peek(scan, &event);
+	if (!syncsub_upcast(&event))
+		return NULL;
+	copy = heap_form_tuple(RelationGetDescr(scan->table), event.values,
+						   event.nulls);
+	pfree(DatumGetPointer(event.values[EVENT_DATA]));
+	return copy;
 }
 
 void
@@ -33,17 +54,25 @@ syncsub_reader_get_event(SyncsubScan *scan, SyncsubEvent *event)
 SyncsubRow
 syncsub_reader_get_row(SyncsubScan *scan)
 {
+	HeapTuple upcast = read_upcast(scan);
 	TupleDesc desc = syncsub_pin_event_desc();
-	Datum row = heap_copy_tuple_as_datum(read_event(scan), desc);
+	Datum row = heap_copy_tuple_as_datum(upcast ? upcast : read_event(scan),
+										 desc);
 
 	ReleaseTupleDesc(desc);
+	if (upcast)
+		heap_freetuple(upcast);
 	return (SyncsubRow) DatumGetPointer(row);
 }
 
 void
 syncsub_reader_put_row(SyncsubScan *scan, Tuplestorestate *result)
 {
-	tuplestore_puttuple(result, read_event(scan));
+	HeapTuple upcast = read_upcast(scan);
+
+	tuplestore_puttuple(result, upcast ? upcast : read_event(scan));
+	if (upcast)
+		heap_freetuple(upcast);
 }
 
 void

@@ -3,8 +3,10 @@
  * reader.h
  *	  The one way by which stored events leave the store.
  *
- * Each function takes a scan that stands on a row of syncsub_events, and gives
- * that event in the form that its caller needs.
+ * Each function takes a scan that stands on a row of syncsub_events.  Rows are
+ * given today's shape.  A SyncsubEvent is as it was stored, and is upcast only
+ * as it is handed over, so that a failure is put down to that event and holds
+ * up no other.
  *
  *-------------------------------------------------------------------------
  */

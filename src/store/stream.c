@@ -21,8 +21,10 @@
  */
 #include "postgres.h"
 
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 
 #include "event/event.h"
@@ -82,6 +84,7 @@ read_end(SyncsubStream *stream)
 	SyncsubScan scan;
 
 	stream->version = stream->position = 0;
+	stream->rewritten = false;
 	syncsub_scan_begin(&scan, SYNCSUB_EVENTS_BY_STREAM, RowExclusiveLock, NULL);
 	if (find_end(&scan, stream->id))
 	{
@@ -125,6 +128,19 @@ syncsub_stream_lock(SyncsubStream *stream, text *id)
 		syncsub_unlock(SYNCSUB_LOCK_STREAM_QUEUE, stream->key, ExclusiveLock);
 }
 
+bool
+syncsub_stream_try_lock(SyncsubStream *stream, text *id)
+{
+	stream->id = id;
+	stream->key = syncsub_lock_key(id);
+	if (!syncsub_try_lock(SYNCSUB_LOCK_STREAM, stream->key, ExclusiveLock))
+		return false;
+	if (!TransactionIdIsValid(read_end(stream)))
+		return true;
+	syncsub_stream_unlock(stream);
+	return false;
+}
+
 void
 syncsub_stream_refresh(SyncsubStream *stream)
 {
@@ -157,9 +173,10 @@ syncsub_stream_unlock(SyncsubStream *stream)
  * of this stream fails here.
  */
 void
-syncsub_stream_check_snapshot(const SyncsubStream *stream)
+syncsub_stream_check_snapshot(SyncsubStream *stream)
 {
 	int64 seen = 0;
+
 	SyncsubScan scan;
 
 	Assert(syncsub_stream_is_locked(stream));
@@ -169,8 +186,12 @@ syncsub_stream_check_snapshot(const SyncsubStream *stream)
 	syncsub_stream_scan(&scan, stream->id, 0, RowExclusiveLock, SnapshotAny);
 	while (seen == 0 && syncsub_scan_next(&scan, BackwardScanDirection))
 	{
-		if (syncsub_scan_in_snapshot(&scan))
-			seen = syncsub_scan_int(&scan, EVENT_POSITION);
+		if (!syncsub_scan_in_snapshot(&scan))
+			continue;
+		seen = syncsub_scan_int(&scan, EVENT_POSITION);
+
+		stream->rewritten = !table_tuple_satisfies_snapshot(
+			scan.table, scan.slot, SnapshotSelf);
 	}
 	syncsub_scan_end(&scan);
 
@@ -191,4 +212,34 @@ syncsub_stream_version_in(text *id, Snapshot snapshot)
 		version = syncsub_scan_int(&scan, EVENT_VERSION);
 	syncsub_scan_end(&scan);
 	return version;
+}
+
+text *
+syncsub_stream_after(const text *id)
+{
+	text *next = NULL;
+	ScanKeyData key;
+	SyncsubScan scan;
+
+	ScanKeyInit(&key, 1, BTGreaterStrategyNumber, F_TEXT_PATTERN_GT,
+				PointerGetDatum(id));
+	syncsub_scan_begin(&scan, SYNCSUB_EVENTS_BY_STREAM, AccessShareLock,
+					   SYNCSUB_TRANSACTION_SNAPSHOT);
+	syncsub_scan_seek(&scan, &key, 1);
+	if (syncsub_scan_next(&scan, ForwardScanDirection))
+		next = DatumGetTextPCopy(syncsub_scan_value(&scan, EVENT_STREAM));
+	syncsub_scan_end(&scan);
+	return next;
+}
+
+void
+syncsub_stream_scan_none(SyncsubScan *scan)
+{
+	ScanKeyData key;
+
+	ScanKeyEntryInitialize(&key, SK_ISNULL | SK_SEARCHNULL, 1, InvalidStrategy,
+						   InvalidOid, InvalidOid, InvalidOid, 0);
+	syncsub_scan_begin(scan, SYNCSUB_EVENTS_BY_STREAM, AccessShareLock,
+					   SYNCSUB_TRANSACTION_SNAPSHOT);
+	syncsub_scan_seek(scan, &key, 1);
 }

@@ -19,6 +19,7 @@ typedef struct SyncsubStream
 	int64 version;	/* the true one, whatever the snapshot */
 	int64 position; /* of the last event, or 0 */
 	uint64 key;
+	bool rewritten; /* has that event been, since a fixed snapshot? */
 } SyncsubStream;
 
 /*
@@ -29,11 +30,17 @@ extern void syncsub_stream_lock(SyncsubStream *stream, text *id);
 extern void syncsub_stream_unlock(SyncsubStream *stream);
 extern bool syncsub_stream_is_locked(const SyncsubStream *stream);
 
+/* Takes the lock as above, but returns false instead of waiting. */
+extern bool syncsub_stream_try_lock(SyncsubStream *stream, text *id);
+
 /* Reads the end of a locked stream again, after our own changes. */
 extern void syncsub_stream_refresh(SyncsubStream *stream);
 
-/* Under a fixed snapshot, raises 40001 if the stream has moved since. */
-extern void syncsub_stream_check_snapshot(const SyncsubStream *stream);
+/*
+ * Under a fixed snapshot, raises 40001 if the stream has moved since, and sets
+ * "rewritten".
+ */
+extern void syncsub_stream_check_snapshot(SyncsubStream *stream);
 
 /* Begins a scan of the events above a version. */
 extern void syncsub_stream_scan(SyncsubScan *scan, text *id,
@@ -49,5 +56,11 @@ extern int64 syncsub_stream_version_in(text *id, Snapshot snapshot);
  */
 extern void syncsub_stream_read(text *id, int64 after_version, int64 max_count,
 								Tuplestorestate *result);
+
+/* Returns the id of the next stream in byte order, or NULL. */
+extern text *syncsub_stream_after(const text *id);
+
+/* Begins a scan of the events that have no stream. */
+extern void syncsub_stream_scan_none(SyncsubScan *scan);
 
 #endif /* SYNCSUB_STORE_STREAM_H */

@@ -18,6 +18,7 @@
 #include "storage/bufmgr.h"
 #include "storage/procarray.h"
 #include "utils/fmgroids.h"
+#include "utils/inval.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -104,6 +105,10 @@ void
 syncsub_scan_begin(SyncsubScan *scan, SyncsubRel index, LOCKMODE mode,
 				   Snapshot snapshot)
 {
+	/*
+	 * With the locks held already, we would not learn of a new type definition.
+	 */
+	AcceptInvalidationMessages();
 	InitDirtySnapshot(scan->dirty);
 	scan->table = syncsub_open(syncsub_table_of(index), mode);
 	scan->index = syncsub_open(index, mode);
@@ -308,4 +313,28 @@ syncsub_refuse_snapshot(const char *detail)
 			errmsg("could not serialize access due to concurrent update"),
 			errdetail_internal("%s", detail),
 			errhint("Run the transaction again."));
+}
+
+/*
+ * Visibility is tested by hand, as a scan with the snapshot would take a
+ * predicate lock, and a change could then fail a SERIALIZABLE writer.  For a
+ * table that is no catalog, the catalog snapshot is always a new one.
+ */
+void
+syncsub_read_for_cache(Relation table,
+					   void (*take)(TupleTableSlot *row, void *arg), void *arg)
+{
+	Snapshot snapshot = RegisterSnapshot(
+		GetCatalogSnapshot(RelationGetRelid(table)));
+	TableScanDesc scan = table_beginscan(table, SnapshotAny, 0, NULL);
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		if (table_tuple_satisfies_snapshot(table, slot, snapshot))
+			take(slot, arg);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+	UnregisterSnapshot(snapshot);
 }

@@ -118,4 +118,12 @@ extern void syncsub_refuse_snapshot(const char *detail);
  */
 extern bool syncsub_scan_is_busy(SyncsubScan *scan);
 
+/*
+ * Calls the function for each row as last committed, with this transaction's
+ * own changes.  This works in a parallel query too.
+ */
+extern void syncsub_read_for_cache(Relation table,
+								   void (*take)(TupleTableSlot *row, void *arg),
+								   void *arg);
+
 #endif /* SYNCSUB_STORE_TABLE_SCAN_H */

@@ -13,15 +13,14 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "access/tableam.h"
 #include "miscadmin.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 #include "pg/compat.h"
 #include "pg/extension.h"
 #include "pg/watch.h"
+#include "store/table_scan.h"
 #include "subscription/cache.h"
 
 typedef struct TypeEntry
@@ -71,6 +70,10 @@ add_subscription(SyncsubCache *cache, SyncsubSubscription *subscription)
 		(subscription->async && !subscription->pull &&
 		 subscription->state == SYNCSUB_RUNNING))
 		cache->background = lappend(cache->background, subscription);
+	if (subscription->required)
+		cache->required = lappend(cache->required, subscription);
+	if (subscription->options.reset && !subscription->pull)
+		cache->with_reset = lappend(cache->with_reset, subscription);
 	cache->has_exclusive |= subscription->exclusive && !subscription->async;
 	if (subscription->pull)
 		index_by_type(&cache->pull, subscription);
@@ -104,17 +107,20 @@ forget_plans(void *arg)
 			&((SyncsubSubscription *) lfirst(cell))->handler);
 }
 
-/*
- * Until it is complete, the cache belongs to the caller's memory.
- * Visibility is tested by hand, as a scan with the snapshot would take a
- * predicate lock, and a pause could then fail a SERIALIZABLE writer.
- */
+static void
+add_row(TupleTableSlot *row, void *cache)
+{
+	MemoryContext caller = MemoryContextSwitchTo(
+		((SyncsubCache *) cache)->context);
+
+	add_subscription(cache, syncsub_subscription_from_row(row));
+	MemoryContextSwitchTo(caller);
+}
+
+/* Until it is complete, the cache belongs to the caller's memory. */
 static SyncsubCache *
 load_cache(Relation table)
 {
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	TableScanDesc scan = table_beginscan(table, SnapshotAny, 0, NULL);
-	TupleTableSlot *slot = table_slot_create(table, NULL);
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext,
 												  "syncsub subscriptions",
 												  ALLOCSET_START_SMALL_SIZES);
@@ -126,22 +132,10 @@ load_cache(Relation table)
 	cache->number = ++loads;
 	*callback = (MemoryContextCallback){.func = forget_plans, .arg = cache};
 	MemoryContextRegisterResetCallback(context, callback);
-
-	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
-	{
-		MemoryContext caller;
-
-		if (!table_tuple_satisfies_snapshot(table, slot, snapshot))
-			continue;
-		caller = MemoryContextSwitchTo(context);
-		add_subscription(cache, syncsub_subscription_from_row(slot));
-		MemoryContextSwitchTo(caller);
-	}
-	ExecDropSingleTupleTableSlot(slot);
-	table_endscan(scan);
-	UnregisterSnapshot(snapshot);
+	syncsub_read_for_cache(table, add_row, cache);
 	list_sort(cache->all, compare_numbers);
 	list_sort(cache->background, compare_numbers);
+	list_sort(cache->with_reset, syncsub_compare_ids);
 	return cache;
 }
 

@@ -23,6 +23,8 @@ typedef struct SyncsubCache
 {
 	List *all;		  /* by number */
 	List *background; /* those that workers have to feed, by number */
+	List *required;
+	List *with_reset; /* by id */
 	SyncsubTypeIndex sync;
 	SyncsubTypeIndex async;
 	SyncsubTypeIndex pull;

@@ -19,7 +19,7 @@
 
 /*
  * Runs a statement about a subscription.  Its parameters are the id, the mode,
- * the state, "replay", the number, and then the definition.  In the format,
+ * the state, "replay", the number, the start, and then the definition.  In the format,
  * %1$s stands for the definition's columns and %2$s for their parameters.  The
  * text is made on first use, and kept in *sql.
  */
@@ -33,6 +33,7 @@ run_with_definition(char **sql, const char *format,
 		param_string(syncsub_state_names[subscription->state]),
 		param_bool(subscription->rebuilt_by_worker),
 		param_int(subscription->number),
+		param_int(subscription->starts_after),
 	};
 	const SyncsubField *fields = syncsub_subscription_definition(subscription);
 	SyncsubParam *params;
@@ -90,7 +91,8 @@ syncsub_catalog_insert(SyncsubSubscription *subscription)
 	run_with_definition(
 		&sql,
 		"INSERT INTO @.syncsub_subscriptions (id, mode, state, replay, number,"
-		" options, %1$s) VALUES ($1, $2, $3, $4, $5, '{}', %2$s)",
+		" starts_after, options, reset_path, %1$s)"
+		" VALUES ($1, $2, $3, $4, $5, $6, '{}', NULL, %2$s)",
 		subscription);
 }
 
@@ -106,17 +108,21 @@ syncsub_catalog_replace(const SyncsubSubscription *subscription)
 }
 
 Jsonb *
-syncsub_catalog_merge_options(int64 number, const Jsonb *options)
+syncsub_catalog_merge_options(int64 number, const Jsonb *options,
+							  const SyncsubFunction *reset)
 {
 	SyncsubResult merged = syncsub_sql(
 		"WITH merged AS ("
-		"  SELECT jsonb_strip_nulls(options || $2) AS new"
+		"  SELECT jsonb_strip_nulls(options || $2 || jsonb_strip_nulls(jsonb_build_object('reset', $3))) AS new,"
+		"    CASE WHEN $2 ? 'reset' THEN $4 ELSE reset_path END AS path"
 		"  FROM @.syncsub_subscriptions WHERE number = $1),"
 		"changed AS ("
-		"  UPDATE @.syncsub_subscriptions SET options = new FROM merged"
-		"  WHERE number = $1 AND options <> new)"
+		"  UPDATE @.syncsub_subscriptions SET options = new, reset_path = path FROM merged"
+		"  WHERE number = $1 AND (options, reset_path) IS DISTINCT FROM (new, path))"
 		"TABLE merged",
-		param_int(number), param_jsonb(options));
+		param_int(number), param_jsonb(options),
+		param_string(reset ? syncsub_function_name(reset) : NULL),
+		param_string(reset ? reset->search_path : NULL));
 
 	return DatumGetJsonbP(merged.values[0]);
 }
@@ -258,4 +264,13 @@ syncsub_catalog_forget_cancelled(void)
 		"SELECT array_agg(subscription) FROM forgotten");
 
 	return result_array(forgotten, 0);
+}
+
+void
+syncsub_catalog_note_rebuild(int64 number, SyncsubState state)
+{
+	syncsub_sql(
+		"UPDATE @.syncsub_subscriptions"
+		" SET state = $2, replay = false, starts_after = 0 WHERE number = $1",
+		param_int(number), param_string(syncsub_state_names[state]));
 }

@@ -31,8 +31,12 @@ extern void syncsub_catalog_insert(SyncsubSubscription *subscription);
 /* Changes the definition of the subscription that has this one's id. */
 extern void syncsub_catalog_replace(const SyncsubSubscription *subscription);
 
-/* Sets some options of a locked subscription, and returns all that are set. */
-extern Jsonb *syncsub_catalog_merge_options(int64 number, const Jsonb *options);
+/*
+ * Sets some options of a locked subscription, and returns all that are set.  If
+ * they name a reset function, that must be given.
+ */
+extern Jsonb *syncsub_catalog_merge_options(int64 number, const Jsonb *options,
+											const SyncsubFunction *reset);
 
 /* These two raise if the id is unknown.  The second also locks the row. */
 extern int64 syncsub_catalog_number(const char *id);
@@ -46,6 +50,9 @@ extern bool syncsub_catalog_lock_if_exists(const char *id, bool wait);
 
 /* This also ends the worker's replay of the subscription, if there is one. */
 extern void syncsub_catalog_set_state(int64 number, SyncsubState state);
+
+/* Does the same for one that is to get all history. */
+extern void syncsub_catalog_note_rebuild(int64 number, SyncsubState state);
 
 /* Changes a model's subscriptions that are in one state.  Were there any? */
 extern bool syncsub_catalog_switch_model(const char *model, SyncsubState from,

@@ -8,9 +8,12 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "utils/builtins.h"
+#include "utils/fmgrprotos.h"
 #include "utils/snapmgr.h"
 
 #include "pg/spi.h"
+#include "store/position.h"
 #include "store/table_scan.h"
 #include "store/table_update.h"
 #include "subscription/checkpoint.h"
@@ -20,7 +23,7 @@
 	"SELECT * FROM @.syncsub_progress WHERE subscription = $1 FOR UPDATE"
 #define INSERT_ROW                                                             \
 	"INSERT INTO @.syncsub_progress AS old"                                    \
-	" (subscription, checkpoint, seen_up_to, run, attempts) VALUES "
+	" (subscription, checkpoint, seen_up_to, run, attempts, last_stream) VALUES "
 #define NO_FAILURE                                                             \
 	"problem = NULL, failed_at = NULL, attempts = 0, back_off = NULL, retry_at = NULL"
 
@@ -38,6 +41,10 @@ unpack_row(SyncsubResult row)
 		.run = result_int(row, column("run")),
 		.reset_schema = result_string(row, column("reset_schema")),
 		.reset_name = result_string(row, column("reset_name")),
+		.last_stream = row.nulls[column("last_stream")] ?
+						   NULL :
+						   DatumGetTextPCopy(row.values[column("last_stream")]),
+		.done = result_int(row, column("done")),
 		.problem = result_string(row, column("problem")),
 		.failed_at = result_int(row, column("failed_at")),
 		.retry.attempts = result_int(row, column("attempts")),
@@ -52,7 +59,7 @@ unpack_row(SyncsubResult row)
 void
 syncsub_checkpoint_create(int64 subscription, int64 position, int64 seen_up_to)
 {
-	syncsub_sql(INSERT_ROW "($1, $2, $3, 1, 0)", param_int(subscription),
+	syncsub_sql(INSERT_ROW "($1, $2, $3, 1, 0, NULL)", param_int(subscription),
 				param_int(position), param_int(seen_up_to));
 }
 
@@ -67,6 +74,14 @@ syncsub_checkpoint_lock(int64 subscription, bool wait,
 	return row.count > 0;
 }
 
+static SyncsubCheckpoint
+unpack_scan(SyncsubScan *scan)
+{
+	slot_getallattrs(scan->slot);
+	return unpack_row(
+		(SyncsubResult){1, scan->slot->tts_values, scan->slot->tts_isnull});
+}
+
 SyncsubCheckpoint
 syncsub_checkpoint_latest(int64 subscription)
 {
@@ -76,11 +91,7 @@ syncsub_checkpoint_latest(int64 subscription)
 	syncsub_scan_begin(&scan, SYNCSUB_PROGRESS_BY_SUBSCRIPTION, AccessShareLock,
 					   SYNCSUB_CHECKPOINT_SNAPSHOT);
 	if (syncsub_scan_find(&scan, subscription))
-	{
-		slot_getallattrs(scan.slot);
-		checkpoint = unpack_row(
-			(SyncsubResult){1, scan.slot->tts_values, scan.slot->tts_isnull});
-	}
+		checkpoint = unpack_scan(&scan);
 	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
 	return checkpoint;
 }
@@ -89,7 +100,7 @@ int64
 syncsub_checkpoint_take_over(int64 subscription)
 {
 	SyncsubResult row = syncsub_sql(
-		INSERT_ROW "($1, 0, NULL, 1, 0)"
+		INSERT_ROW "($1, 0, NULL, 1, 0, NULL)"
 				   " ON CONFLICT (subscription) DO UPDATE SET run = old.run + 1"
 				   " RETURNING run",
 		param_int(subscription));
@@ -102,7 +113,7 @@ syncsub_checkpoint_rewind(int64 subscription, int64 seen_up_to,
 						  const char *reset_schema, const char *reset_name)
 {
 	syncsub_sql("UPDATE @.syncsub_progress SET checkpoint = 0, seen_up_to = $2,"
-				" reset_schema = $3, reset_name = $4,"
+				" reset_schema = $3, reset_name = $4, last_stream = NULL,"
 				" done = NULL, total = NULL, rate = NULL, " NO_FAILURE
 				" WHERE subscription = $1",
 				param_int(subscription), param_int(seen_up_to),
@@ -124,12 +135,14 @@ syncsub_checkpoint_save(int64 subscription, int64 position,
 {
 	SyncsubProgress shown = progress ? *progress : (SyncsubProgress){0};
 
-	syncsub_sql("UPDATE @.syncsub_progress SET checkpoint = $2, " NO_FAILURE ","
-				" (done, total, rate) = (SELECT $3, $4, $5 WHERE $4 > 0)"
-				" WHERE subscription = $1",
-				param_int(subscription), param_int(position),
-				param_int(shown.done), param_int(shown.total),
-				param_int(shown.rate));
+	syncsub_sql(
+		"UPDATE @.syncsub_progress SET checkpoint = $2, " NO_FAILURE ","
+		" (done, total, rate) = ("
+		"  SELECT $3, $4, $5 WHERE $4 > 0 AND last_stream IS NULL UNION ALL"
+		"  SELECT done, total, rate WHERE last_stream IS NOT NULL)"
+		" WHERE subscription = $1",
+		param_int(subscription), param_int(position), param_int(shown.done),
+		param_int(shown.total), param_int(shown.rate));
 }
 
 void
@@ -212,4 +225,101 @@ syncsub_checkpoint_try_raise(int64 subscription, int64 position)
 		syncsub_row_update(&scan, values, scan.slot->tts_isnull);
 	}
 	syncsub_scan_end(&scan);
+}
+
+void
+syncsub_checkpoint_begin_streams(int64 subscription, const char *reset_schema,
+								 const char *reset_name)
+{
+	syncsub_sql(
+		"UPDATE @.syncsub_progress SET last_stream = '', done = 0, total = $2, rate = 0,"
+		" reset_schema = $3, reset_name = $4 WHERE subscription = $1",
+		param_int(subscription),
+		param_int(syncsub_positions_used(syncsub_position_last())),
+		param_string(reset_schema), param_string(reset_name));
+}
+
+void
+syncsub_checkpoint_save_stream(int64 subscription, const text *last_stream,
+							   const SyncsubProgress *progress)
+{
+	syncsub_sql(
+		"UPDATE @.syncsub_progress SET last_stream = $2, done = $3, total = $4, rate = $5"
+		" WHERE subscription = $1",
+		param_int(subscription), param_text(last_stream),
+		param_int(progress->done), param_int(progress->total),
+		param_int(progress->rate));
+}
+
+void
+syncsub_checkpoint_end_streams(int64 subscription)
+{
+	syncsub_sql(
+		"UPDATE @.syncsub_progress SET last_stream = NULL, done = NULL, total = NULL,"
+		" rate = NULL, reset_schema = NULL, reset_name = NULL WHERE subscription = $1",
+		param_int(subscription));
+}
+
+void
+syncsub_checkpoint_forget_stream(const text *stream)
+{
+	syncsub_sql(
+		"UPDATE @.syncsub_progress SET last_stream = coalesce(("
+		"  SELECT stream_id FROM @.syncsub_events WHERE stream_id ~<~ $1"
+		"  ORDER BY stream_id USING ~>~ LIMIT 1), '')"
+		" WHERE last_stream = coalesce($1, last_stream)",
+		param_text(stream));
+}
+
+/* Visibility is tested by hand, so that no predicate lock is taken. */
+static text *
+last_stream_in_snapshot(int64 subscription)
+{
+	text *stream = NULL;
+	SyncsubScan scan;
+	bool found;
+
+	syncsub_scan_begin(&scan, SYNCSUB_PROGRESS_BY_SUBSCRIPTION, AccessShareLock,
+					   SnapshotAny);
+	found = syncsub_scan_find(&scan, subscription);
+	while (found && !syncsub_scan_in_snapshot(&scan))
+		found = syncsub_scan_next(&scan, ForwardScanDirection);
+	if (found)
+		stream = unpack_scan(&scan).last_stream;
+	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
+	return stream;
+}
+
+static bool
+comes_after(const text *stream, const text *other)
+{
+	return DatumGetBool(DirectFunctionCall2(
+		text_pattern_gt, PointerGetDatum(stream), PointerGetDatum(other)));
+}
+
+/*
+ * A rebuild stream by stream writes the subscription's row as it begins and
+ * ends.  So a snapshot that sees the row shows whether one is under way, and
+ * the answer holds for as long as the subscription is cached.
+ */
+void
+syncsub_checkpoint_check_snapshot(SyncsubSubscription *subscription,
+								  const text *stream)
+{
+	const text *seen;
+	const text *latest;
+
+	Assert(IsolationUsesXactSnapshot());
+	syncsub_subscription_check_snapshot(subscription);
+	if (subscription->no_stream_rebuild || stream == NULL)
+		return;
+	seen = last_stream_in_snapshot(subscription->number);
+	subscription->no_stream_rebuild = seen == NULL;
+	if (seen == NULL || !comes_after(stream, seen))
+		return;
+	latest = syncsub_checkpoint_latest(subscription->number).last_stream;
+	if (latest == NULL || !comes_after(stream, latest))
+		syncsub_refuse_snapshot(psprintf(
+			"Subscription \"%s\" has been rebuilt for stream \"%s\" since this transaction's snapshot.",
+			subscription->id, text_to_cstring(stream)));
 }

@@ -16,6 +16,7 @@
 #include "utils/array.h"
 
 #include "subscription/back_off.h"
+#include "subscription/subscription.h"
 
 typedef struct SyncsubCheckpoint
 {
@@ -23,6 +24,14 @@ typedef struct SyncsubCheckpoint
 	int64 run;			/* rises when a rebuild or catch-up takes over */
 	char *reset_schema; /* of the function that a rebuild has yet to call */
 	char *reset_name;
+
+	/*
+ * A rebuild stream by stream has done those up to this one, in byte order.  It
+ * is empty at the start, and NULL without such a rebuild.
+ */
+	text *last_stream;
+	int64 done;
+
 	char *problem;
 	int64 failed_at; /* the event that holds everything up, if that is known */
 	SyncsubRetry retry;
@@ -89,5 +98,29 @@ extern void syncsub_checkpoint_delete_idle(ArrayType *subscriptions);
  * cannot see it.
  */
 extern void syncsub_checkpoint_try_raise(int64 subscription, int64 position);
+
+/*
+ * Begins a rebuild stream by stream.  Without a name, it calls the configured
+ * reset function.
+ */
+extern void syncsub_checkpoint_begin_streams(int64 subscription,
+											 const char *reset_schema,
+											 const char *reset_name);
+
+/* Records a batch of that rebuild, or its end. */
+extern void syncsub_checkpoint_save_stream(int64 subscription,
+										   const text *last_stream,
+										   const SyncsubProgress *progress);
+extern void syncsub_checkpoint_end_streams(int64 subscription);
+
+/* Keeps the name of a deleted stream, or with NULL of any, out of the rows. */
+extern void syncsub_checkpoint_forget_stream(const text *stream);
+
+/*
+ * Raises 40001 if a fixed snapshot is older than the subscription's row, or
+ * than the rebuild of a stream, which may be NULL.
+ */
+extern void syncsub_checkpoint_check_snapshot(SyncsubSubscription *subscription,
+											  const text *stream);
 
 #endif /* SYNCSUB_SUBSCRIPTION_CHECKPOINT_H */

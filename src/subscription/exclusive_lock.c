@@ -102,13 +102,6 @@ add_missing(List *missing, List *subscriptions)
 	return missing;
 }
 
-static int
-compare_ids(const ListCell *a, const ListCell *b)
-{
-	return strcmp(((SyncsubSubscription *) lfirst(a))->id,
-				  ((SyncsubSubscription *) lfirst(b))->id);
-}
-
 List *
 syncsub_exclusive_locks_needed(const SyncsubCache *cache,
 							   const SyncsubBatch *batch)
@@ -126,7 +119,7 @@ syncsub_exclusive_locks_needed(const SyncsubCache *cache,
 			missing, syncsub_cache_for_type(
 						 &cache->sync, batch->events[i].values[EVENT_TYPE]));
 	}
-	list_sort(missing, compare_ids);
+	list_sort(missing, syncsub_compare_ids);
 	return missing;
 }
 

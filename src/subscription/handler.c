@@ -7,9 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -17,16 +14,12 @@
 #include "parser/parse_node.h"
 #include "parser/parse_relation.h"
 #include "tcop/dest.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
-#include "utils/syscache.h"
 
-#include "pg/compat.h"
 #include "pg/extension.h"
 #include "pg/timeout.h"
-#include "pg/watch.h"
 #include "store/dcb_lock.h"
 #include "subscription/handler.h"
 
@@ -37,16 +30,6 @@ typedef struct Counter
 	int *count;
 } Counter;
 
-/*
- * These caches decide which function a handler is, and whether its owner may
- * run it.  The rights on the events table are in its pg_class row, hence
- * RELOID.
- */
-static const int watched_caches[] = {PROCOID, NAMESPACEOID, AUTHOID,
-									 AUTHMEMROLEMEM, RELOID};
-static SyncsubWatch watch = {.syscaches = watched_caches,
-							 .nsyscaches = lengthof(watched_caches)};
-
 static Oid
 argument_type(const SyncsubHandler *handler)
 {
@@ -54,49 +37,15 @@ argument_type(const SyncsubHandler *handler)
 								  syncsub_extension()->event_type;
 }
 
-Form_pg_proc
-syncsub_find_function(Oid function, const char *role)
-{
-	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
-
-	if (!HeapTupleIsValid(tuple))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s with OID %u does not exist", role, function));
-	return (Form_pg_proc) GETSTRUCT(tuple);
-}
-
-bool
-syncsub_is_plain_function(Form_pg_proc function, int nargs)
-{
-	return function->prokind == PROKIND_FUNCTION &&
-		   function->pronargs == nargs && !function->proretset &&
-		   !OidIsValid(function->provariadic) &&
-		   (function->prorettype == VOIDOID ||
-			function->prorettype == RECORDOID ||
-			get_typtype(function->prorettype) != TYPTYPE_PSEUDO);
-}
-
-bool
-syncsub_may_call(Form_pg_proc function, Oid role)
-{
-	return object_aclcheck(NamespaceRelationId, function->pronamespace, role,
-						   ACL_USAGE) == ACLCHECK_OK &&
-		   object_aclcheck(ProcedureRelationId, function->oid, role,
-						   ACL_EXECUTE) == ACLCHECK_OK;
-}
-
 SyncsubHandler
 syncsub_handler_define(Oid function)
 {
 	Form_pg_proc proc = syncsub_find_function(function, "handler");
-	SyncsubHandler handler = {.schema = get_namespace_name(proc->pronamespace),
-							  .name = NameStr(proc->proname),
-							  .search_path = syncsub_current_path()};
-	const char *problem;
+	SyncsubHandler handler = {
+		.takes_array = proc->pronargs > 0 &&
+					   proc->proargtypes.values[0] ==
+						   syncsub_extension()->event_array_type};
 
-	handler.takes_array = proc->pronargs > 0 &&
-						  proc->proargtypes.values[0] ==
-							  syncsub_extension()->event_array_type;
 	if (!syncsub_is_plain_function(proc, 1) ||
 		proc->proargtypes.values[0] != argument_type(&handler))
 		ereport(
@@ -104,66 +53,15 @@ syncsub_handler_define(Oid function)
 			errmsg("%s cannot be a handler", format_procedure(function)),
 			errdetail(
 				"A handler is a function that takes one syncsub_event or one syncsub_event[], and does not return a set."));
-	if (isAnyTempNamespace(proc->pronamespace))
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("temporary function \"%s\" cannot be a handler",
-				   handler.name),
-			errdetail("Every session that writes must be able to call it."));
-	if (!has_privs_of_role(GetUserId(), proc->proowner))
-		ereport(
-			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			errmsg("permission denied to subscribe handler %s",
-				   format_procedure(function)),
-			errdetail(
-				"A handler runs as its owner, so only roles with the privileges of \"%s\" may subscribe it.",
-				GetUserNameFromId(proc->proowner, false)));
-	problem = syncsub_handler_problem(&handler);
-	if (problem)
-		ereport(
-			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			errmsg_internal("%s", problem),
-			errhint(
-				"A handler runs as its owner, who needs SELECT on syncsub_events, and the rights to call it."));
+	handler.function = syncsub_function_authorize(proc, "handler");
 	return handler;
 }
 
 const char *
 syncsub_handler_problem(SyncsubHandler *handler)
 {
-	uint64 changes = syncsub_watch_changes(&watch);
-	const char *name;
-	Oid type;
-	HeapTuple tuple;
-	Form_pg_proc function;
-	bool may_call;
-	NameData proname;
-
-	if (likely(handler->checked_at == changes))
-		return NULL;
-
-	name = quote_qualified_identifier(handler->schema, handler->name);
-	type = argument_type(handler);
-	namestrcpy(&proname, handler->name);
-	tuple = SearchSysCache3(
-		PROCNAMEARGSNSP, NameGetDatum(&proname),
-		PointerGetDatum(buildoidvector(&type, 1)),
-		ObjectIdGetDatum(get_namespace_oid(handler->schema, true)));
-	if (!HeapTupleIsValid(tuple))
-		return psprintf("handler %s(syncsub_event%s) does not exist", name,
-						handler->takes_array ? "[]" : "");
-	function = (Form_pg_proc) GETSTRUCT(tuple);
-	handler->oid = function->oid;
-	handler->owner = function->proowner;
-	may_call = syncsub_may_call(function, handler->owner);
-	ReleaseSysCache(tuple);
-
-	if (!may_call || !syncsub_may_read(handler->owner))
-		return psprintf("role \"%s\", which owns handler %s, may not %s",
-						GetUserNameFromId(handler->owner, false), name,
-						may_call ? "read events" : "call it");
-	handler->checked_at = changes;
-	return NULL;
+	return syncsub_function_problem(&handler->function, "handler",
+									argument_type(handler));
 }
 
 void
@@ -176,7 +74,8 @@ syncsub_handler_enter(SyncsubHandler *handler, SyncsubSavedRole *saved)
 	if (OidIsValid(saved->user) &&
 		!syncsub_settings_in_force(&handler->settings))
 		syncsub_role_restore(saved);
-	syncsub_role_switch(saved, handler->owner, handler->search_path);
+	syncsub_role_switch(saved, handler->function.owner,
+						handler->function.search_path);
 	if (!syncsub_settings_in_force(&handler->settings))
 		syncsub_settings_pin(&handler->settings);
 }
@@ -214,9 +113,9 @@ parse_call(ParseState *pstate, ColumnRef *name)
 
 	if (argument == NULL)
 		argument = make_parameter(argument_type(handler));
-	return (Node *) makeFuncExpr(handler->oid, get_func_rettype(handler->oid),
-								 list_make1(argument), InvalidOid, InvalidOid,
-								 COERCE_EXPLICIT_CALL);
+	return (Node *) makeFuncExpr(
+		handler->function.oid, get_func_rettype(handler->function.oid),
+		list_make1(argument), InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
 }
 
 static void
@@ -233,14 +132,13 @@ execute(SyncsubHandler *handler, SPIPlanPtr *kept, const char *from, Oid type,
 {
 	SPIExecuteOptions options = {.dest = dest};
 
-	Assert(GetUserId() == handler->owner);
+	Assert(GetUserId() == handler->function.owner);
 	Assert(!syncsub_dcb_holds_any_lock());
 	SPI_connect();
 	if (*kept == NULL)
 	{
-		char *sql = psprintf(
-			"SELECT %s%s",
-			quote_qualified_identifier(handler->schema, handler->name), from);
+		char *sql = psprintf("SELECT %s%s",
+							 syncsub_function_name(&handler->function), from);
 		SPIPlanPtr plan = SPI_prepare_params(sql, set_up_parser, handler,
 											 CURSOR_OPT_GENERIC_PLAN);
 
@@ -253,7 +151,7 @@ execute(SyncsubHandler *handler, SPIPlanPtr *kept, const char *from, Oid type,
 	options.params->params[0] = (ParamExternData){
 		.value = value, .pflags = PARAM_FLAG_CONST, .ptype = type};
 	if (SPI_execute_plan_extended(*kept, &options) < 0)
-		elog(ERROR, "could not call handler \"%s\"", handler->name);
+		elog(ERROR, "could not call handler \"%s\"", handler->function.name);
 	SPI_finish();
 }
 

@@ -9,7 +9,8 @@
  *
  * A forgotten miss stays, hidden, while an earlier one is left.  A catch-up
  * would otherwise take its event for one that the handler has seen.  It also
- * stays until its stream has been freed and the checkpoint has passed it.
+ * stays until its stream has been freed and the checkpoint has passed it.  With
+ * a reset function it stays until a rebuild, so that no erasure replays it.
  *
  *-------------------------------------------------------------------------
  */
@@ -120,14 +121,27 @@ syncsub_misses_end(SyncsubMisses *misses)
 	"  ARRAY(SELECT global_position FROM claimed WHERE NOT repeated"           \
 	"    AND reason NOT IN ('imported', 'forgotten') ORDER BY 1)"
 
+static SyncsubClaimed
+claim(int64 subscription, ArrayType *positions, bool drop_forgotten)
+{
+	SyncsubResult claimed = syncsub_sql(
+		CLAIM("global_position = ANY ($2) AND (reason <> 'forgotten' OR $3)"),
+		param_int(subscription), param_ints(positions),
+		param_bool(drop_forgotten));
+
+	return (SyncsubClaimed){result_array(claimed, 0), result_array(claimed, 1)};
+}
+
 SyncsubClaimed
 syncsub_misses_claim(int64 subscription, ArrayType *positions)
 {
-	SyncsubResult claimed = syncsub_sql(
-		CLAIM("global_position = ANY ($2) AND reason <> 'forgotten'"),
-		param_int(subscription), param_ints(positions));
+	return claim(subscription, positions, false);
+}
 
-	return (SyncsubClaimed){result_array(claimed, 0), result_array(claimed, 1)};
+SyncsubClaimed
+syncsub_misses_claim_all(int64 subscription, ArrayType *positions)
+{
+	return claim(subscription, positions, true);
 }
 
 SyncsubClaimed
@@ -201,6 +215,8 @@ syncsub_misses_purge_forgotten(int64 subscription)
 		"DELETE FROM @.syncsub_misses WHERE ctid = ANY (ARRAY("
 		" SELECT ctid FROM @.syncsub_misses"
 		" WHERE subscription = $1 AND reason = 'forgotten' AND holds IS NULL"
+		" AND NOT EXISTS (SELECT FROM @.syncsub_subscriptions"
+		"   WHERE number = $1 AND options ? 'reset')"
 		" AND global_position < least($2,"
 		"  (SELECT min(global_position) FROM @.syncsub_misses"
 		"   WHERE subscription = $1 AND reason <> 'forgotten'),"
@@ -360,4 +376,33 @@ void
 syncsub_misses_lock_table(void)
 {
 	syncsub_lock_relation(SYNCSUB_MISSES, RowExclusiveLock);
+}
+
+bool
+syncsub_misses_hold_streams(int64 subscription, List *streams)
+{
+	ArrayBuildState *names = NULL;
+	SyncsubScan scan;
+	ListCell *cell;
+	bool has_any;
+
+	syncsub_misses_lock_table();
+	syncsub_scan_begin(&scan, SYNCSUB_MISSES_BY_POSITION, AccessShareLock,
+					   SYNCSUB_CHECKPOINT_SNAPSHOT);
+	has_any = syncsub_scan_find(&scan, subscription);
+	syncsub_scan_end(&scan);
+	if (!has_any)
+		return false;
+
+	foreach(cell, streams)
+		names = accumArrayResult(names, PointerGetDatum(lfirst(cell)), false,
+								 TEXTOID, CurrentMemoryContext);
+	return syncsub_sql(
+			   "UPDATE @.syncsub_misses SET reason = reason"
+			   " WHERE subscription = $1 AND global_position = ANY (ARRAY("
+			   "  SELECT global_position FROM @.syncsub_events WHERE stream_id = ANY ($2)))",
+			   param_int(subscription),
+			   param_texts(DatumGetArrayTypeP(
+				   makeArrayResult(names, CurrentMemoryContext))))
+			   .count > 0;
 }

@@ -82,6 +82,10 @@ typedef struct SyncsubClaimed
 extern SyncsubClaimed syncsub_misses_claim(int64 subscription,
 										   ArrayType *positions);
 
+/* Does the same, and removes forgotten ones too. */
+extern SyncsubClaimed syncsub_misses_claim_all(int64 subscription,
+											   ArrayType *positions);
+
 /*
  * Removes the misses in a range but for the spared ones, and if asked to, the
  * forgotten ones too.
@@ -144,5 +148,11 @@ extern int64 syncsub_misses_skip_to(SyncsubScan *scan, int64 subscription,
  * indexes' locks first could deadlock with a REINDEX.
  */
 extern void syncsub_misses_lock_table(void);
+
+/*
+ * Waits for any delivery of the misses of some streams, and keeps others off
+ * them.  The list is of "text *".  Returns whether there are any.
+ */
+extern bool syncsub_misses_hold_streams(int64 subscription, List *streams);
 
 #endif /* SYNCSUB_SUBSCRIPTION_MISSES_H */

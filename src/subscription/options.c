@@ -106,12 +106,18 @@ parse_option(SyncsubOptions *options, const char *key, const JsonbValue *value)
 	else if (strcmp(key, "timeout") == 0)
 		options->timeout_ms = is_set ? parse_timeout(scalar_text(value)) :
 									   SYNCSUB_DEFAULT_TIMEOUT;
+	else if (strcmp(key, "reset") == 0)
+	{
+		if (is_set && (value->type != jbvString || value->val.string.len == 0))
+			refuse_value(key, "the name of a function");
+		options->reset = is_set ? scalar_text(value) : NULL;
+	}
 	else
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("unknown option \"%s\"", key),
 			errhint(
-				"The options are \"partitions\", \"max_attempts\" and \"timeout\"."));
+				"The options are \"partitions\", \"max_attempts\", \"timeout\" and \"reset\"."));
 }
 
 SyncsubOptions

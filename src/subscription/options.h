@@ -23,6 +23,7 @@ typedef struct SyncsubOptions
 	int partitions;	  /* 0 for none */
 	int max_attempts; /* 0 if it is not set */
 	int timeout_ms;	  /* 0 for no limit */
+	char *reset;	  /* a function's name, or NULL */
 } SyncsubOptions;
 
 /*

@@ -22,8 +22,10 @@
 #include "subscription/checkpoint.h"
 #include "subscription/holds.h"
 #include "subscription/lifecycle.h"
+#include "subscription/misses.h"
 #include "subscription/model.h"
 #include "subscription/partitions.h"
+#include "subscription/reset.h"
 #include "subscription/subscribe.h"
 
 static void
@@ -94,7 +96,11 @@ lock_writers_and_rows(void *arg)
 static void
 create(SyncsubSubscription *subscription, bool model_is_stopped)
 {
-	bool replay = subscription->rebuilt_by_worker;
+	/* With writers locked out, this marks the moment of subscribing. */
+	int64 now = syncsub_position_last();
+
+	Assert(syncsub_writers_are_locked_out());
+	subscription->starts_after = subscription->rebuilt_by_worker ? 0 : now;
 
 	/* Consumers replay simply by starting from the beginning. */
 	subscription->rebuilt_by_worker &= !subscription->pull;
@@ -102,22 +108,16 @@ create(SyncsubSubscription *subscription, bool model_is_stopped)
 	if (subscription->rebuilt_by_worker)
 		subscription->state = SYNCSUB_REBUILDING;
 	syncsub_catalog_insert(subscription);
-	if (subscription->rebuilt_by_worker || subscription->async)
-	{
-		/*
-		 * With writers locked out, the last position marks the moment of
-		 * subscribing.
-		 */
-		int64 now = syncsub_position_last();
+	if (!subscription->rebuilt_by_worker && !subscription->async)
+		return;
 
-		Assert(syncsub_writers_are_locked_out());
-		syncsub_checkpoint_create(subscription->number, replay ? 0 : now, now);
-		if (subscription->pull)
-			syncsub_partitions_replace(subscription->number,
-									   SYNCSUB_PULL_PARTITIONS);
-		else
-			syncsub_worker_request();
-	}
+	syncsub_checkpoint_create(subscription->number, subscription->starts_after,
+							  now);
+	if (subscription->pull)
+		syncsub_partitions_replace(subscription->number,
+								   SYNCSUB_PULL_PARTITIONS);
+	else
+		syncsub_worker_request();
 }
 
 static bool
@@ -180,7 +180,18 @@ replace_definition(const SyncsubSubscription *changed)
 	bool changes_holds = old->async && ((changed->skips && !old->skips) ||
 										changed->exclusive != old->exclusive);
 
+	int64 last_miss;
+
 	check_partitions(changed, old->options.partitions);
+	if (changed->required && !old->required &&
+		syncsub_misses_count(number, &last_miss) > 0)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"subscription \"%s\" cannot become required while it has missed events",
+				changed->id),
+			errhint("Deliver them with syncsub_catch_up() first."));
+	old = syncsub_cache_find(number);
 	warn_of_replacement(old, changed);
 	syncsub_catalog_replace(changed);
 	if (changes_holds)
@@ -213,11 +224,11 @@ syncsub_subscription_declare(SyncsubSubscription *subscription, bool replace)
 	syncsub_model_require_open(model);
 	syncsub_lifecycle_sweep();
 	if (!subscription->pull &&
-		get_func_rettype(subscription->handler.oid) == BOOLOID)
+		get_func_rettype(subscription->handler.function.oid) == BOOLOID)
 		ereport(
 			WARNING,
 			errmsg("the result of handler \"%s\" is ignored",
-				   subscription->handler.name),
+				   subscription->handler.function.name),
 			errhint(
 				"To refuse an event, raise an error instead of returning false."));
 	if (stored.exists)
@@ -230,21 +241,30 @@ Jsonb *
 syncsub_subscription_configure(const char *id, Jsonb *options)
 {
 	SyncsubOptions given = syncsub_options_parse(options);
+	bool names_reset = getKeyJsonValueFromContainer(&options->root, "reset",
+													strlen("reset"),
+													NULL) != NULL;
+	SyncsubFunction reset = given.reset ? syncsub_reset_define(given.reset) :
+										  (SyncsubFunction){0};
 	const SyncsubSubscription *subscription;
 	int64 number;
 
 	(void) syncsub_catalog_lock(id, &number);
 	subscription = syncsub_cache_find(number);
-	if (!subscription->async && JB_ROOT_COUNT(options) > 0)
+	if (!subscription->async && JB_ROOT_COUNT(options) > (names_reset ? 1 : 0))
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg(
-				"subscription \"%s\" is synchronous, and these options are for asynchronous ones",
+				"subscription \"%s\" is synchronous, and has no option but \"reset\"",
 				id));
 	if (subscription->pull && given.timeout_ms != SYNCSUB_DEFAULT_TIMEOUT)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a pull subscription has no option \"timeout\""),
 				errhint("Pass a lease to syncsub_receive()."));
+	if (subscription->pull && given.reset)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a pull subscription has no option \"reset\""));
 	check_partitions(subscription, given.partitions);
-	return syncsub_catalog_merge_options(number, options);
+	return syncsub_catalog_merge_options(number, options,
+										 given.reset ? &reset : NULL);
 }

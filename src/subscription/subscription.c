@@ -16,6 +16,7 @@
 #include "pg/shape.h"
 #include "pool/request.h"
 #include "store/table_scan.h"
+#include "store/upcast.h"
 #include "subscription/subscription.h"
 
 const char *const syncsub_state_names[] = {[SYNCSUB_RUNNING] = "running",
@@ -77,13 +78,14 @@ syncsub_subscription_from_row(TupleTableSlot *row)
 		.rebuilt_by_worker = DatumGetBool(get_value(row, "replay")),
 		.changed_by = HeapTupleHeaderGetXmin(tuple->t_data),
 
+		.starts_after = DatumGetInt64(get_value(row, "starts_after")),
 		.options = syncsub_options_parse(
 			DatumGetJsonbP(get_value(row, "options"))),
 
-		.handler.schema = get_string(row, "handler_schema"),
-		.handler.name = get_string(row, "handler_name"),
+		.handler.function.schema = get_string(row, "handler_schema"),
+		.handler.function.name = get_string(row, "handler_name"),
 		.handler.takes_array = DatumGetBool(get_value(row, "takes_array")),
-		.handler.search_path = get_string(row, "search_path"),
+		.handler.function.search_path = get_string(row, "search_path"),
 		.handler.settings.assignments = get_array(row, "settings"),
 		.type_array = get_array(row, "types"),
 		.filter_text = get_string(row, "filter"),
@@ -97,8 +99,12 @@ syncsub_subscription_from_row(TupleTableSlot *row)
 		s->options.partitions = SYNCSUB_PULL_PARTITIONS;
 
 	/* Only a row that was inserted by hand lacks a handler that it needs. */
-	if (!s->pull && (s->handler.schema == NULL || s->handler.name == NULL))
-		s->handler.schema = s->handler.name = "";
+	if (!s->pull && (s->handler.function.schema == NULL ||
+					 s->handler.function.name == NULL))
+		s->handler.function.schema = s->handler.function.name = "";
+	if (s->options.reset)
+		s->reset = syncsub_function_named(s->options.reset,
+										  get_string(row, "reset_path"));
 	if (s->type_array)
 		s->types = syncsub_names_from_array(PointerGetDatum(s->type_array));
 	return s;
@@ -109,10 +115,10 @@ syncsub_subscription_definition(const SyncsubSubscription *subscription)
 {
 	const SyncsubSubscription *s = subscription;
 	const SyncsubField fields[] = {
-		{"handler_schema", param_string(s->handler.schema)},
-		{"handler_name", param_string(s->handler.name)},
+		{"handler_schema", param_string(s->handler.function.schema)},
+		{"handler_name", param_string(s->handler.function.name)},
 		{"takes_array", param_bool(s->handler.takes_array)},
-		{"search_path", param_string(s->handler.search_path)},
+		{"search_path", param_string(s->handler.function.search_path)},
 		{"types", param_texts(s->type_array)},
 		{"filter", param_string(s->filter_text)},
 		{"predicate", param_string(s->predicate)},
@@ -159,12 +165,21 @@ bool
 syncsub_subscription_accepts(SyncsubSubscription *subscription,
 							 const SyncsubEvent *event)
 {
+	SyncsubEvent today;
+	bool upcast;
+	bool accepts;
+
 	if (subscription->predicate == NULL)
 		return true;
 	if (subscription->filter == NULL)
 		subscription->filter = syncsub_filter_compile(
 			subscription->predicate, GetMemoryChunkContext(subscription));
-	return syncsub_filter_matches(subscription->filter, event);
+	today = *event;
+	upcast = syncsub_upcast(&today);
+	accepts = syncsub_filter_matches(subscription->filter, &today);
+	if (upcast)
+		pfree(DatumGetPointer(today.values[EVENT_DATA]));
+	return accepts;
 }
 
 void
@@ -189,4 +204,11 @@ syncsub_subscription_stream(const SyncsubSubscription *subscription,
 
 	return syncsub_event_stream(subscription->exclusive ? &without_stream :
 														  event);
+}
+
+int
+syncsub_compare_ids(const ListCell *a, const ListCell *b)
+{
+	return strcmp(((SyncsubSubscription *) lfirst(a))->id,
+				  ((SyncsubSubscription *) lfirst(b))->id);
 }

@@ -37,7 +37,10 @@ typedef struct SyncsubSubscription
 	bool rebuilt_by_worker;	  /* the column "replay" */
 	TransactionId changed_by; /* the one that last wrote its row */
 
+	int64 starts_after; /* it has had no event up to here */
 	SyncsubOptions options;
+	SyncsubFunction reset;	/* if the options name one */
+	bool no_stream_rebuild; /* known to be in none; see checkpoint.c */
 
 	/* The definition is the part that "replace" changes. */
 	SyncsubHandler handler;
@@ -79,7 +82,10 @@ extern void syncsub_subscription_check_snapshot(
 extern bool syncsub_subscription_takes_type(
 	const SyncsubSubscription *subscription, Datum type);
 
-/* Tells whether an event passes the filter.  Raises if the filter does. */
+/*
+ * Tells whether an event passes the filter, in today's shape.  Raises if the
+ * filter or an upcast does.
+ */
 extern bool syncsub_subscription_accepts(SyncsubSubscription *subscription,
 										 const SyncsubEvent *event);
 
@@ -110,5 +116,8 @@ syncsub_subscription_mode(const SyncsubSubscription *subscription)
 		return "pull";
 	return subscription->async ? "async" : "sync";
 }
+
+/* Sorts a list of subscriptions by id. */
+extern int syncsub_compare_ids(const ListCell *a, const ListCell *b);
 
 #endif /* SYNCSUB_SUBSCRIPTION_SUBSCRIPTION_H */

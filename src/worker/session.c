@@ -82,16 +82,18 @@ run_transaction(SyncsubSubscription *subscription, SyncsubHandler **called,
 	{
 		if (subscription &&
 			syncsub_handler_problem(&subscription->handler) == NULL)
-			SetSessionAuthorization(subscription->handler.owner,
-									superuser_arg(subscription->handler.owner));
+			SetSessionAuthorization(
+				subscription->handler.function.owner,
+				superuser_arg(subscription->handler.function.owner));
 		PushActiveSnapshot(GetTransactionSnapshot());
 		work(arg);
 		PopActiveSnapshot();
 	}
 
 	/* Deferred triggers run now, and must get the handler's rights. */
-	if (called && *called && OidIsValid((*called)->owner))
-		syncsub_commit_as((*called)->owner, (*called)->search_path);
+	if (called && *called && OidIsValid((*called)->function.owner))
+		syncsub_commit_as((*called)->function.owner,
+						  (*called)->function.search_path);
 	else
 		CommitTransactionCommand();
 	MemoryContextSwitchTo(context);

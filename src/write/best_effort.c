@@ -27,6 +27,7 @@
 #include "pg/lock.h"
 #include "pg/xact.h"
 #include "store/reader.h"
+#include "store/upcast.h"
 #include "store/writers_lock.h"
 #include "subscription/exclusive_lock.h"
 #include "subscription/misses.h"
@@ -205,6 +206,8 @@ run_side_effect(void *arg)
 		positions[i] = syncsub_event_position(&write->append.batch.events[i]);
 	syncsub_lock(SYNCSUB_LOCK_ERASURE, 0, ShareLock);
 	batch = syncsub_reader_fetch(positions, count);
+	for (int i = 0; i < batch.count; i++)
+		(void) syncsub_upcast(&batch.events[i]);
 	if (batch.count > 0)
 		syncsub_call_side_effect(write->side_effect, &batch);
 }
@@ -216,8 +219,9 @@ add_context(void *arg)
 }
 
 static void
-write_and_deliver(Run *run)
+write_and_deliver(void *arg)
 {
+	Run *run = arg;
 	ErrorContextCallback context = {.previous = error_context_stack,
 									.callback = add_context};
 	SyncsubWrite *write = run->write;
@@ -248,16 +252,7 @@ syncsub_write_best_effort(SyncsubWrite *write)
 
 	syncsub_procedure_begin();
 	initStringInfo(&run.detail);
-	syncsub_cache_pin();
-	PG_TRY();
-	{
-		write_and_deliver(&run);
-	}
-	PG_FINALLY();
-	{
-		syncsub_cache_unpin();
-	}
-	PG_END_TRY();
+	syncsub_cache_with_pin(write_and_deliver, &run);
 
 	if (run.failures > 0)
 		ereport(ERROR, errcode(ERRCODE_SYNCSUB_STORED_BUT_FAILED),

@@ -26,6 +26,7 @@
 #include "utils/snapmgr.h"
 
 #include "delivery/callback.h"
+#include "delivery/deliver.h"
 #include "event/id.h"
 #include "event/parse.h"
 #include "pg/compat.h"
@@ -36,9 +37,12 @@
 #include "store/reader.h"
 #include "store/replica.h"
 #include "store/restore.h"
+#include "store/upcast.h"
 #include "store/writers_lock.h"
 #include "write/decide.h"
+#include "write/forget.h"
 #include "write/last_position.h"
+#include "write/required.h"
 #include "write/write.h"
 
 typedef struct History
@@ -81,6 +85,7 @@ add_row(History *history, SyncsubRow row)
 static void
 add_to_history(SyncsubEvent *event, void *history)
 {
+	(void) syncsub_upcast(event);
 	add_row(history, syncsub_row_from_event(event));
 }
 
@@ -113,7 +118,8 @@ read_history(Attempt *attempt)
 	{
 		syncsub_append_lock_stream(&append->locks, command->stream_id);
 		append->expected_version = append->locks.stream.version;
-		read_stream(command, &attempt->history);
+		if (command->decider.takes_history)
+			read_stream(command, &attempt->history);
 		return;
 	}
 
@@ -183,9 +189,10 @@ return_stored(const Attempt *attempt, SyncsubEvent *event)
  * The history must be the stream's latest, and must not begin beyond its end.
  */
 static void
-check_stream(const SyncsubCommand *command, const SyncsubStream *stream)
+check_stream(const SyncsubCommand *command, SyncsubStream *stream)
 {
 	syncsub_stream_check_snapshot(stream);
+	syncsub_forget_check_snapshot(stream);
 	if (command->after_version > stream->version)
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -228,7 +235,10 @@ decide(const SyncsubCommand *command, const History *history)
 	ErrorContextCallback context = {.previous = error_context_stack,
 									.callback = add_decider_context};
 	Jsonb *events = syncsub_call_decider(
-		command->decider, syncsub_row_array(history->rows, history->count),
+		command->decider.oid,
+		command->decider.takes_history ?
+			syncsub_row_array(history->rows, history->count) :
+			PointerGetDatum(command->stream_id),
 		command->command);
 	SyncsubBatch batch = {0};
 
@@ -266,6 +276,8 @@ try_command(Attempt *attempt)
 
 	if (command->stream_id)
 		check_stream(command, &append->locks.stream);
+	if (!command->decider.takes_history)
+		syncsub_require_projections(command->stream_id);
 	syncsub_append_set_events(append, decide(command, &attempt->history));
 	if (append->batch.count == 0)
 	{
@@ -301,6 +313,12 @@ syncsub_run_command(const SyncsubCommand *command)
 	Attempt attempt;
 	MemoryContext caller;
 
+	if (!command->decider.takes_history &&
+		(command->query || command->after_version > 0))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("a decider that takes a stream's id cannot be used with %s",
+				   command->query ? "a query" : "after_version"));
 	attempt.command = command;
 	attempt.query = command->query ?
 						syncsub_parse_query(command->query, "query") :
@@ -314,6 +332,8 @@ syncsub_run_command(const SyncsubCommand *command)
 	syncsub_refuse_during_restore("writing");
 	syncsub_writers_lock_shared();
 	caller = MemoryContextSwitchTo(context);
+	if (!command->decider.takes_history && syncsub_queue_is_active())
+		syncsub_deliver_due();
 	while (!try_command(&attempt))
 	{
 		CHECK_FOR_INTERRUPTS();

@@ -8,6 +8,7 @@
 #ifndef SYNCSUB_WRITE_DECIDE_H
 #define SYNCSUB_WRITE_DECIDE_H
 
+#include "delivery/callback.h"
 #include "store/dcb.h"
 
 typedef struct SyncsubCommand
@@ -17,7 +18,7 @@ typedef struct SyncsubCommand
 	int64 after_version;
 	Jsonb *query;
 
-	Oid decider;
+	SyncsubDecider decider;
 	Jsonb *command;
 	text *id; /* may be NULL */
 	Oid side_effect;

@@ -15,13 +15,13 @@
  */
 #include "postgres.h"
 
-#include "pull/finish.h"
 #include "utils/datum.h"
 
 #include "delivery/deliver.h"
 #include "event/parse.h"
 #include "pool/make_way.h"
 #include "pool/request.h"
+#include "pull/finish.h"
 #include "store/event_update.h"
 #include "store/fingerprint.h"
 #include "store/reader.h"
@@ -34,11 +34,11 @@
 #include "subscription/misses.h"
 #include "subscription/partitions.h"
 #include "write/erase.h"
+#include "write/forget.h"
 
 static void
 begin_erasure(void)
 {
-	syncsub_refuse_on_replica("erasure");
 	syncsub_lock_relation(SYNCSUB_EVENTS, RowExclusiveLock);
 	syncsub_make_way_for_erasure();
 	syncsub_checkpoint_clear_problems();
@@ -63,39 +63,8 @@ changes_nothing(const SyncsubEvent *before, const SyncsubEvent *after)
 	return true;
 }
 
-bool
-syncsub_erase_parts(int64 position, Jsonb *changes)
-{
-	bool given[EVENT_NCOLUMNS] = {0};
-	SyncsubEvent parts = syncsub_parse_changes(changes, given);
-	SyncsubBatch before;
-	ArrayType *updated;
-
-	begin_erasure();
-	before = syncsub_reader_fetch(&position, 1);
-	updated = syncsub_events_update(position, &parts, given);
-	if (updated == NULL)
-		return false;
-
-	/*
- * A consumer that redacts the event it has received would otherwise get it for
- * ever.
- */
-	if (before.count > 0)
-		syncsub_pull_revoke(
-			syncsub_event_stream(before.events),
-			changes_nothing(before.events,
-							syncsub_reader_fetch(&position, 1).events) ?
-				NULL :
-				updated,
-			false);
-	syncsub_misses_scrub(updated, false);
-	syncsub_fingerprints_delete(updated);
-	return true;
-}
-
 static void
-wait_for_holder(void *stream_id)
+lock_and_unlock(void *stream_id)
 {
 	SyncsubStream stream;
 
@@ -103,33 +72,128 @@ wait_for_holder(void *stream_id)
 	syncsub_stream_unlock(&stream);
 }
 
+/*
+ * Call this before the erasure lock is taken, because the holder may yet want
+ * to erase.
+ */
+static void
+wait_for_holder(text *stream_id)
+{
+	syncsub_make_way_while(lock_and_unlock, stream_id);
+}
+
+typedef struct Redaction
+{
+	int64 position;
+	SyncsubEvent parts;
+	bool given[EVENT_NCOLUMNS];
+	bool found;
+} Redaction;
+
+static void
+redact(void *arg)
+{
+	Redaction *redaction = arg;
+	bool locks_stream = syncsub_forget_prepare();
+	SyncsubBatch before = syncsub_reader_fetch(&redaction->position, 1);
+	SyncsubForget forget = {0};
+	ArrayType *updated;
+	text *stream;
+
+	if (locks_stream && before.count > 0 && !before.events->nulls[EVENT_STREAM])
+		wait_for_holder(syncsub_event_stream(before.events));
+	begin_erasure();
+	before = syncsub_reader_fetch(&redaction->position, 1);
+	if (before.count == 0)
+		return;
+	stream = syncsub_event_stream(before.events);
+	if (!before.events->nulls[EVENT_STREAM])
+		forget = syncsub_forget_begin(stream);
+	updated = syncsub_events_update(redaction->position, &redaction->parts,
+									redaction->given);
+	if (updated == NULL)
+		syncsub_refuse_snapshot(
+			"The event has been stored since this transaction's snapshot.");
+	redaction->found = true;
+
+	/*
+ * A consumer that redacts the event it has received would otherwise get it for
+ * ever.
+ */
+	syncsub_pull_revoke(
+		stream,
+		changes_nothing(before.events,
+						syncsub_reader_fetch(&redaction->position, 1).events) ?
+			NULL :
+			updated,
+		false);
+	syncsub_misses_scrub(updated, false);
+	syncsub_fingerprints_delete(updated);
+	if (before.events->nulls[EVENT_STREAM])
+		syncsub_forget_warn(before.events);
+	else
+		syncsub_forget_finish(&forget, redaction->position);
+}
+
+bool
+syncsub_erase_parts(int64 position, Jsonb *changes)
+{
+	Redaction redaction = {position};
+
+	redaction.parts = syncsub_parse_changes(changes, redaction.given);
+	syncsub_refuse_on_replica("erasure");
+	syncsub_cache_with_pin(redact, &redaction);
+	return redaction.found;
+}
+
+typedef struct Deletion
+{
+	text *stream;
+	int64 count;
+} Deletion;
+
+static void
+delete_stream(void *arg)
+{
+	Deletion *deletion = arg;
+	SyncsubForget forget;
+	ArrayType *deleted;
+
+	(void) syncsub_forget_prepare();
+	wait_for_holder(deletion->stream);
+	begin_erasure();
+	forget = syncsub_forget_begin(deletion->stream);
+	deleted = syncsub_events_delete_stream(deletion->stream);
+	if (deleted)
+	{
+		deletion->count = ArrayGetNItems(ARR_NDIM(deleted), ARR_DIMS(deleted));
+		syncsub_pull_revoke(deletion->stream, deleted, true);
+		syncsub_misses_scrub(deleted, true);
+		syncsub_fingerprints_delete(deleted);
+		syncsub_checkpoint_forget_stream(deletion->stream);
+	}
+	syncsub_forget_finish(&forget, 0);
+}
+
 int64
 syncsub_erase_stream(text *stream_id)
 {
-	ArrayType *deleted;
+	Deletion deletion = {stream_id};
 
 	syncsub_refuse_on_replica("erasure");
-
-	/* Wait for the stream's holder first, because it may yet want to erase. */
-	syncsub_make_way_while(wait_for_holder, stream_id);
-
-	begin_erasure();
-	deleted = syncsub_events_delete_stream(stream_id);
-	if (deleted == NULL)
-		return 0;
-	syncsub_pull_revoke(stream_id, deleted, true);
-	syncsub_misses_scrub(deleted, true);
-	syncsub_fingerprints_delete(deleted);
-	return ArrayGetNItems(ARR_NDIM(deleted), ARR_DIMS(deleted));
+	syncsub_cache_with_pin(delete_stream, &deletion);
+	return deletion.count;
 }
 
 void
 syncsub_erase_everything(void)
 {
+	syncsub_refuse_on_replica("erasure");
 	begin_erasure();
 	syncsub_leases_drop_all();
 	syncsub_writers_lock_exclusive();
 	syncsub_events_truncate();
 	syncsub_misses_truncate();
 	syncsub_fingerprints_truncate();
+	syncsub_checkpoint_forget_stream(NULL);
 }

@@ -11,8 +11,10 @@
 #include "delivery/deliver.h"
 #include "store/replica.h"
 #include "store/restore.h"
+#include "store/upcast.h"
 #include "store/writers_lock.h"
 #include "subscription/exclusive_lock.h"
+#include "write/forget.h"
 #include "write/last_position.h"
 #include "write/write.h"
 
@@ -47,6 +49,9 @@ begin_append(SyncsubWrite *write)
 								  cache, &write->append.batch) :
 							  NIL;
 
+		if (unlikely(write->append.locks.stream.rewritten))
+			syncsub_forget_check_snapshot(&write->append.locks.stream);
+
 		if (exclusive == NIL)
 			return cache;
 		syncsub_append_suspend(&write->append);
@@ -74,6 +79,13 @@ append_and_deliver(void *arg)
 		int call;
 
 		syncsub_append_insert(append);
+
+		/*
+ * Only now is it known to be no retry, and may an upcast run.  The batch has
+ * today's shape from here on.
+ */
+		if (write->route != SYNCSUB_IMPORT)
+			syncsub_require_fit(&append->batch);
 		syncsub_last_position_set(append->position);
 		call = syncsub_queue_add_call(append->batch.count);
 		write->pending = syncsub_route(cache, &append->batch, write->route);
