@@ -9,6 +9,7 @@
  *
  *     api/           every function that SQL can call
  *     worker/        the background processes
+ *     timer/         scheduling timers, and firing them
  *     write/         whole operations on events: write, decide, wait, erase
  *     pull/          consumers outside the database: receive, ack, nack
  *     replay/        feeding stored events to a subscription, in batches

@@ -426,7 +426,7 @@ COMMENT ON FUNCTION syncsub_last_position()
 --
 
 CREATE FUNCTION syncsub_read(stream_id text, after_version bigint = 0, max_count bigint = NULL) RETURNS SETOF syncsub_event
-    AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL RESTRICTED ROWS 100;
+    AS 'MODULE_PATHNAME' LANGUAGE c STABLE ROWS 100;
 COMMENT ON FUNCTION syncsub_read(text, bigint, bigint) IS 'the events of a stream, in order';
 
 CREATE FUNCTION syncsub_stream_version(stream_id text) RETURNS bigint
@@ -610,6 +610,62 @@ CREATE FUNCTION syncsub_truncate() RETURNS void
 COMMENT ON FUNCTION syncsub_truncate() IS 'for test suites: removes all events, and keeps the subscriptions';
 
 --
+-- Timers and causes
+--
+
+CREATE TABLE syncsub_timer_rows (
+    stream_id text COLLATE "C",
+    key       text COLLATE "C",
+    due       timestamptz NOT NULL,
+    events    jsonb NOT NULL,
+    inherited jsonb,
+    role      text NOT NULL,
+    fire_at   timestamptz NOT NULL,
+    attempts  bigint NOT NULL,
+    back_off  bigint,
+    sqlstate  text,
+    error     text,
+    PRIMARY KEY (stream_id, key)
+);
+COMMENT ON TABLE syncsub_timer_rows IS 'internal: the rows of syncsub_timers';
+COMMENT ON INDEX syncsub_timer_rows_pkey IS 'internal: timers by stream and key';
+COMMENT ON COLUMN syncsub_timer_rows.inherited IS 'the metadata that the events get from their cause';
+COMMENT ON COLUMN syncsub_timer_rows.role IS 'who has scheduled it, and so is the writer';
+COMMENT ON COLUMN syncsub_timer_rows.fire_at IS 'when to try it next';
+COMMENT ON COLUMN syncsub_timer_rows.back_off IS 'the last delay before a retry, in milliseconds';
+
+CREATE UNIQUE INDEX syncsub_timer_rows_due ON syncsub_timer_rows (stream_id, due, key);
+COMMENT ON INDEX syncsub_timer_rows_due IS 'internal: the timers of each stream, in order';
+CREATE UNIQUE INDEX syncsub_timer_rows_time ON syncsub_timer_rows (fire_at, stream_id, key);
+COMMENT ON INDEX syncsub_timer_rows_time IS 'internal: timers by when to try them';
+
+-- The events, and a message that may quote them, are for those who can read events.
+-- The condition is always true. It has a look at the timers start the workers.
+CREATE VIEW syncsub_timers AS
+SELECT stream_id, key, due, CASE WHEN may_read THEN events END AS events, attempts,
+       coalesce(CASE WHEN may_read THEN error END, 'failed with SQLSTATE ' || sqlstate) AS error
+FROM syncsub_timer_rows, has_table_privilege('syncsub_events'::regclass::oid, 'SELECT'::text) AS may_read
+WHERE (SELECT syncsub_is_origin() IS NOT NULL);
+COMMENT ON VIEW syncsub_timers IS 'each timer that has yet to fire';
+
+CREATE FUNCTION syncsub_schedule(stream_id text, key text, due timestamptz, events jsonb) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_schedule(text, text, timestamptz, jsonb) IS 'has events written to a stream when they are due';
+
+CREATE FUNCTION syncsub_unschedule(stream_id text, key text = NULL) RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_unschedule(text, text) IS 'removes one timer of a stream, or all, and returns their number';
+
+CREATE FUNCTION syncsub_fast_forward(until timestamptz = pg_catalog.now()) RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION syncsub_fast_forward(timestamptz)
+    IS 'for tests: fires the transaction''s timers and runs its asynchronous handlers; it must then roll back';
+
+CREATE FUNCTION syncsub_lookup(id text, source text = NULL) RETURNS SETOF syncsub_event
+    AS 'MODULE_PATHNAME' LANGUAGE c STABLE ROWS 1;
+COMMENT ON FUNCTION syncsub_lookup(text, text) IS 'the events with an id, from one source or from any';
+
+--
 -- Changes to the tables that are made through SQL
 --
 
@@ -648,7 +704,7 @@ DECLARE
     t record;
 BEGIN
     FOR t IN SELECT name, 'syncsub_' || on_table AS on_table, fired, for_each FROM (VALUES
-        ('syncsub_advance', 'BEFORE INSERT OR UPDATE', 'ROW', '{events, subscriptions, progress, partitions}'::text[]),
+        ('syncsub_advance', 'BEFORE INSERT OR UPDATE', 'ROW', '{events, subscriptions, progress, partitions, timer_rows}'::text[]),
         ('syncsub_invalidate', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{subscriptions, types}'),
         ('syncsub_mirror', 'BEFORE INSERT OR UPDATE OR DELETE', 'ROW', '{events}'),
         ('syncsub_mirror_truncate', 'AFTER TRUNCATE', 'STATEMENT', '{events}'),
@@ -656,7 +712,8 @@ BEGIN
         ('syncsub_protect_definition', 'BEFORE UPDATE', 'ROW', '{subscriptions}'),
         ('syncsub_protect', 'BEFORE DELETE OR TRUNCATE', 'STATEMENT', '{subscriptions}'),
         ('syncsub_protect', 'BEFORE UPDATE OR DELETE OR TRUNCATE', 'STATEMENT',
-         '{events, keys, untagged, commands, types, writers, model_states, misses, progress, partitions, turns, cancelled}')
+         '{events, keys, untagged, commands, types, writers, model_states, misses, progress, partitions, turns, cancelled,
+           timer_rows}')
     ) AS triggers (name, fired, for_each, tables), pg_catalog.unnest(tables) AS on_table LOOP
         EXECUTE pg_catalog.format(
             'CREATE TRIGGER %1$I %3$s ON %2$I FOR EACH %4$s EXECUTE FUNCTION %1$I();
@@ -774,12 +831,12 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     monitor CONSTANT text[] := '{check_handler, is_attended, is_origin}';
     reader CONSTANT text[] := monitor || '{read, stream_version, read_all, head, dcb_read, wait, replaying, to_cloudevent,
-                                           id_is_generated, delivered_event}';
-    writer CONSTANT text[] := reader || '{execute, execute_best_effort, last_position, receive, ack, nack,
+                                           id_is_generated, delivered_event, lookup}';
+    writer CONSTANT text[] := reader || '{execute, execute_best_effort, last_position, receive, ack, nack, schedule, unschedule,
                                           decide, dcb_decide, dcb_execute, dcb_execute_best_effort}';
     admin CONSTANT text[] := writer || '{import, skip_positions, subscribe, configure, pause, resume, cancel, stop, start,
                                          shutdown, create_model, forget_missed, catch_up, rebuild, redact, delete_stream,
-                                         define}';
+                                         define, fast_forward}';
     callable text[] := CASE lower(level) WHEN 'monitor' THEN monitor WHEN 'reader' THEN reader
                                          WHEN 'writer' THEN writer WHEN 'admin' THEN admin END;
     extension pg_extension := (SELECT e FROM pg_extension e WHERE extname = 'syncsub');
@@ -794,7 +851,7 @@ BEGIN
     IF NOT has_schema_privilege(role, schema, 'USAGE') THEN
         EXECUTE format('GRANT USAGE ON SCHEMA %s TO %s', schema, role);
     END IF;
-    EXECUTE format('GRANT SELECT ON %s.syncsub_status TO %s', schema, role);
+    EXECUTE format('GRANT SELECT ON %1$s.syncsub_status, %1$s.syncsub_timers TO %2$s', schema, role);
     FOR object IN
         SELECT p.oid::regprocedure FROM pg_proc p JOIN pg_depend d ON d.classid = p.tableoid AND d.objid = p.oid
         WHERE d.refclassid = 'pg_extension'::regclass AND d.refobjid = extension.oid AND d.deptype = 'e'

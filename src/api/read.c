@@ -15,6 +15,7 @@
 #include "store/dcb.h"
 #include "store/feed.h"
 #include "store/head.h"
+#include "store/lookup.h"
 #include "store/position.h"
 #include "store/replica.h"
 #include "store/stream.h"
@@ -42,6 +43,19 @@ syncsub_stream_version(PG_FUNCTION_ARGS)
 	syncsub_require_reader();
 	PG_RETURN_INT64(
 		syncsub_stream_version_in(stream_id, SYNCSUB_STATEMENT_SNAPSHOT));
+}
+
+PG_FUNCTION_INFO_V1(syncsub_lookup);
+Datum
+syncsub_lookup(PG_FUNCTION_ARGS)
+{
+	text *id = syncsub_arg_name(fcinfo, 0, "id");
+	text *source = PG_ARGISNULL(1) ? NULL :
+									 syncsub_arg_name(fcinfo, 1, "source");
+
+	syncsub_require_reader();
+	syncsub_lookup_events(id, source, syncsub_begin_events_result(fcinfo));
+	return (Datum) 0;
 }
 
 PG_FUNCTION_INFO_V1(syncsub_read_all);

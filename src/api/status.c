@@ -10,6 +10,7 @@
 #include "api/arguments.h"
 #include "delivery/queue.h"
 #include "pg/extension.h"
+#include "pool/announce.h"
 #include "pool/request.h"
 #include "replay/procedure.h"
 #include "store/replica.h"
@@ -57,6 +58,8 @@ syncsub_is_origin(PG_FUNCTION_ARGS)
 	bool is_origin = !syncsub_is_replica();
 
 	syncsub_pool_start();
+	if (is_origin)
+		syncsub_announce_timers();
 	PG_RETURN_BOOL(is_origin);
 }
 

@@ -15,6 +15,8 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 
+#include "pg/spi.h"
+#include "pool/request.h"
 #include "store/dcb_index.h"
 #include "store/external_rows.h"
 #include "store/protect.h"
@@ -130,6 +132,8 @@ syncsub_advance(PG_FUNCTION_ARGS)
 		syncsub_advance_past_row(change.table, change.relation, change.new_row);
 	if (is_new_event)
 		syncsub_write_count_as_import(&event);
+	if (change.table == SYNCSUB_TIMERS && !syncsub_sql_is_running())
+		syncsub_worker_request();
 	return proceed(change);
 }
 

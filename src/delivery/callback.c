@@ -26,6 +26,8 @@
 #include "store/dcb_lock.h"
 #include "subscription/reset.h"
 
+static bool is_resetting = false;
+
 /* An OID can be given as a number, so the schema has not been checked yet. */
 static void
 require_execute(Form_pg_proc function)
@@ -179,12 +181,11 @@ add_stream_context(void *stream)
 	errcontext("resetting stream \"%s\"", text_to_cstring(stream));
 }
 
-void
-syncsub_call_reset_each(Oid function, List *streams)
+static void
+reset_each(FmgrInfo *function, List *streams)
 {
 	ErrorContextCallback context = {.previous = error_context_stack,
 									.callback = add_stream_context};
-	FmgrInfo *info = prepare_call(function);
 	ListCell *cell;
 
 	foreach(cell, streams)
@@ -193,7 +194,32 @@ syncsub_call_reset_each(Oid function, List *streams)
 
 		context.arg = lfirst(cell);
 		error_context_stack = &context;
-		call(info, &(Datum){PointerGetDatum(lfirst(cell))}, 1, &isnull);
+		call(function, &(Datum){PointerGetDatum(lfirst(cell))}, 1, &isnull);
 	}
 	error_context_stack = context.previous;
+}
+
+void
+syncsub_call_reset_each(Oid function, List *streams)
+{
+	is_resetting = true;
+	PG_TRY();
+	{
+		reset_each(prepare_call(function), streams);
+	}
+	PG_FINALLY();
+	{
+		is_resetting = false;
+	}
+	PG_END_TRY();
+}
+
+void
+syncsub_refuse_in_reset(void)
+{
+	if (unlikely(is_resetting))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"a function that resets a stream cannot write, erase or replay events"));
 }

@@ -42,4 +42,9 @@ extern Oid syncsub_find_reset(const char *schema, const char *name,
 extern void syncsub_call_reset(Oid function);
 extern void syncsub_call_reset_each(Oid function, List *streams);
 
+/*
+ * Raises within a call of the last kind, whose events have been read already.
+ */
+extern void syncsub_refuse_in_reset(void);
+
 #endif /* SYNCSUB_DELIVERY_CALLBACK_H */

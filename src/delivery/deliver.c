@@ -141,6 +141,7 @@ call_handler(Attempt *attempt, Datum *rows, int count)
 				"Restore the handler, name another with syncsub_subscribe(..., replace => true), or end the subscription with syncsub_cancel()."));
 	if (IsolationUsesXactSnapshot())
 		check_snapshot(attempt);
+	syncsub_queue_note_cause((SyncsubRow) DatumGetPointer(rows[0]));
 	if (is_timed(attempt->delivery) && syncsub_timeout_limit() > 0)
 	{
 		SyncsubEvent event = current_event(attempt);

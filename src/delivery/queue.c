@@ -32,6 +32,7 @@
 #include "utils/memutils.h"
 
 #include "delivery/queue.h"
+#include "event/cause.h"
 #include "pg/contract.h"
 #include "pg/datum.h"
 #include "subscription/cache.h"
@@ -77,7 +78,8 @@ typedef struct Recipient
 	bool in_heap;
 
 	bool running;
-	int handling; /* the first entry of the running delivery */
+	int handling;	  /* the first entry of the running delivery */
+	SyncsubRow cause; /* the first of them that has passed the filter */
 	int failed_event; /* the earliest event that an error passing through is about */
 	struct Recipient *outer; /* the next one down the stack */
 } Recipient;
@@ -471,6 +473,7 @@ syncsub_queue_take(SyncsubDelivery *delivery)
 	recipient->handling = recipient->next;
 	recipient->next += count;
 	recipient->running = true;
+	recipient->cause = NULL;
 	recipient->failed_event = first->event;
 	recipient->outer = queue->running;
 	queue->running = recipient;
@@ -565,4 +568,18 @@ syncsub_queue_owes(int64 subscription, const text *stream)
 			return true;
 	}
 	return false;
+}
+
+void
+syncsub_queue_note_cause(SyncsubRow row)
+{
+	queue->running->cause = row;
+}
+
+Jsonb *
+syncsub_queue_to_inherit(void)
+{
+	return queue && queue->running && queue->running->cause ?
+			   syncsub_cause_to_inherit(queue->running->cause) :
+			   NULL;
 }

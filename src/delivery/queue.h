@@ -11,6 +11,8 @@
 #ifndef SYNCSUB_DELIVERY_QUEUE_H
 #define SYNCSUB_DELIVERY_QUEUE_H
 
+#include "utils/jsonb.h"
+
 #include "subscription/subscription.h"
 
 /* Why an event is being delivered now. */
@@ -98,5 +100,11 @@ extern bool syncsub_queue_is_calling(int64 subscription);
 
 /* Tells whether it is handling one of a stream's events, or has yet to. */
 extern bool syncsub_queue_owes(int64 subscription, const text *stream);
+
+/* Notes the first event that the running delivery gives to its handler. */
+extern void syncsub_queue_note_cause(SyncsubRow row);
+
+/* Returns the metadata that events inherit if they are written now, or NULL. */
+extern Jsonb *syncsub_queue_to_inherit(void);
 
 #endif /* SYNCSUB_DELIVERY_QUEUE_H */

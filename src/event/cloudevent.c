@@ -32,19 +32,11 @@ static const char *const reserved[] = {
 };
 
 static JsonbValue
-json_string(const char *chars, Size length)
-{
-	return (JsonbValue){
-		.type = jbvString,
-		.val.string = {.len = (int) length, .val = unconstify(char *, chars)}};
-}
-
-static JsonbValue
 json_text(Datum value)
 {
 	text *string = DatumGetTextPP(value);
 
-	return json_string(VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string));
+	return syncsub_json_string(VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string));
 }
 
 static char *
@@ -173,13 +165,13 @@ syncsub_cloudevent_binary_data(Datum metadata)
 static void
 add_member(JsonbParseState **object, const char *name, JsonbValue value)
 {
-	add_pair(object, json_string(name, strlen(name)), value);
+	add_pair(object, syncsub_json_string(name, strlen(name)), value);
 }
 
 static void
 add_string(JsonbParseState **object, const char *name, const char *value)
 {
-	add_member(object, name, json_string(value, strlen(value)));
+	add_member(object, name, syncsub_json_string(value, strlen(value)));
 }
 
 /* RFC 3339 has only the years of four digits. */
@@ -188,7 +180,7 @@ add_time(JsonbParseState **object, Datum time)
 {
 	const int utc = 0;
 	char *string = JsonEncodeDateTime(NULL, time, TIMESTAMPTZOID, &utc);
-	JsonbValue value = json_string(string, strlen(string));
+	JsonbValue value = syncsub_json_string(string, strlen(string));
 
 	if (matches(&value, WHOLE("[0-9]{4}-.*\\+00:00")))
 		add_string(object, "time",

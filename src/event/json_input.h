@@ -28,6 +28,14 @@ typedef struct SyncsubAlias
 	const char *meant;
 } SyncsubAlias;
 
+static inline JsonbValue
+syncsub_json_string(const char *chars, Size length)
+{
+	return (JsonbValue){
+		.type = jbvString,
+		.val.string = {.len = (int) length, .val = unconstify(char *, chars)}};
+}
+
 static inline bool
 syncsub_json_equals(const JsonbValue *string, const char *chars)
 {

@@ -123,6 +123,21 @@ static const SyncsubColumnShape partition_columns[] = {
 	{0},
 };
 
+static const SyncsubColumnShape timer_columns[] = {
+	{"stream_id", TEXTOID, NOT_NULL, .c_collation = true},
+	{"key", TEXTOID, NOT_NULL, .c_collation = true},
+	{"due", TIMESTAMPTZOID, NOT_NULL},
+	{"events", JSONBOID, NOT_NULL},
+	{"inherited", JSONBOID},
+	{"role", TEXTOID, NOT_NULL},
+	{"fire_at", TIMESTAMPTZOID, NOT_NULL},
+	{"attempts", INT8OID, NOT_NULL},
+	{"back_off", INT8OID},
+	{"sqlstate", TEXTOID},
+	{"error", TEXTOID},
+	{0},
+};
+
 /* clang-format off */
 #define COLUMNS(...) ((const SyncsubColumnShape[]){__VA_ARGS__, {0}})
 #define TABLE(name, columns, ...) \
@@ -189,6 +204,14 @@ const SyncsubShape syncsub_shapes[SYNCSUB_NRELS] = {
 					  {"search_path", TEXTOID}),
 			  ON_CHANGE("syncsub_invalidate"), PROTECT),
 	[SYNCSUB_TYPES_BY_NAME] = INDEX("syncsub_types_pkey", {"type"}),
+	[SYNCSUB_TIMERS] =
+		TABLE("syncsub_timer_rows", timer_columns, ADVANCE, PROTECT),
+	[SYNCSUB_TIMERS_BY_KEY] =
+		INDEX("syncsub_timer_rows_pkey", {"stream_id"}, {"key"}),
+	[SYNCSUB_TIMERS_BY_DUE] =
+		INDEX("syncsub_timer_rows_due", {"stream_id"}, {"due"}, {"key"}),
+	[SYNCSUB_TIMERS_BY_TIME] =
+		INDEX("syncsub_timer_rows_time", {"fire_at"}, {"stream_id"}, {"key"}),
 	[SYNCSUB_POSITIONS] =
 		{"syncsub_positions", RELKIND_SEQUENCE},
 	[SYNCSUB_WRITERS] =

@@ -54,9 +54,11 @@ prepare(const char *sql, ParamListInfo params)
 	for (int i = 0; i < params->numParams; i++)
 		types[i] = params->params[i].ptype;
 
-	/* A plan made for an empty table would not survive its growth. */
+	/* A plan for searching an empty table would not survive its growth. */
 	plan = SPI_prepare_cursor(sql, params->numParams, types,
-							  CURSOR_OPT_CUSTOM_PLAN);
+							  strstr(sql, "WHERE") || strstr(sql, "SELECT") ?
+								  CURSOR_OPT_CUSTOM_PLAN :
+								  CURSOR_OPT_GENERIC_PLAN);
 	if (plan == NULL || SPI_keepplan(plan) != 0)
 		elog(ERROR, "could not prepare \"%s\"", sql);
 	return plan;

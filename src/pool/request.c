@@ -42,6 +42,8 @@ static struct
 	bool urgent;
 	int64 wanted_up_to;
 	List *interrupted;
+	bool has_timer;
+	TimestampTz timer_at;
 } pending;
 
 static void
@@ -79,6 +81,16 @@ call_soon(SyncsubDatabase *database, TimestampTz now)
 }
 
 static void
+expect_timer(SyncsubDatabase *database, TimestampTz time, TimestampTz now)
+{
+	time = TimestampTzPlusMilliseconds(time, -SYNCSUB_TIMER_LEAD_MS);
+	if (time > now)
+		syncsub_pool_set_due(database, time);
+	else
+		call_soon(database, now);
+}
+
+static void
 interrupt_batches(const SyncsubDatabase *database)
 {
 	ListCell *cell;
@@ -101,12 +113,15 @@ at_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level,
 	SyncsubDatabase *database;
 	TimestampTz now;
 
-	if (!pending.call || phase != RESOURCE_RELEASE_AFTER_LOCKS || !is_top_level)
+	if (!(pending.call || pending.has_timer) ||
+		phase != RESOURCE_RELEASE_AFTER_LOCKS || !is_top_level)
 		return;
 	now = GetCurrentTimestamp();
 	syncsub_pool_lock();
 	database = our_database();
-	if (database)
+	if (database && is_commit && pending.has_timer)
+		expect_timer(database, pending.timer_at, now);
+	if (database && pending.call)
 	{
 		if (is_commit)
 		{
@@ -184,6 +199,32 @@ syncsub_worker_request_for_write(int64 wanted)
 		return;
 	pending.call = true;
 	pending.wanted_up_to = Max(pending.wanted_up_to, wanted);
+}
+
+void
+syncsub_worker_request_for_timer(TimestampTz time)
+{
+	if (!has_pool())
+		return;
+	if (!pending.has_timer)
+		syncsub_lock_until_end(SYNCSUB_LOCK_WORKER_REQUEST, 0);
+	pending.timer_at = pending.has_timer ? Min(pending.timer_at, time) : time;
+	pending.has_timer = true;
+}
+
+void
+syncsub_worker_expect_timer(TimestampTz time)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	SyncsubDatabase *database;
+
+	if (!has_pool())
+		return;
+	syncsub_pool_lock();
+	database = our_database();
+	if (database)
+		expect_timer(database, time, now);
+	syncsub_pool_unlock();
 }
 
 void

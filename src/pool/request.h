@@ -10,6 +10,8 @@
 #ifndef SYNCSUB_POOL_REQUEST_H
 #define SYNCSUB_POOL_REQUEST_H
 
+#include "datatype/timestamp.h"
+
 /*
  * Has the work of all databases taken up again, if that has not happened since
  * the server started.
@@ -30,6 +32,19 @@ extern bool syncsub_worker_is_requested(void);
  * is to deliver, or 0.
  */
 extern void syncsub_worker_request_for_write(int64 wanted);
+
+/*
+ * A worker is called this long before a timer is due, so that it has started by
+ * then.
+ */
+#define SYNCSUB_TIMER_LEAD_MS 100
+
+/*
+ * These have a worker come in time for a timer that this transaction stores, or
+ * for one that is committed.
+ */
+extern void syncsub_worker_request_for_timer(TimestampTz time);
+extern void syncsub_worker_expect_timer(TimestampTz time);
 
 /* Interrupts the subscription's batches once this transaction has committed. */
 extern void syncsub_worker_interrupt_at_commit(int64 subscription);

@@ -38,7 +38,7 @@
 static SyncsubSeat *my_seat = NULL;
 static bool had_claim = false; /* since the last call? */
 
-static int64 timed_out_at = 0;
+static int64 culprit = 0;
 
 static TimeoutId ticker;
 static volatile sig_atomic_t ticks_asked = 0;
@@ -64,7 +64,7 @@ leave(int code, Datum arg)
 
 	syncsub_pool_lock();
 	if (my_seat->subscription != 0 && !my_seat->give_way)
-		database->loss = (SyncsubLoss){my_seat->subscription, timed_out_at};
+		database->loss = (SyncsubLoss){my_seat->subscription, culprit};
 	if (code != 0 || my_seat->busy_since != 0)
 		database->due_at = Min(
 			database->due_at,
@@ -230,7 +230,9 @@ syncsub_seat_claim(int64 subscription, TransactionId version, int partition)
 	claimed = !my_seat->leaving && may_claim(subscription, partition);
 	if (claimed)
 	{
-		my_seat->subscription = my_seat->database->last_served = subscription;
+		if (subscription != SYNCSUB_TIMER_CLAIM)
+			my_seat->database->last_served = subscription;
+		my_seat->subscription = subscription;
 		my_seat->version = version;
 		my_seat->partition = partition;
 	}
@@ -292,7 +294,7 @@ syncsub_seat_interrupt_outdated(TransactionId (*version_of)(int64 subscription))
 }
 
 void
-syncsub_seat_note_timeout(int64 position)
+syncsub_seat_note_culprit(int64 which)
 {
-	timed_out_at = position;
+	culprit = which;
 }

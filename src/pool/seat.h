@@ -13,11 +13,19 @@
 /* A claim on this conflicts with those on all partitions. */
 #define SYNCSUB_WHOLE (-1)
 
+/* This is claimed in place of a subscription, to fire timers. */
+#define SYNCSUB_TIMER_CLAIM (-1)
+
 /* A batch in which its worker died. */
 typedef struct SyncsubLoss
 {
 	int64 subscription; /* 0 if there is none */
-	int64 timed_out_at; /* the event whose handler would not stop, or 0 */
+
+	/*
+ * The event whose handler would not stop, or the place of the timer that was
+ * firing, or 0.
+ */
+	int64 culprit;
 } SyncsubLoss;
 
 /* What a worker is told when it is to look for work. */
@@ -67,9 +75,7 @@ extern bool syncsub_seat_must_give_way(void);
 extern void syncsub_seat_interrupt_outdated(
 	TransactionId (*version_of)(int64 subscription));
 
-/*
- * Notes, as the worker dies, that this event's handler has ignored its timeout.
- */
-extern void syncsub_seat_note_timeout(int64 position);
+/* Notes the culprit as the worker dies. */
+extern void syncsub_seat_note_culprit(int64 which);
 
 #endif /* SYNCSUB_POOL_SEAT_H */

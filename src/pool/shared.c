@@ -25,6 +25,8 @@
  */
 #define RESTART_SECONDS 1
 
+#define SOON_MS 10000
+
 int syncsub_max_workers = 4;
 SyncsubPool *syncsub_pool = NULL;
 
@@ -40,6 +42,7 @@ syncsub_pool_attach(void)
 	if (!found)
 	{
 		memset(pool, 0, sizeof(SyncsubPool));
+		pool->revisit_at = SYNCSUB_NEVER;
 		LWLockInitialize(&pool->lock, LWLockNewTrancheId());
 	}
 	LWLockRelease(AddinShmemInitLock);
@@ -81,6 +84,32 @@ syncsub_pool_describe(BackgroundWorker *process, bool launcher)
 			BGW_MAXLEN);
 }
 
+/*
+ * Frees the entry that is due last, unless that is soon.  All databases are
+ * looked at again by then.
+ */
+static SyncsubDatabase *
+evict(void)
+{
+	TimestampTz latest = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+													 SOON_MS);
+	SyncsubDatabase *found = NULL;
+
+	for (int i = 0; i < syncsub_pool->used_databases; i++)
+	{
+		SyncsubDatabase *database = &syncsub_pool->databases[i];
+
+		if (database->workers == 0 && database->due_at > latest)
+		{
+			found = database;
+			latest = database->due_at;
+		}
+	}
+	if (found)
+		syncsub_pool->revisit_at = Min(syncsub_pool->revisit_at, latest);
+	return found;
+}
+
 SyncsubDatabase *
 syncsub_pool_database(Oid oid)
 {
@@ -96,8 +125,10 @@ syncsub_pool_database(Oid oid)
 			database->due_at == SYNCSUB_NEVER)
 			unused = database;
 	}
-	if (unused == NULL && syncsub_pool->used_databases < SYNCSUB_MAX_DATABASES)
-		unused = &syncsub_pool->databases[syncsub_pool->used_databases++];
+	if (unused == NULL)
+		unused = syncsub_pool->used_databases < SYNCSUB_MAX_DATABASES ?
+					 &syncsub_pool->databases[syncsub_pool->used_databases++] :
+					 evict();
 	if (unused)
 		*unused = (SyncsubDatabase){.oid = oid, .due_at = SYNCSUB_NEVER};
 	return unused;

@@ -59,6 +59,7 @@ typedef struct SyncsubPool
 	Latch *launcher;
 	TimestampTz launcher_due_at; /* one that is on its way is here by then */
 	bool all_visited;			 /* is every database with work listed here? */
+	TimestampTz revisit_at;		 /* when one that had to make room is due */
 	bool out_of_slots;		  /* did the postmaster refuse the last request? */
 	SyncsubDatabase *starved; /* it is next, but there is no free seat */
 	int used_seats;			  /* none from here on has ever been used */

@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "utils/memutils.h"
 
+#include "delivery/callback.h"
 #include "pg/lock.h"
 #include "pg/xact.h"
 #include "pool/make_way.h"
@@ -22,6 +23,7 @@
 #include "store/writers_lock.h"
 #include "subscription/cache.h"
 #include "subscription/catalog.h"
+#include "subscription/misses.h"
 #include "subscription/model.h"
 
 #define NOTICE_INTERVAL_MS 1000
@@ -233,6 +235,7 @@ run_procedure(Procedure *procedure, bool may_commit)
 				errmsg("%s cannot be called from a handler or side effect",
 					   procedure->name));
 
+	syncsub_refuse_in_reset();
 	syncsub_refuse_during_restore(procedure->name);
 	procedure->handover.in_one_transaction = !may_commit;
 	procedure->streams.in_one_transaction = !may_commit;
@@ -267,9 +270,14 @@ syncsub_procedure_catch_up(const char *id, bool out_of_order, bool may_commit)
 							 .run.id = id,
 							 .catch_up.out_of_order = out_of_order};
 	Procedure procedure = fresh;
+	int64 last_miss;
 
 	run_procedure(&procedure, may_commit);
-	if (procedure.streams_follow)
+
+	/* Streams that had been rebuilt already may have missed events since. */
+	if (procedure.streams_follow ||
+		(procedure.task == REBUILD_STREAMS &&
+		 syncsub_misses_count(procedure.run.subscription, &last_miss) > 0))
 	{
 		procedure = fresh;
 		run_procedure(&procedure, may_commit);

@@ -99,7 +99,9 @@ syncsub_stream_rebuild_begin(const SyncsubRun *run, Form_pg_proc reset)
 		run->subscription,
 		reset ? get_namespace_name(reset->pronamespace) : NULL,
 		reset ? NameStr(reset->proname) : NULL);
-	syncsub_catalog_note_rebuild(run->subscription, SYNCSUB_RUNNING);
+
+	/* Writing the row tells the writers under fixed snapshots. */
+	syncsub_catalog_set_state(run->subscription, SYNCSUB_RUNNING);
 }
 
 static bool

@@ -28,6 +28,7 @@ typedef struct Replay
 	Oid reset;
 	SyncsubBatcher
 		*batcher; /* NULL if only the events that it has had are repeated */
+	int64 starts_after; /* it has had none up to here */
 	SyncsubPartitions limits;
 	bool has_misses;
 
@@ -71,7 +72,7 @@ collect_stream(Replay *replay, Part *part, text *stream)
 				 syncsub_misses_find(&part->misses, subscription->number,
 									 position) != SYNCSUB_NOT_MISSED;
 		if (replay->batcher == NULL &&
-			(missed || position <= subscription->starts_after))
+			(missed || position <= replay->starts_after))
 			continue;
 		if (missed)
 			syncsub_positions_add(&part->missed, position);
@@ -198,5 +199,10 @@ void
 syncsub_streams_repeat(SyncsubSubscription *subscription,
 					   const SyncsubCheckpoint *checkpoint, text *stream)
 {
-	run_replay(&(Replay){subscription, list_make1(stream)}, checkpoint);
+	Replay replay = {subscription, list_make1(stream)};
+
+	if (checkpoint->last_stream == NULL ||
+		syncsub_stream_comes_after(stream, checkpoint->last_stream))
+		replay.starts_after = subscription->starts_after;
+	run_replay(&replay, checkpoint);
 }

@@ -110,6 +110,16 @@ syncsub_append_lock_stream(SyncsubAppendLocks *locks, text *stream_id)
 	locks->stream_read_at = GetCurrentCommandId(false);
 }
 
+bool
+syncsub_append_try_lock_stream(SyncsubAppendLocks *locks, text *stream_id)
+{
+	Assert(locks->stream.id == NULL);
+	if (!syncsub_stream_try_lock(&locks->stream, stream_id))
+		locks->stream.id = NULL;
+	locks->stream_read_at = GetCurrentCommandId(false);
+	return locks->stream.id != NULL;
+}
+
 void
 syncsub_append_lock_first_id(SyncsubAppendLocks *locks, const text *id)
 {

@@ -42,6 +42,10 @@ extern void syncsub_append_lock_queues(SyncsubAppendLocks *locks,
 extern void syncsub_append_lock_stream(SyncsubAppendLocks *locks,
 									   text *stream_id);
 
+/* Does the same, but returns false instead of waiting. */
+extern bool syncsub_append_try_lock_stream(SyncsubAppendLocks *locks,
+										   text *stream_id);
+
 /*
  * For events without a stream, keeps a retry out while the original is
  * inserted.

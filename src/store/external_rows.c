@@ -114,8 +114,8 @@ syncsub_hold_back_for_row(SyncsubRel table, Relation relation, HeapTuple row,
 	bool is_new;
 	int64 position;
 
-	if (from_client &&
-		(table == SYNCSUB_SUBSCRIPTIONS || syncsub_session_runs_dump()))
+	if (from_client && (table == SYNCSUB_SUBSCRIPTIONS ||
+						table == SYNCSUB_TIMERS || syncsub_session_runs_dump()))
 		syncsub_restore_begin();
 	if (table != SYNCSUB_EVENTS)
 		return false;

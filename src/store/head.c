@@ -205,3 +205,13 @@ syncsub_head_for_statement(void)
 	UnregisterSnapshot(latest);
 	return head;
 }
+
+int64
+syncsub_head_before_own_events(void)
+{
+	return FullTransactionIdIsValid(held_in) &&
+				   FullTransactionIdEquals(held_in,
+										   GetTopFullTransactionIdIfAny()) ?
+			   held_at :
+			   PG_INT64_MAX;
+}

@@ -38,4 +38,7 @@ extern int64 syncsub_head_for_statement(void);
 extern int64 syncsub_head_known(void);
 extern int64 syncsub_head_known_durable(void);
 
+/* Returns a position that all of this transaction's events come after. */
+extern int64 syncsub_head_before_own_events(void);
+
 #endif /* SYNCSUB_STORE_HEAD_H */

@@ -133,6 +133,7 @@ syncsub_stream_try_lock(SyncsubStream *stream, text *id)
 {
 	stream->id = id;
 	stream->key = syncsub_lock_key(id);
+	syncsub_lock_relation(SYNCSUB_EVENTS, RowExclusiveLock);
 	if (!syncsub_try_lock(SYNCSUB_LOCK_STREAM, stream->key, ExclusiveLock))
 		return false;
 	if (!TransactionIdIsValid(read_end(stream)))
@@ -212,6 +213,13 @@ syncsub_stream_version_in(text *id, Snapshot snapshot)
 		version = syncsub_scan_int(&scan, EVENT_VERSION);
 	syncsub_scan_end(&scan);
 	return version;
+}
+
+bool
+syncsub_stream_comes_after(const text *id, const text *other)
+{
+	return DatumGetBool(DirectFunctionCall2(
+		text_pattern_gt, PointerGetDatum(id), PointerGetDatum(other)));
 }
 
 text *

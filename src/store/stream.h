@@ -57,7 +57,11 @@ extern int64 syncsub_stream_version_in(text *id, Snapshot snapshot);
 extern void syncsub_stream_read(text *id, int64 after_version, int64 max_count,
 								Tuplestorestate *result);
 
-/* Returns the id of the next stream in byte order, or NULL. */
+/*
+ * Streams are ordered by the bytes of their ids.  The second returns the next
+ * one, or NULL.
+ */
+extern bool syncsub_stream_comes_after(const text *id, const text *other);
 extern text *syncsub_stream_after(const text *id);
 
 /* Begins a scan of the events that have no stream. */

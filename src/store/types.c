@@ -69,6 +69,23 @@ is_predicate(JsonPath *shape)
 	}
 }
 
+/*
+ * Outside a string, only a variable is written with a quote after the dollar.
+ */
+static bool
+has_variable(JsonPath *shape)
+{
+	return syncsub_matches(syncsub_shape_text(shape),
+						   "^(?:[^\"]|\"(?:[^\"\\\\]|\\\\.)*\")*[$]\"");
+}
+
+char *
+syncsub_shape_text(JsonPath *shape)
+{
+	return DatumGetCString(
+		DirectFunctionCall1(jsonpath_out, PointerGetDatum(shape)));
+}
+
 static SyncsubFunction
 authorize_upcast(Oid oid)
 {
@@ -111,6 +128,10 @@ syncsub_types_define(text *name, JsonPath *shape, Oid upcast)
 			errmsg("shape must be a predicate"),
 			errhint(
 				"Write a condition such as '$.cents > 0' or 'exists($.cents)'."));
+	if (has_variable(shape))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("shape must not have a variable"),
+				errhint("Write a key as $.name, not as $name."));
 	if (OidIsValid(upcast))
 		function = authorize_upcast(upcast);
 	syncsub_sql(

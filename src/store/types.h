@@ -43,4 +43,6 @@ extern SyncsubType *syncsub_types_find(Datum name);
 extern void syncsub_types_pin(void);
 extern void syncsub_types_unpin(void);
 
+extern char *syncsub_shape_text(JsonPath *shape);
+
 #endif /* SYNCSUB_STORE_TYPES_H */

@@ -21,11 +21,19 @@
 #include "store/types.h"
 #include "store/upcast.h"
 
+static void
+add_context(void *type)
+{
+	errcontext("testing the shape of type \"%s\"",
+			   text_to_cstring(((SyncsubType *) type)->name));
+}
+
 /* A predicate that is unknown, as with a value of another type, is no fit. */
 static bool
-fits(const SyncsubType *type, Datum data)
+fits(SyncsubType *type, Datum data)
 {
 	static MemoryContext scratch = NULL;
+	ErrorContextCallback context = {error_context_stack, add_context, type};
 	LOCAL_FCINFO(fcinfo, 2);
 	MemoryContext caller;
 	bool result;
@@ -37,7 +45,9 @@ fits(const SyncsubType *type, Datum data)
 	InitFunctionCallInfoData(*fcinfo, NULL, 2, InvalidOid, NULL, NULL);
 	fcinfo->args[0] = (NullableDatum){.value = data};
 	fcinfo->args[1] = (NullableDatum){.value = PointerGetDatum(type->shape)};
+	error_context_stack = &context;
 	result = DatumGetBool(jsonb_path_match_opr(fcinfo)) && !fcinfo->isnull;
+	error_context_stack = context.previous;
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(scratch);
 	return result;
@@ -65,8 +75,7 @@ require_callable(SyncsubFunction *upcast)
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
 			errmsg("an upcast cannot run in a parallel worker"),
-			errhint(
-				"Mark the functions that read events PARALLEL RESTRICTED."));
+			errhint("Mark the functions that read events PARALLEL UNSAFE."));
 }
 
 /* Returns 0 for NULL. */
@@ -193,8 +202,7 @@ refuse_misfit(const SyncsubType *type, const SyncsubEvent *event,
 
 	ereport(ERROR, errcode(ERRCODE_CHECK_VIOLATION),
 			errmsg("%s does not fit the shape %s", describe(event, batch),
-				   DatumGetCString(DirectFunctionCall1(
-					   jsonpath_out, PointerGetDatum(type->shape)))),
+				   syncsub_shape_text(type->shape)),
 			absent ? errdetail("It has no data.") : 0,
 			!absent && type->upcast.name ?
 				errdetail("Upcast %s did not make it fit.",

@@ -9,11 +9,11 @@
 
 #include "access/xact.h"
 #include "utils/builtins.h"
-#include "utils/fmgrprotos.h"
 #include "utils/snapmgr.h"
 
 #include "pg/spi.h"
 #include "store/position.h"
+#include "store/stream.h"
 #include "store/table_scan.h"
 #include "store/table_update.h"
 #include "subscription/checkpoint.h"
@@ -290,13 +290,6 @@ last_stream_in_snapshot(int64 subscription)
 	return stream;
 }
 
-static bool
-comes_after(const text *stream, const text *other)
-{
-	return DatumGetBool(DirectFunctionCall2(
-		text_pattern_gt, PointerGetDatum(stream), PointerGetDatum(other)));
-}
-
 /*
  * A rebuild stream by stream writes the subscription's row as it begins and
  * ends.  So a snapshot that sees the row shows whether one is under way, and
@@ -315,10 +308,10 @@ syncsub_checkpoint_check_snapshot(SyncsubSubscription *subscription,
 		return;
 	seen = last_stream_in_snapshot(subscription->number);
 	subscription->no_stream_rebuild = seen == NULL;
-	if (seen == NULL || !comes_after(stream, seen))
+	if (seen == NULL || !syncsub_stream_comes_after(stream, seen))
 		return;
 	latest = syncsub_checkpoint_latest(subscription->number).last_stream;
-	if (latest == NULL || !comes_after(stream, latest))
+	if (latest == NULL || !syncsub_stream_comes_after(stream, latest))
 		syncsub_refuse_snapshot(psprintf(
 			"Subscription \"%s\" has been rebuilt for stream \"%s\" since this transaction's snapshot.",
 			subscription->id, text_to_cstring(stream)));

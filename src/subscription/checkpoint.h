@@ -15,7 +15,7 @@
 
 #include "utils/array.h"
 
-#include "subscription/back_off.h"
+#include "pg/back_off.h"
 #include "subscription/subscription.h"
 
 typedef struct SyncsubCheckpoint

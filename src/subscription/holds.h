@@ -15,7 +15,7 @@
 #ifndef SYNCSUB_SUBSCRIPTION_HOLDS_H
 #define SYNCSUB_SUBSCRIPTION_HOLDS_H
 
-#include "subscription/back_off.h"
+#include "pg/back_off.h"
 #include "subscription/misses.h"
 
 /* What a miss means for the later events of its stream. */

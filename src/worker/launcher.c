@@ -128,6 +128,11 @@ visit_databases(TimestampTz now)
 	bool begin;
 
 	syncsub_pool_lock();
+	if (syncsub_pool->revisit_at <= now)
+	{
+		syncsub_pool->revisit_at = SYNCSUB_NEVER;
+		syncsub_pool->all_visited = false;
+	}
 	begin = unvisited == NIL && !syncsub_pool->all_visited;
 	syncsub_pool->all_visited |= begin;
 	syncsub_pool_unlock();
@@ -358,7 +363,8 @@ count_workers_or_resign(void)
 	foreach_seat(seat)
 		count += seat->database != NULL;
 	if (count == 0 && !preloaded && syncsub_pool->all_visited &&
-		unvisited == NIL && first_in_line() == NULL)
+		unvisited == NIL && syncsub_pool->revisit_at == SYNCSUB_NEVER &&
+		first_in_line() == NULL)
 	{
 		syncsub_pool->launcher = NULL;
 		count = -1;

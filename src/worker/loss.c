@@ -16,15 +16,19 @@
 #include "pg/timeout.h"
 #include "replay/failure.h"
 #include "store/reader.h"
+#include "store/timers.h"
 #include "subscription/cache.h"
 #include "subscription/misses.h"
 #include "worker/loss.h"
+#include "worker/timer_job.h"
 
 static void
 at_death(int code, Datum arg)
 {
-	if (syncsub_timeout_is_exceeded())
-		syncsub_seat_note_timeout(syncsub_last_timed_position());
+	if (syncsub_timer_job_culprit() != 0)
+		syncsub_seat_note_culprit(syncsub_timer_job_culprit());
+	else if (syncsub_timeout_is_exceeded())
+		syncsub_seat_note_culprit(syncsub_last_timed_position());
 }
 
 void
@@ -68,13 +72,16 @@ syncsub_loss_record(SyncsubLoss loss)
 	SyncsubSubscription *subscription;
 	SyncsubCheckpoint checkpoint;
 
-	if (loss.subscription == 0 ||
+	if (loss.subscription == SYNCSUB_TIMER_CLAIM && loss.culprit != 0)
+		(void) syncsub_timers_fail(loss.culprit, failure.sqlstate,
+								   failure.message, false);
+	if (loss.subscription <= 0 ||
 		!syncsub_checkpoint_lock(loss.subscription, false, &checkpoint) ||
 		(subscription = syncsub_cache_find(loss.subscription)) == NULL)
 		return;
-	if (loss.timed_out_at > 0 &&
-		lock_if_owed(subscription, checkpoint.position, loss.timed_out_at))
-		failure = (SyncsubFailure){loss.timed_out_at, ERRCODE_QUERY_CANCELED,
+	if (loss.culprit > 0 &&
+		lock_if_owed(subscription, checkpoint.position, loss.culprit))
+		failure = (SyncsubFailure){loss.culprit, ERRCODE_QUERY_CANCELED,
 								   "the handler ignored its timeout", NULL,
 								   true};
 	if (syncsub_failure_set_aside(subscription, &failure))

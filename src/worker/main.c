@@ -1,10 +1,11 @@
 /*-------------------------------------------------------------------------
  *
  * main.c
- *	  A background worker, which feeds subscriptions after commit.
+ *	  A background worker, which feeds subscriptions after commit and fires
+ *	  timers.
  *
  * It serves one database.  Each time it is called it looks for work, claims one
- * batch and delivers it.  Between batches it holds no lock.
+ * batch and carries it out.  Between batches it holds no lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -22,6 +23,7 @@
 #include "worker/loss.h"
 #include "worker/plan.h"
 #include "worker/session.h"
+#include "worker/timer_job.h"
 
 /*
  * A worker waits this long for the next call, and longer after it has
@@ -38,16 +40,21 @@ answer(const SyncsubCall *call)
 {
 	SyncsubPlan plan = syncsub_plan(call);
 	const SyncsubTask *task = &plan.task;
-	bool claimed = task->subscription &&
-				   syncsub_seat_claim(task->subscription->number,
-									  task->subscription->changed_by,
-									  task->partition);
+	bool claimed = plan.fires_timers ?
+					   syncsub_seat_claim(SYNCSUB_TIMER_CLAIM,
+										  InvalidTransactionId,
+										  plan.timer_partition) :
+					   task->subscription &&
+						   syncsub_seat_claim(task->subscription->number,
+											  task->subscription->changed_by,
+											  task->partition);
 	bool delivered = false;
 
 	syncsub_seat_report(plan.head, plan.due_at);
 	if (claimed)
 	{
-		delivered = syncsub_task_run(task);
+		delivered = plan.fires_timers ? syncsub_timer_job_run(plan.held) :
+										syncsub_task_run(task);
 		syncsub_seat_release();
 	}
 	if (delivered)

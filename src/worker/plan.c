@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 
@@ -25,13 +26,18 @@
 #include "store/restore.h"
 #include "store/writers_lock.h"
 #include "subscription/cache.h"
+#include "timer/fire.h"
 #include "worker/loss.h"
 #include "worker/plan.h"
 #include "worker/session.h"
+#include "worker/timer_job.h"
 
 /* Not everything that we wait for calls a worker when it ends. */
 #define POLL_MS 250
 #define SHORT_POLL_MS 20
+
+/* Only one worker at a time waits for the stream of a timer. */
+#define WAITING_PARTITION 0
 
 /*
  * Unless somebody asks, a checkpoint is moved without a batch only this often.
@@ -206,29 +212,13 @@ version_of(int64 number)
 }
 
 static void
-survey(void *arg)
+plan_subscriptions(Planner *planner)
 {
-	Planner *planner = arg;
 	SyncsubPlan *plan = &planner->plan;
 	List *subscriptions;
 	int first = 0;
 
-	/* A change interrupts batches as it commits, unless it was prepared. */
-	syncsub_seat_interrupt_outdated(version_of);
-	syncsub_jobs_prune();
-	if (syncsub_cache()->background == NIL || syncsub_is_replica())
-		return;
 	plan->has_subscriptions = true;
-	if (syncsub_restore_is_running())
-	{
-		look_again_in(planner, POLL_MS);
-		return;
-	}
-
-	/* Whatever a crash takes back of this transaction is found again. */
-	(void) set_config_option("synchronous_commit", "off", PGC_USERSET,
-							 PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
-	syncsub_loss_record(planner->call->loss);
 	plan->head = syncsub_head_compute();
 	if (plan->head < syncsub_position_last_to_follow())
 		look_again_in(planner, POLL_MS);
@@ -247,6 +237,86 @@ survey(void *arg)
 			list_nth(subscriptions, (first + i) % list_length(subscriptions)));
 	if (planner->unread)
 		look_again_at(planner, planner->now);
+}
+
+/*
+ * Timers and subscriptions take turns, and another worker is called for the
+ * rest.
+ */
+static void
+offer_timers(Planner *planner, text *held)
+{
+	static bool timers_turn = true;
+	SyncsubPlan *plan = &planner->plan;
+	int partition = held ? WAITING_PARTITION : MyProcPid;
+
+	if (!syncsub_seat_may_claim(SYNCSUB_TIMER_CLAIM, partition))
+		return;
+	if (plan->task.subscription)
+	{
+		look_again_at(planner, planner->now);
+		timers_turn = !timers_turn;
+		if (!timers_turn)
+			return;
+	}
+	plan->task.subscription = NULL;
+	plan->fires_timers = true;
+	plan->timer_partition = partition;
+	plan->held = held;
+
+	/* Should the batch take long, another worker goes on with other streams. */
+	look_again_in(planner, SHORT_POLL_MS);
+}
+
+static void
+plan_timers(Planner *planner)
+{
+	SyncsubDueTimers due = syncsub_timers_survey();
+	TimestampTz lead = (int64) SYNCSUB_TIMER_LEAD_MS * 1000;
+
+	if (due.busy_since != DT_NOEND)
+		look_again_in(planner, TimestampDifferenceExceeds(
+								   due.busy_since, planner->now, POLL_MS) ?
+								   POLL_MS :
+								   SHORT_POLL_MS);
+	if (!due.has_free && due.next_at != DT_NOEND)
+		look_again_at(planner, due.next_at - lead > planner->now ?
+								   due.next_at - lead :
+								   due.next_at);
+
+	if (!due.has_free && due.held == NULL)
+		return;
+	if (!syncsub_is_due(syncsub_timer_job_not_before(), planner->now))
+		look_again_at(planner, syncsub_timer_job_not_before());
+	else if (syncsub_must_keep_off(SYNCSUB_TIMER_CLAIM))
+		look_again_in(planner, SHORT_POLL_MS);
+	else
+		offer_timers(planner, due.has_free ? NULL : due.held);
+}
+
+static void
+survey(void *arg)
+{
+	Planner *planner = arg;
+
+	/* A change interrupts batches as it commits, unless it was prepared. */
+	syncsub_seat_interrupt_outdated(version_of);
+	syncsub_jobs_prune();
+	if (syncsub_is_replica())
+		return;
+	if (syncsub_restore_is_running())
+	{
+		look_again_in(planner, POLL_MS);
+		return;
+	}
+
+	/* Whatever a crash takes back of this transaction is found again. */
+	(void) set_config_option("synchronous_commit", "off", PGC_USERSET,
+							 PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
+	syncsub_loss_record(planner->call->loss);
+	if (syncsub_cache()->background != NIL)
+		plan_subscriptions(planner);
+	plan_timers(planner);
 }
 
 SyncsubPlan

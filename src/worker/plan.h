@@ -15,7 +15,16 @@ typedef struct SyncsubPlan
 {
 	bool has_subscriptions;
 	int64 head;
-	SyncsubTask task;	/* its subscription is NULL if there is none */
+	SyncsubTask task; /* its subscription is NULL if there is none */
+
+	/*
+	 * Timers are to be fired instead of a task, under a claim on this
+	 * partition.
+	 */
+	bool fires_timers;
+	int timer_partition;
+	text *held; /* the stream to wait for, if any */
+
 	TimestampTz due_at; /* of whatever else there is to do */
 } SyncsubPlan;
 

@@ -161,7 +161,9 @@ syncsub_session_try_as(SyncsubSubscription *subscription,
 {
 	ErrorData *error;
 
-	if (subscription->async)
+	if (subscription == NULL)
+		syncsub_timeout_set(StatementTimeout);
+	else if (subscription->async)
 		syncsub_timeout_set(subscription->options.timeout_ms ==
 									SYNCSUB_DEFAULT_TIMEOUT ?
 								StatementTimeout :

@@ -23,7 +23,8 @@ extern ErrorData *syncsub_session_try(SyncsubWork work, void *arg);
 
 /*
  * Does the same for work that may call the subscription's handler, as the owner
- * of that.  The work sets *called to the handler that it used.  Nothing is left
+ * of that, or with NULL for work that may call any.
+ *  The work sets *called to the handler that it used.  Nothing is left
  * of that in the session afterwards.  If a call took too long, *exceeded is the
  * limit in milliseconds, and otherwise 0.
  */

@@ -17,6 +17,7 @@
 
 #include "utils/datum.h"
 
+#include "delivery/callback.h"
 #include "delivery/deliver.h"
 #include "event/parse.h"
 #include "pool/make_way.h"
@@ -27,6 +28,7 @@
 #include "store/reader.h"
 #include "store/replica.h"
 #include "store/stream.h"
+#include "store/timers.h"
 #include "store/writers_lock.h"
 #include "subscription/cache.h"
 #include "subscription/checkpoint.h"
@@ -39,6 +41,7 @@
 static void
 begin_erasure(void)
 {
+	syncsub_refuse_in_reset();
 	syncsub_lock_relation(SYNCSUB_EVENTS, RowExclusiveLock);
 	syncsub_make_way_for_erasure();
 	syncsub_checkpoint_clear_problems();
@@ -132,7 +135,10 @@ redact(void *arg)
 	if (before.events->nulls[EVENT_STREAM])
 		syncsub_forget_warn(before.events);
 	else
+	{
+		syncsub_timers_scrub(stream);
 		syncsub_forget_finish(&forget, redaction->position);
+	}
 }
 
 bool
@@ -172,6 +178,7 @@ delete_stream(void *arg)
 		syncsub_fingerprints_delete(deleted);
 		syncsub_checkpoint_forget_stream(deletion->stream);
 	}
+	(void) syncsub_timers_delete(deletion->stream, NULL);
 	syncsub_forget_finish(&forget, 0);
 }
 
@@ -195,5 +202,6 @@ syncsub_erase_everything(void)
 	syncsub_events_truncate();
 	syncsub_misses_truncate();
 	syncsub_fingerprints_truncate();
+	syncsub_timers_truncate();
 	syncsub_checkpoint_forget_stream(NULL);
 }

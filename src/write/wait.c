@@ -7,11 +7,12 @@
  */
 #include "postgres.h"
 
-#include "pull/view.h"
 #include "utils/memutils.h"
 
 #include "pg/sleep.h"
+#include "pool/announce.h"
 #include "pool/request.h"
+#include "pull/view.h"
 #include "store/feed.h"
 #include "store/replica.h"
 #include "store/restore.h"
@@ -70,6 +71,7 @@ syncsub_subscription_wait(const char *id, int64 position, TimestampTz deadline)
 
 	syncsub_refuse_on_replica("syncsub_wait()");
 	syncsub_pool_start();
+	syncsub_announce_timers();
 	if (!wait.exact)
 		wait.position = syncsub_feed_last_committed();
 	do

@@ -9,6 +9,8 @@
 
 #include "delivery/callback.h"
 #include "delivery/deliver.h"
+#include "event/cause.h"
+#include "pool/announce.h"
 #include "store/replica.h"
 #include "store/restore.h"
 #include "store/upcast.h"
@@ -70,6 +72,8 @@ append_and_deliver(void *arg)
 	syncsub_refuse_on_replica("writing");
 	syncsub_refuse_during_restore("writing");
 	syncsub_queue_check_append(append->batch.count);
+	syncsub_refuse_in_reset();
+	syncsub_announce_timers();
 	syncsub_writers_lock_shared();
 	cache = begin_append(write);
 	write->stored = cache != NULL;
@@ -78,6 +82,8 @@ append_and_deliver(void *arg)
 	{
 		int call;
 
+		if (write->route != SYNCSUB_IMPORT)
+			syncsub_cause_pass_on(syncsub_queue_to_inherit(), &append->batch);
 		syncsub_append_insert(append);
 
 		/*

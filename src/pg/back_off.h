@@ -5,8 +5,8 @@
  *
  *-------------------------------------------------------------------------
  */
-#ifndef SYNCSUB_SUBSCRIPTION_BACK_OFF_H
-#define SYNCSUB_SUBSCRIPTION_BACK_OFF_H
+#ifndef SYNCSUB_PG_BACK_OFF_H
+#define SYNCSUB_PG_BACK_OFF_H
 
 #include "datatype/timestamp.h"
 
@@ -42,4 +42,4 @@ syncsub_is_due(TimestampTz retry_at, TimestampTz now)
 		   retry_at > now + (int64) 2 * SYNCSUB_MAX_BACK_OFF_MS * 1000;
 }
 
-#endif /* SYNCSUB_SUBSCRIPTION_BACK_OFF_H */
+#endif /* SYNCSUB_PG_BACK_OFF_H */

@@ -1,0 +1,18 @@
+/*-------------------------------------------------------------------------
+ *
+ * own_events.h
+ *	  Giving a transaction's uncommitted events to asynchronous handlers.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SYNCSUB_REPLAY_OWN_EVENTS_H
+#define SYNCSUB_REPLAY_OWN_EVENTS_H
+
+/*
+ * Gives each running one a batch of those that it has not had, and returns the
+ * number of deliveries.  No checkpoint records that, so the transaction must
+ * not commit.  The cache must be pinned.
+ */
+extern int64 syncsub_deliver_own_events(void);
+
+#endif /* SYNCSUB_REPLAY_OWN_EVENTS_H */
