@@ -138,6 +138,21 @@ CALL syncsub_catch_up('p');
 SELECT syncsub_subscribe('p', NULL, '{A2,A4}', mode => 'pull', replace => true);
 CALL ack('A3');
 
+-- A lease on held events does not have a forgotten one that lies between them.
+CALL subscribe('{}');
+CALL write('a', 'A1', 'A2', 'A3', 'A4');
+SELECT take();
+CALL nack('A1', '1h');
+SELECT take('none');
+SELECT syncsub_forget_missed('p', ARRAY[position_of('A1'), position_of('A3')]);
+SELECT take();
+CALL ack('A3');
+CALL nack('A3');
+SELECT syncsub_redact(position_of('A3'), '{"data": "erased"}');
+CALL ack('A2');
+CALL ack();
+SELECT take('none'), missed FROM syncsub_status;
+
 -- A filter that raises fails its event.
 CALL subscribe('{"partitions": 1}', 'skip', 'data::integer > 0');
 SELECT syncsub_execute('a', '[{"type": "A1", "data": 1}, {"type": "A2", "data": "x"}, {"type": "A3", "data": 0}, {"type": "A4", "data": 4}]');

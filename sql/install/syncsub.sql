@@ -197,6 +197,7 @@ CREATE TABLE syncsub_partitions (
     leased_up_to  bigint,
     leased_alone  boolean,
     leased_stream text,
+    leased_misses bigint[],
     lease_time    bigint,
     lease_until   timestamptz,
     suspect_up_to bigint,
@@ -207,6 +208,7 @@ COMMENT ON INDEX syncsub_partitions_pkey IS 'internal: the partitions of each su
 COMMENT ON COLUMN syncsub_partitions.generation IS 'rises now and then, so that the row is found without passing all its old versions';
 COMMENT ON COLUMN syncsub_partitions.receipt IS 'identifies the lease; negated if an erasure has revoked it';
 COMMENT ON COLUMN syncsub_partitions.leased_stream IS 'the stream whose misses are leased, unless the events are from the feed';
+COMMENT ON COLUMN syncsub_partitions.leased_misses IS 'the positions of those misses; any before leased_from are finished';
 COMMENT ON COLUMN syncsub_partitions.lease_time IS 'the length of the lease, in microseconds';
 COMMENT ON COLUMN syncsub_partitions.suspect_up_to IS 'a lease on the events up to here ran out, so they are given out singly';
 

@@ -114,6 +114,7 @@ static const SyncsubColumnShape partition_columns[] = {
 	{"leased_up_to", INT8OID},
 	{"leased_alone", BOOLOID},
 	{"leased_stream", TEXTOID},
+	{"leased_misses", INT8ARRAYOID},
 	{"lease_time", INT8OID},
 	{"lease_until", TIMESTAMPTZOID},
 	{"suspect_up_to", INT8OID},

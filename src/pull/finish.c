@@ -30,8 +30,8 @@ typedef struct Answer
 } Answer;
 
 /*
- * The lease only has a range, so this repeats the choice of its events, as far
- * as a replacement or an erasure has left that possible.
+ * A lease on the feed only has a range, so this repeats the choice of its
+ * events, as far as a replacement or an erasure has left that possible.
  */
 static bool
 is_leased(SyncsubSubscription *subscription, const SyncsubLease *lease,
@@ -43,6 +43,9 @@ is_leased(SyncsubSubscription *subscription, const SyncsubLease *lease,
 
 	if (position < lease->from || position >= lease->up_to)
 		return position == lease->up_to;
+	if (lease->stream)
+		return syncsub_has_elements(
+			PointerGetDatum(syncsub_lease_misses(lease, position, position)));
 	found = syncsub_reader_fetch(&position, 1);
 	if (found.count == 0)
 		return lease->receipt < 0;
@@ -53,9 +56,6 @@ is_leased(SyncsubSubscription *subscription, const SyncsubLease *lease,
 		  syncsub_would_receive(subscription, found.events, NULL)))
 		return false;
 	stream = syncsub_event_stream(found.events);
-	if (lease->stream)
-		return syncsub_text_equal(PointerGetDatum(stream),
-								  PointerGetDatum(lease->stream));
 	syncsub_partitions_read(&partitions, subscription->number, 0);
 	return syncsub_partition_of(stream, partitions.count) == lease->partition &&
 		   !syncsub_misses_contain(subscription->number, position);
@@ -68,8 +68,9 @@ finish_up_to(const SyncsubSubscription *subscription, SyncsubLease *lease,
 	if (lease->stream == NULL)
 		lease->checkpoint = Max(lease->checkpoint, position);
 	else
-		syncsub_holds_finish(subscription->number, lease->stream, lease->from,
-							 position);
+		syncsub_holds_finish(
+			subscription->number,
+			syncsub_lease_misses(lease, lease->from, position));
 	lease->from = position + 1;
 }
 

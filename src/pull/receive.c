@@ -76,8 +76,9 @@ end_lease(SyncsubSubscription *subscription, SyncsubLease *lease)
 	if (lease->alone)
 		(void) syncsub_failure_set_aside(subscription, &failure);
 	else if (lease->stream)
-		syncsub_holds_suspect(subscription->number, lease->stream, lease->from,
-							  lease->up_to);
+		syncsub_holds_suspect(
+			subscription->number,
+			syncsub_lease_misses(lease, lease->from, lease->up_to));
 	else
 		lease->suspect_up_to = lease->up_to;
 }
@@ -107,6 +108,16 @@ apply_filter(SyncsubSubscription *subscription, SyncsubBatch *batch)
 	return true;
 }
 
+static ArrayType *
+list_positions(const SyncsubBatch *batch)
+{
+	SyncsubPositionList list = {0};
+
+	for (int i = 0; i < batch->count; i++)
+		syncsub_positions_add(&list, syncsub_event_position(&batch->events[i]));
+	return syncsub_positions_array(&list);
+}
+
 static void
 give_out(const Receiver *receiver, SyncsubLease *lease,
 		 const SyncsubBatch *batch, text *stream)
@@ -122,6 +133,7 @@ give_out(const Receiver *receiver, SyncsubLease *lease,
 	lease->up_to = syncsub_event_position(&batch->events[batch->count - 1]);
 	lease->alone = batch->count == 1;
 	lease->stream = stream;
+	lease->misses = stream ? PointerGetDatum(list_positions(batch)) : (Datum) 0;
 	lease->microseconds = request->lease_microseconds;
 	syncsub_lease_renew(lease);
 

@@ -189,27 +189,22 @@ syncsub_holds_store(int64 subscription, ArrayType *positions, SyncsubHold hold)
 		param_time(hold.retry.at), param_time(0));
 }
 
-#define LEASED                                                                 \
-	" WHERE subscription = $1 AND holds = $2 AND global_position BETWEEN $3 AND $4"
-
 void
-syncsub_holds_finish(int64 subscription, const text *stream, int64 from,
-					 int64 up_to)
+syncsub_holds_finish(int64 subscription, ArrayType *positions)
 {
-	syncsub_sql("DELETE FROM @.syncsub_misses" LEASED
-				" AND (reason = 'held' OR reason = 'retrying' AND $3 = $4)",
-				param_int(subscription), param_text(stream), param_int(from),
-				param_int(up_to));
+	syncsub_sql("DELETE FROM @.syncsub_misses"
+				" WHERE subscription = $1 AND global_position = ANY ($2)"
+				" AND reason IN ('held', 'retrying')",
+				param_int(subscription), param_ints(positions));
 }
 
 void
-syncsub_holds_suspect(int64 subscription, const text *stream, int64 from,
-					  int64 up_to)
+syncsub_holds_suspect(int64 subscription, ArrayType *positions)
 {
-	syncsub_sql("UPDATE @.syncsub_misses SET reason = 'retrying'" LEASED
+	syncsub_sql("UPDATE @.syncsub_misses SET reason = 'retrying'"
+				" WHERE subscription = $1 AND global_position = ANY ($2)"
 				" AND reason = 'held'",
-				param_int(subscription), param_text(stream), param_int(from),
-				param_int(up_to));
+				param_int(subscription), param_ints(positions));
 }
 
 void

@@ -89,19 +89,14 @@ extern SyncsubHold syncsub_hold_lock(int64 subscription, int64 position);
 extern void syncsub_holds_store(int64 subscription, ArrayType *positions,
 								SyncsubHold hold);
 
-/*
- * Removes a stream's held misses in a range, or a single one that is being
- * retried.
- */
-extern void syncsub_holds_finish(int64 subscription, const text *stream,
-								 int64 from, int64 up_to);
+/* Removes those of these misses that are held or being retried. */
+extern void syncsub_holds_finish(int64 subscription, ArrayType *positions);
 
 /*
- * Has each of those given out alone, since one of them may have killed its
- * consumer.
+ * Has each of these held misses given out alone, since one of them may have
+ * killed its consumer.
  */
-extern void syncsub_holds_suspect(int64 subscription, const text *stream,
-								  int64 from, int64 up_to);
+extern void syncsub_holds_suspect(int64 subscription, ArrayType *positions);
 
 /* Makes all dead letters and imported events due, for consumers to try. */
 extern void syncsub_holds_release_all(int64 subscription);

@@ -13,11 +13,13 @@
 
 #include "access/xact.h"
 #include "common/pg_prng.h"
+#include "utils/datum.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "pg/compat.h"
+#include "pg/datum.h"
 #include "pg/extension.h"
 #include "pg/spi.h"
 #include "store/table_update.h"
@@ -32,23 +34,6 @@
  */
 #define COMMIT_USECS 20000
 
-enum
-{
-	COLUMN_SUBSCRIPTION,
-	COLUMN_PARTITION,
-	COLUMN_CHECKPOINT,
-	COLUMN_GENERATION,
-	COLUMN_RECEIPT,
-	COLUMN_FROM,
-	COLUMN_UP_TO,
-	COLUMN_ALONE,
-	COLUMN_STREAM,
-	COLUMN_TIME,
-	COLUMN_UNTIL,
-	COLUMN_SUSPECT_UP_TO,
-	NCOLUMNS
-};
-
 /* The leases that this transaction has taken or renewed. */
 static List *renewed = NIL;
 
@@ -59,22 +44,25 @@ unpack_row(SyncsubScan *scan)
 
 	slot_getallattrs(scan->slot);
 	return (SyncsubLease){
-		.subscription = result_int(row, COLUMN_SUBSCRIPTION),
-		.partition = (int) result_int(row, COLUMN_PARTITION),
-		.checkpoint = result_int(row, COLUMN_CHECKPOINT),
-		.suspect_up_to = result_int(row, COLUMN_SUSPECT_UP_TO),
-		.is_taken = !row.nulls[COLUMN_RECEIPT],
-		.receipt = result_int(row, COLUMN_RECEIPT),
+		.subscription = result_int(row, PARTITION_SUBSCRIPTION),
+		.partition = (int) result_int(row, PARTITION_NUMBER),
+		.checkpoint = result_int(row, PARTITION_CHECKPOINT),
+		.suspect_up_to = result_int(row, PARTITION_SUSPECT_UP_TO),
+		.is_taken = !row.nulls[PARTITION_RECEIPT],
+		.receipt = result_int(row, PARTITION_RECEIPT),
 		.changed_by = HeapTupleHeaderGetXmin(
 			ExecFetchSlotHeapTuple(scan->slot, false, NULL)->t_data),
-		.from = result_int(row, COLUMN_FROM),
-		.up_to = result_int(row, COLUMN_UP_TO),
-		.alone = result_bool(row, COLUMN_ALONE),
-		.stream = row.nulls[COLUMN_STREAM] ?
+		.from = result_int(row, PARTITION_FROM),
+		.up_to = result_int(row, PARTITION_UP_TO),
+		.alone = result_bool(row, PARTITION_ALONE),
+		.stream = row.nulls[PARTITION_STREAM] ?
 					  NULL :
-					  DatumGetTextPCopy(row.values[COLUMN_STREAM]),
-		.microseconds = result_int(row, COLUMN_TIME),
-		.until = result_int(row, COLUMN_UNTIL),
+					  DatumGetTextPCopy(row.values[PARTITION_STREAM]),
+		.misses = row.nulls[PARTITION_MISSES] ?
+					  (Datum) 0 :
+					  datumCopy(row.values[PARTITION_MISSES], false, -1),
+		.microseconds = result_int(row, PARTITION_TIME),
+		.until = result_int(row, PARTITION_UNTIL),
 	};
 }
 
@@ -178,32 +166,34 @@ syncsub_lease_lock(SyncsubLease *lease, int64 subscription, int partition,
 void
 syncsub_lease_save(const SyncsubLease *lease)
 {
-	Datum values[NCOLUMNS] = {
-		[COLUMN_SUBSCRIPTION] = Int64GetDatum(lease->subscription),
-		[COLUMN_PARTITION] = Int64GetDatum(lease->partition),
-		[COLUMN_CHECKPOINT] = Int64GetDatum(lease->checkpoint),
-		[COLUMN_RECEIPT] = Int64GetDatum(lease->receipt),
-		[COLUMN_FROM] = Int64GetDatum(lease->from),
-		[COLUMN_UP_TO] = Int64GetDatum(lease->up_to),
-		[COLUMN_ALONE] = BoolGetDatum(lease->alone),
-		[COLUMN_STREAM] = PointerGetDatum(lease->stream),
-		[COLUMN_TIME] = Int64GetDatum(lease->microseconds),
-		[COLUMN_UNTIL] = TimestampTzGetDatum(lease->until),
-		[COLUMN_SUSPECT_UP_TO] = Int64GetDatum(lease->suspect_up_to),
+	Datum values[PARTITION_NCOLUMNS] = {
+		[PARTITION_SUBSCRIPTION] = Int64GetDatum(lease->subscription),
+		[PARTITION_NUMBER] = Int64GetDatum(lease->partition),
+		[PARTITION_CHECKPOINT] = Int64GetDatum(lease->checkpoint),
+		[PARTITION_RECEIPT] = Int64GetDatum(lease->receipt),
+		[PARTITION_FROM] = Int64GetDatum(lease->from),
+		[PARTITION_UP_TO] = Int64GetDatum(lease->up_to),
+		[PARTITION_ALONE] = BoolGetDatum(lease->alone),
+		[PARTITION_STREAM] = PointerGetDatum(lease->stream),
+		[PARTITION_MISSES] = lease->misses,
+		[PARTITION_TIME] = Int64GetDatum(lease->microseconds),
+		[PARTITION_UNTIL] = TimestampTzGetDatum(lease->until),
+		[PARTITION_SUSPECT_UP_TO] = Int64GetDatum(lease->suspect_up_to),
 	};
-	bool nulls[NCOLUMNS] = {0};
+	bool nulls[PARTITION_NCOLUMNS] = {0};
 	bool moves =
 		pg_prng_uint32(&pg_global_prng_state) % UPDATES_PER_GENERATION == 0;
 	SyncsubScan scan;
 
-	for (int column = COLUMN_RECEIPT; column <= COLUMN_UNTIL; column++)
+	for (int column = PARTITION_RECEIPT; column <= PARTITION_UNTIL; column++)
 		nulls[column] = !lease->is_taken;
-	nulls[COLUMN_STREAM] |= lease->stream == NULL;
-	nulls[COLUMN_SUSPECT_UP_TO] = lease->suspect_up_to <= lease->checkpoint;
+	nulls[PARTITION_STREAM] |= lease->stream == NULL;
+	nulls[PARTITION_MISSES] |= lease->misses == (Datum) 0;
+	nulls[PARTITION_SUSPECT_UP_TO] = lease->suspect_up_to <= lease->checkpoint;
 	if (!find_row(&scan, lease->subscription, lease->partition))
 		elog(ERROR, "could not find a partition that is locked");
-	values[COLUMN_GENERATION] = Int64GetDatum(
-		syncsub_scan_int(&scan, COLUMN_GENERATION) + moves);
+	values[PARTITION_GENERATION] = Int64GetDatum(
+		syncsub_scan_int(&scan, PARTITION_GENERATION) + moves);
 	syncsub_row_update(&scan, values, nulls);
 	syncsub_scan_end(&scan);
 }
@@ -272,6 +262,24 @@ syncsub_lease_renew(SyncsubLease *lease)
 	MemoryContextSwitchTo(caller);
 }
 
+ArrayType *
+syncsub_lease_misses(const SyncsubLease *lease, int64 from, int64 up_to)
+{
+	SyncsubPositionList list = {0};
+	const int64 *positions = NULL;
+	int count = 0;
+
+	if (lease->misses != (Datum) 0)
+		positions = syncsub_unpack_positions(DatumGetArrayTypeP(lease->misses),
+											 &count);
+	for (int i = 0; i < count && positions[i] <= up_to; i++)
+	{
+		if (positions[i] >= from)
+			syncsub_positions_add(&list, positions[i]);
+	}
+	return syncsub_positions_array(&list);
+}
+
 int64
 syncsub_lease_end(int64 subscription, int partition)
 {
@@ -290,8 +298,9 @@ syncsub_lease_revoke(int64 subscription, int partition, const text *stream,
 {
 	syncsub_sql(
 		"UPDATE @.syncsub_partitions SET receipt = CASE"
-		"  WHEN coalesce(leased_stream, $3) = $3 AND EXISTS ("
-		"    SELECT FROM unnest($4) AS p WHERE p BETWEEN leased_from AND leased_up_to)"
+		"  WHEN EXISTS ("
+		"    SELECT FROM unnest($4) AS p WHERE p BETWEEN leased_from AND leased_up_to"
+		"    AND (leased_misses IS NULL OR p IN (SELECT unnest(leased_misses))))"
 		"  THEN -abs(receipt) ELSE receipt END,"
 		" leased_stream = CASE WHEN $5 AND leased_stream = $3 THEN '' ELSE leased_stream END"
 		" WHERE subscription = $1 AND partition = $2",
@@ -303,5 +312,6 @@ void
 syncsub_leases_drop_all(void)
 {
 	syncsub_sql(
-		"UPDATE @.syncsub_partitions SET receipt = NULL, leased_stream = NULL");
+		"UPDATE @.syncsub_partitions SET receipt = NULL, leased_stream = NULL,"
+		" leased_misses = NULL");
 }

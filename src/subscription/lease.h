@@ -28,6 +28,8 @@ typedef struct SyncsubLease
 	int64 up_to;
 	bool alone;	  /* was there just one event? */
 	text *stream; /* whose misses they are; NULL if they are from the feed */
+	Datum
+		misses; /* with a stream, their positions: a bigint[], maybe toasted */
 	int64 microseconds;
 	TimestampTz until;
 } SyncsubLease;
@@ -55,13 +57,18 @@ extern void syncsub_lease_save(const SyncsubLease *lease);
 /* Does the same, and has the lease run from the transaction's commit. */
 extern void syncsub_lease_renew(SyncsubLease *lease);
 
+/* Returns the positions in a range of a locked lease's misses. */
+extern ArrayType *syncsub_lease_misses(const SyncsubLease *lease, int64 from,
+									   int64 up_to);
+
 /* Returns the position of the last leased event, as last committed, or 0. */
 extern int64 syncsub_lease_end(int64 subscription, int partition);
 
 /*
  * Writes a partition, which keeps consumers with older snapshots off it, and
- * revokes its lease if that spans any of a stream's erased events.  The lease
- * still runs its time, and the erasing transaction can still use it.
+ * revokes its lease if that has any of a stream's erased events, or is from the
+ * feed and spans one.  The lease still runs its time, and the erasing
+ * transaction can still use it.
  */
 extern void syncsub_lease_revoke(int64 subscription, int partition,
 								 const text *stream, ArrayType *positions,

@@ -16,10 +16,6 @@
 #include "store/table_scan.h"
 #include "subscription/partitions.h"
 
-#define COLUMN_PARTITION 1
-#define COLUMN_CHECKPOINT 2
-#define COLUMN_GENERATION 3
-
 /*
  * What was last found for one subscription.  Looking there first spares a scan
  * the index entries of old generations.
@@ -90,7 +86,7 @@ syncsub_partition_find(SyncsubScan *scan, int64 subscription, int partition)
 		!find_last(scan, subscription, BTEqualStrategyNumber, partition,
 				   PG_INT64_MIN))
 		return false;
-	hints.generations[partition] = syncsub_scan_int(scan, COLUMN_GENERATION);
+	hints.generations[partition] = syncsub_scan_int(scan, PARTITION_GENERATION);
 	return true;
 }
 
@@ -110,7 +106,7 @@ count_partitions(SyncsubScan *scan, int64 subscription)
 		return hints.count;
 	if (find_last(scan, subscription, BTLessStrategyNumber,
 				  SYNCSUB_MAX_PARTITIONS, PG_INT64_MIN))
-		last = Max(syncsub_scan_int(scan, COLUMN_PARTITION), -1);
+		last = Max(syncsub_scan_int(scan, PARTITION_NUMBER), -1);
 	hints.count = (int) last + 1;
 	return hints.count;
 }
@@ -145,7 +141,7 @@ syncsub_partitions_read(SyncsubPartitions *partitions, int64 subscription,
 					"The extension's tables or sequences have been changed directly."),
 				errhint("Cancel the subscription, and subscribe again."));
 		partitions->checkpoints[i] = Max(
-			checkpoint, syncsub_scan_int(&scan, COLUMN_CHECKPOINT));
+			checkpoint, syncsub_scan_int(&scan, PARTITION_CHECKPOINT));
 	}
 	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
 }
@@ -210,7 +206,7 @@ syncsub_partitions_replace(int64 subscription, int count)
 				param_int(subscription));
 	syncsub_sql("INSERT INTO @.syncsub_partitions"
 				" SELECT $1, generate_series(0::bigint, $2 - 1), checkpoint, 0,"
-				" NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL"
+				" NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL"
 				" FROM @.syncsub_progress WHERE subscription = $1",
 				param_int(subscription), param_int(count));
 }

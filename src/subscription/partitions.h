@@ -17,6 +17,25 @@
 #include "store/table_scan.h"
 #include "subscription/options.h"
 
+/* The columns of syncsub_partitions. */
+enum
+{
+	PARTITION_SUBSCRIPTION,
+	PARTITION_NUMBER,
+	PARTITION_CHECKPOINT,
+	PARTITION_GENERATION,
+	PARTITION_RECEIPT,
+	PARTITION_FROM,
+	PARTITION_UP_TO,
+	PARTITION_ALONE,
+	PARTITION_STREAM,
+	PARTITION_MISSES,
+	PARTITION_TIME,
+	PARTITION_UNTIL,
+	PARTITION_SUSPECT_UP_TO,
+	PARTITION_NCOLUMNS
+};
+
 typedef struct SyncsubPartitions
 {
 	int count; /* 0 without partitions; the first checkpoint is valid anyway */

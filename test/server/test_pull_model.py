@@ -302,13 +302,6 @@ class Model:
         unfinished = [event.position for event in lease.events]
         position = self.dice.randint(
             max(1, unfinished[0] - 2), unfinished[-1] + 2)
-        # A lease on held events is a range of their stream, so it cannot tell
-        # its own from those between them that were forgotten or given up.
-        other = self.events.get(position)
-        if (other and other.state != "waiting"
-                and other.stream == lease.events[0].stream
-                and unfinished[0] - 2 <= position < unfinished[-1]):
-            return
         if position not in unfinished:
             assert self.call(self.some_answer(), lease.receipt,
                              position) == "22023"
