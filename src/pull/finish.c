@@ -29,6 +29,13 @@ typedef struct Answer
 	SyncsubFailure *failure; /* NULL for an ack */
 } Answer;
 
+typedef struct Erasure
+{
+	const text *stream;
+	ArrayType *positions;
+	bool deleted;
+} Erasure;
+
 /*
  * A lease on the feed only has a range, so this repeats the choice of its
  * events, as far as a replacement or an erasure has left that possible.
@@ -178,33 +185,36 @@ syncsub_pull_catch_up(const char *id, bool out_of_order)
 	(void) syncsub_lifecycle_switch(id, SYNCSUB_RUNNING);
 }
 
-void
-syncsub_pull_revoke(const text *stream, ArrayType *positions, bool deleted)
+static void
+revoke_leases(void *arg)
 {
-	List *numbers = NIL;
+	const Erasure *erasure = arg;
+	const List *subscriptions = syncsub_cache()->all;
 	ListCell *cell;
 
-	foreach(cell, syncsub_cache()->all)
+	foreach(cell, subscriptions)
 	{
 		const SyncsubSubscription *subscription = lfirst(cell);
-
-		if (subscription->pull)
-			numbers = lappend(numbers,
-							  memcpy(palloc(sizeof(int64)),
-									 &subscription->number, sizeof(int64)));
-	}
-	foreach(cell, numbers)
-	{
-		int64 number = *(int64 *) lfirst(cell);
+		int64 number = subscription->number;
 		SyncsubPartitions partitions;
+
+		if (!subscription->pull)
+			continue;
 
 		/* The partitions may be replaced while we wait for the row. */
 		do
 		{
 			syncsub_partitions_read(&partitions, number, 0);
-			syncsub_lease_revoke(number,
-								 syncsub_partition_of(stream, partitions.count),
-								 stream, positions, deleted);
+			syncsub_lease_revoke(
+				number, syncsub_partition_of(erasure->stream, partitions.count),
+				erasure->stream, erasure->positions, erasure->deleted);
 		} while (!syncsub_partitions_count_is(number, partitions.count));
 	}
+}
+
+void
+syncsub_pull_revoke(const text *stream, ArrayType *positions, bool deleted)
+{
+	syncsub_cache_with_pin(revoke_leases,
+						   &(Erasure){stream, positions, deleted});
 }

@@ -38,9 +38,9 @@ typedef struct SyncsubLookahead
 	SyncsubUpcoming *partitions;
 
 	/*
- * What has been read after our own erasure holds only while that cannot have
- * been undone.
- */
+	 * What has been read after our own erasure holds only while that cannot
+	 * have been undone.
+	 */
 	FullTransactionId erased_in;
 
 	/* InvalidSubTransactionId if there was none. */

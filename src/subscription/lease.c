@@ -34,6 +34,9 @@
  */
 #define COMMIT_USECS 20000
 
+/* Receipts are positive. */
+#define NO_RECEIPT 0
+
 /* The leases that this transaction has taken or renewed. */
 static List *renewed = NIL;
 
@@ -66,6 +69,7 @@ unpack_row(SyncsubScan *scan)
 	};
 }
 
+/* Begins a scan, and leaves it on the partition if there is one. */
 static bool
 find_row(SyncsubScan *scan, int64 subscription, int partition)
 {
@@ -74,18 +78,36 @@ find_row(SyncsubScan *scan, int64 subscription, int partition)
 	return syncsub_partition_find(scan, subscription, partition);
 }
 
+/* A partition that is gone has no lease. */
+static SyncsubLease
+read_lease(int64 subscription, int partition)
+{
+	SyncsubLease lease = {0};
+	SyncsubScan scan;
+
+	if (find_row(&scan, subscription, partition))
+		lease = unpack_row(&scan);
+	syncsub_scan_end(&scan);
+	return lease;
+}
+
+static bool
+is_ours(const SyncsubLease *lease)
+{
+	return TransactionIdIsCurrentTransactionId(lease->changed_by);
+}
+
 /*
  * A lease that ends further off than its length means that the clock has been
  * set back.
  */
 static bool
-is_free(const SyncsubLease *lease, SyncsubScan *scan)
+has_run_out(const SyncsubLease *lease)
 {
 	int64 left = lease->until - GetCurrentTimestamp();
 
-	return !lease->is_taken ||
-		   (!syncsub_scan_is_ours(scan) &&
-			(left <= 0 || left > lease->microseconds + USECS_PER_MINUTE));
+	return !is_ours(lease) &&
+		   (left <= 0 || left > lease->microseconds + USECS_PER_MINUTE);
 }
 
 /*
@@ -98,6 +120,21 @@ is_in_snapshot(SyncsubScan *scan)
 	return !IsolationUsesXactSnapshot() || syncsub_scan_in_snapshot(scan);
 }
 
+/* Tells whether the row can be had with a receipt, or with NO_RECEIPT. */
+static bool
+may_take(const SyncsubLease *lease, SyncsubScan *scan, int64 receipt)
+{
+	if (receipt == NO_RECEIPT)
+		return (!lease->is_taken || has_run_out(lease)) && is_in_snapshot(scan);
+	if (!lease->is_taken || (lease->receipt != receipt &&
+							 !(lease->receipt == -receipt && is_ours(lease))))
+		return false;
+	if (!is_in_snapshot(scan))
+		syncsub_refuse_snapshot(
+			"The lease has changed since this transaction's snapshot.");
+	return true;
+}
+
 bool
 syncsub_lease_is_free(int64 subscription, int partition)
 {
@@ -108,7 +145,7 @@ syncsub_lease_is_free(int64 subscription, int partition)
 	{
 		SyncsubLease lease = unpack_row(&scan);
 
-		result = is_free(&lease, &scan) && is_in_snapshot(&scan) &&
+		result = may_take(&lease, &scan, NO_RECEIPT) &&
 				 !syncsub_scan_is_busy(&scan);
 	}
 	syncsub_scan_end(&scan);
@@ -119,22 +156,7 @@ bool
 syncsub_lease_lock_if_free(SyncsubLease *lease, int64 subscription,
 						   int partition)
 {
-	SyncsubRowLock result;
-
-	do
-	{
-		SyncsubScan scan;
-
-		result = SYNCSUB_ROW_BUSY;
-		if (find_row(&scan, subscription, partition))
-		{
-			*lease = unpack_row(&scan);
-			if (is_free(lease, &scan) && is_in_snapshot(&scan))
-				result = syncsub_row_lock(&scan, false);
-		}
-		syncsub_scan_end(&scan);
-	} while (result == SYNCSUB_ROW_CHANGED);
-	return result == SYNCSUB_ROW_LOCKED;
+	return syncsub_lease_lock(lease, subscription, partition, NO_RECEIPT);
 }
 
 bool
@@ -148,15 +170,11 @@ syncsub_lease_lock(SyncsubLease *lease, int64 subscription, int partition,
 		SyncsubScan scan;
 
 		result = SYNCSUB_ROW_BUSY;
-		if (find_row(&scan, subscription, partition) &&
-			(*lease = unpack_row(&scan)).is_taken &&
-			(lease->receipt == receipt ||
-			 (lease->receipt == -receipt && syncsub_scan_is_ours(&scan))))
+		if (find_row(&scan, subscription, partition))
 		{
-			if (!is_in_snapshot(&scan))
-				syncsub_refuse_snapshot(
-					"The lease has changed since this transaction's snapshot.");
-			result = syncsub_row_lock(&scan, true);
+			*lease = unpack_row(&scan);
+			if (may_take(lease, &scan, receipt))
+				result = syncsub_row_lock(&scan, receipt != NO_RECEIPT);
 		}
 		syncsub_scan_end(&scan);
 	} while (result == SYNCSUB_ROW_CHANGED);
@@ -202,21 +220,16 @@ syncsub_lease_save(const SyncsubLease *lease)
 static void
 run_from_now(const SyncsubLease *taken, bool prepared)
 {
-	SyncsubLease lease = {0};
-	SyncsubScan scan;
+	SyncsubLease lease = read_lease(taken->subscription, taken->partition);
 
-	if (find_row(&scan, taken->subscription, taken->partition) &&
-		syncsub_scan_is_ours(&scan))
-		lease = unpack_row(&scan);
-	syncsub_scan_end(&scan);
-	if (!lease.is_taken || lease.until != taken->until)
+	if (!lease.is_taken || !is_ours(&lease) || lease.until != taken->until)
 		return;
 	lease.until = GetCurrentTimestamp() + lease.microseconds + COMMIT_USECS;
 
 	/*
- * We never learn when a prepared transaction commits, so this expiry is no
- * attempt.
- */
+	 * We never learn when a prepared transaction commits, so this expiry is no
+	 * attempt.
+	 */
 	lease.alone &= !prepared;
 	syncsub_lease_save(&lease);
 }
@@ -283,12 +296,8 @@ syncsub_lease_misses(const SyncsubLease *lease, int64 from, int64 up_to)
 int64
 syncsub_lease_end(int64 subscription, int partition)
 {
-	SyncsubLease lease = {0};
-	SyncsubScan scan;
+	SyncsubLease lease = read_lease(subscription, partition);
 
-	if (find_row(&scan, subscription, partition))
-		lease = unpack_row(&scan);
-	syncsub_scan_end(&scan);
 	return lease.is_taken ? lease.up_to : 0;
 }
 
