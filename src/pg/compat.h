@@ -54,6 +54,8 @@
 #define ExecInsertIndexTuples(info, slot, estate, update, nodup, conflict,     \
 							  arbiters, summarizing)                           \
 	ExecInsertIndexTuples(info, slot, estate, update, nodup, conflict, arbiters)
+typedef bool TU_UpdateIndexes;
+#define TU_None false
 #endif
 
 #if PG_VERSION_NUM < 160000

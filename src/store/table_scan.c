@@ -175,6 +175,28 @@ syncsub_scan_place(const SyncsubScan *scan)
 	return itemptr_encode(&scan->slot->tts_tid);
 }
 
+/* The table may have been truncated or rewritten since a place was noted. */
+static bool
+decode_place(SyncsubScan *scan, int64 place, ItemPointer tid)
+{
+	itemptr_decode(tid, place);
+	if (ItemPointerGetBlockNumber(tid) >= scan->blocks)
+		scan->blocks = RelationGetNumberOfBlocks(scan->table);
+	return ItemPointerGetBlockNumber(tid) < scan->blocks;
+}
+
+bool
+syncsub_scan_go_to(SyncsubScan *scan, int64 place)
+{
+	ItemPointerData tid;
+
+	return decode_place(scan, place, &tid) &&
+		   table_tuple_fetch_row_version(scan->table, &tid, SnapshotAny,
+										 scan->slot) &&
+		   table_tuple_satisfies_snapshot(scan->table, scan->slot,
+										  scan->snapshot);
+}
+
 bool
 syncsub_scan_find_at(SyncsubScan *scan, int64 key, int64 place)
 {
@@ -184,10 +206,7 @@ syncsub_scan_find_at(SyncsubScan *scan, int64 key, int64 place)
 	/* This keeps the page pinned for the next row. */
 	if (scan->fetch == NULL)
 		scan->fetch = table_index_fetch_begin(scan->table);
-	itemptr_decode(&tid, place);
-	if (ItemPointerGetBlockNumber(&tid) >= scan->blocks)
-		scan->blocks = RelationGetNumberOfBlocks(scan->table);
-	if (ItemPointerGetBlockNumber(&tid) < scan->blocks &&
+	if (decode_place(scan, place, &tid) &&
 		table_index_fetch_tuple(scan->fetch, &tid, scan->snapshot, scan->slot,
 								&call_again, NULL) &&
 		syncsub_scan_int(scan, 0) == key)

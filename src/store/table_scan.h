@@ -79,6 +79,12 @@ extern bool syncsub_scan_find(SyncsubScan *scan, int64 key);
 extern int64 syncsub_scan_place(const SyncsubScan *scan);
 
 /*
+ * Goes to whatever row is in a place now, if the snapshot sees it.  This takes
+ * no predicate lock.
+ */
+extern bool syncsub_scan_go_to(SyncsubScan *scan, int64 place);
+
+/*
  * Finds a row by its first column as above, but much faster if it is still in
  * that place.
  */

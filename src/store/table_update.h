@@ -23,8 +23,8 @@ typedef enum SyncsubRowLock
 extern SyncsubRowLock syncsub_row_lock(SyncsubScan *scan, bool wait);
 
 /*
- * Gives a locked row new values, as logical replication does: with its
- * triggers, constraints and indexes.
+ * Gives a locked row new values, with its constraints, indexes and AFTER
+ * triggers.  A checkpoint among them must not be beyond the last position drawn.
  */
 extern void syncsub_row_update(SyncsubScan *scan, const Datum *values,
 							   const bool *nulls);

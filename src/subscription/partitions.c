@@ -17,14 +17,17 @@
 #include "subscription/partitions.h"
 
 /*
- * What was last found for one subscription.  Looking there first spares a scan
- * the index entries of old generations.
+ * What was last found for one subscription.  A row that is still in its place
+ * needs no index scan, and for any other the scan is spared the entries of old
+ * generations.  An updated row is left to the index scan, which also prunes its
+ * page.
  */
 static struct
 {
 	int64 subscription;
 	int count;
 	int64 generations[SYNCSUB_MAX_PARTITIONS];
+	int64 places[SYNCSUB_MAX_PARTITIONS]; /* 0 if unknown */
 } hints;
 
 /*
@@ -77,16 +80,28 @@ use_hints_for(int64 subscription)
 	hints.subscription = subscription;
 }
 
+static bool
+find_in_place(SyncsubScan *scan, int64 subscription, int partition)
+{
+	return hints.places[partition] != 0 &&
+		   syncsub_scan_go_to(scan, hints.places[partition]) &&
+		   syncsub_scan_int(scan, PARTITION_NUMBER) == partition &&
+		   syncsub_scan_int(scan, PARTITION_SUBSCRIPTION) == subscription;
+}
+
 bool
 syncsub_partition_find(SyncsubScan *scan, int64 subscription, int partition)
 {
 	use_hints_for(subscription);
+	if (find_in_place(scan, subscription, partition))
+		return true;
 	if (!find_last(scan, subscription, BTEqualStrategyNumber, partition,
 				   hints.generations[partition]) &&
 		!find_last(scan, subscription, BTEqualStrategyNumber, partition,
 				   PG_INT64_MIN))
 		return false;
 	hints.generations[partition] = syncsub_scan_int(scan, PARTITION_GENERATION);
+	hints.places[partition] = syncsub_scan_place(scan);
 	return true;
 }
 
