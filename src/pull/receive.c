@@ -37,6 +37,14 @@
  */
 #define MAX_TRANSACTIONS_WAITED 1000
 
+/*
+ * So much memory is kept from call to call.  Otherwise malloc() gives it back
+ * to the kernel after each batch, and has to fault it in again.
+ */
+#define KEPT_BYTES ((Size) 128 * 1024)
+
+static MemoryContext spare_context = NULL;
+
 typedef enum Outcome
 {
 	NOTHING,
@@ -358,12 +366,38 @@ find_subscription(const char *id)
 	return subscription->number;
 }
 
+/*
+ * While it is in use it belongs to the caller's memory, so an error frees it.
+ */
+static MemoryContext
+borrow_context(void)
+{
+	MemoryContext context = spare_context;
+
+	if (context == NULL)
+		return AllocSetContextCreate(CurrentMemoryContext, "syncsub receive",
+									 KEPT_BYTES, ALLOCSET_DEFAULT_INITSIZE,
+									 ALLOCSET_DEFAULT_MAXSIZE);
+	spare_context = NULL;
+	MemoryContextSetParent(context, CurrentMemoryContext);
+	return context;
+}
+
+static void
+return_context(MemoryContext context)
+{
+	MemoryContextReset(context);
+	if (spare_context != NULL)
+		MemoryContextDelete(spare_context);
+	MemoryContextSetParent(context, TopMemoryContext);
+	spare_context = context;
+}
+
 static void
 receive(void *arg)
 {
 	Receiver *receiver = arg;
-	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "syncsub receive", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = borrow_context();
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	uint64 began_at = U64FromFullTransactionId(ReadNextFullTransactionId());
 	Outcome outcome;
@@ -385,7 +419,7 @@ receive(void *arg)
 		}
 	}
 	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(context);
+	return_context(context);
 }
 
 void
