@@ -19,6 +19,7 @@
 #include "store/restore.h"
 #include "subscription/cache.h"
 #include "subscription/catalog.h"
+#include "subscription/checkpoint.h"
 #include "subscription/holds.h"
 #include "subscription/lifecycle.h"
 

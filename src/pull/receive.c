@@ -21,6 +21,7 @@
 #include "pull/receive.h"
 #include "pull/view.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "pg/contract.h"
 #include "pg/sleep.h"
@@ -30,6 +31,7 @@
 #include "store/restore.h"
 #include "subscription/cache.h"
 #include "subscription/catalog.h"
+#include "subscription/checkpoint.h"
 #include "subscription/holds.h"
 
 /*
@@ -152,7 +154,7 @@ give_out(const Receiver *receiver, SyncsubLease *lease,
 	for (int i = 0; i < batch->count; i++)
 	{
 		int64 position = syncsub_event_position(&batch->events[i]);
-		bool replaying = position <= receiver->view.checkpoint.seen_up_to;
+		bool replaying = position <= receiver->view.seen_up_to;
 		int64 attempts = 0;
 
 		if (stream && syncsub_misses_find(&misses, lease->subscription,
@@ -238,10 +240,12 @@ try_partition(Receiver *receiver, int partition, bool from_misses)
 
 	/*
 	 * Another consumer may have been here since we looked, or have changed the
-	 * partitions.
+	 * partitions.  A row that is older than our statement rules out the latter.
 	 */
 	if (lease.checkpoint > view->partitions.checkpoints[partition] ||
-		!syncsub_partitions_count_is(receiver->number, view->partitions.count))
+		(XidInMVCCSnapshot(lease.changed_by, GetActiveSnapshot()) &&
+		 !syncsub_partitions_count_is(receiver->number,
+									  view->partitions.count)))
 		return TIDIED;
 	if (lease.is_taken)
 		end_lease(view->subscription, &lease);

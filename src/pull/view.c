@@ -16,6 +16,7 @@
 
 #include "store/head.h"
 #include "subscription/cache.h"
+#include "subscription/checkpoint.h"
 
 /* Under a backlog, the subscription's checkpoint is moved this often. */
 #define ADVANCE_MS 200
@@ -25,6 +26,7 @@ typedef struct Known
 	int64 subscription;
 	SyncsubLookahead lookahead;
 	TimestampTz advanced_at;
+	int64 place; /* where its row of syncsub_progress was, or 0 */
 } Known;
 
 static MemoryContext context = NULL;
@@ -61,6 +63,40 @@ find_known(int64 subscription)
 	return known;
 }
 
+static int
+progress_column(const char *name)
+{
+	return syncsub_column_number(SYNCSUB_PROGRESS, name);
+}
+
+/*
+ * Under an old snapshot, the index leads through all of the row's versions.  So
+ * look first where it was last time.
+ */
+static void
+read_progress(SyncsubView *view, Known *known)
+{
+	int seen_up_to = progress_column("seen_up_to");
+	SyncsubScan scan;
+
+	view->checkpoint = view->seen_up_to = 0;
+	syncsub_scan_begin(&scan, SYNCSUB_PROGRESS_BY_SUBSCRIPTION, AccessShareLock,
+					   SYNCSUB_CHECKPOINT_SNAPSHOT);
+	if ((known->place != 0 && syncsub_scan_go_to(&scan, known->place) &&
+		 syncsub_scan_int(&scan, progress_column("subscription")) ==
+			 known->subscription) ||
+		syncsub_scan_find(&scan, known->subscription))
+	{
+		known->place = syncsub_scan_place(&scan);
+		view->checkpoint = syncsub_scan_int(&scan,
+											progress_column("checkpoint"));
+		view->seen_up_to = slot_attisnull(scan.slot, seen_up_to + 1) ?
+							   PG_INT64_MAX :
+							   syncsub_scan_int(&scan, seen_up_to);
+	}
+	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
+}
+
 bool
 syncsub_view_take(SyncsubView *view, int64 subscription)
 {
@@ -71,9 +107,8 @@ syncsub_view_take(SyncsubView *view, int64 subscription)
 	view->subscription = syncsub_cache_find(subscription);
 	if (view->subscription == NULL)
 		return false;
-	view->checkpoint = syncsub_checkpoint_latest(subscription);
-	syncsub_partitions_read(&view->partitions, subscription,
-							view->checkpoint.position);
+	read_progress(view, known);
+	syncsub_partitions_read(&view->partitions, subscription, view->checkpoint);
 	view->reaches_head = syncsub_lookahead_update(
 		&known->lookahead, view->subscription, &view->partitions, head);
 	view->lookahead = &known->lookahead;
@@ -85,7 +120,7 @@ syncsub_view_advance(const SyncsubView *view)
 {
 	int64 position = syncsub_lookahead_done_up_to(view->lookahead);
 
-	if (position > view->checkpoint.position)
+	if (position > view->checkpoint)
 		syncsub_checkpoint_try_raise(view->subscription->number, position);
 }
 

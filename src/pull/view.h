@@ -9,13 +9,13 @@
 #define SYNCSUB_PULL_VIEW_H
 
 #include "replay/lookahead.h"
-#include "subscription/checkpoint.h"
 
 /* One look at a pull subscription. */
 typedef struct SyncsubView
 {
 	SyncsubSubscription *subscription;
-	SyncsubCheckpoint checkpoint;
+	int64 checkpoint; /* every partition has got this far */
+	int64 seen_up_to; /* the events up to here are being replayed */
 	SyncsubPartitions partitions;
 	const SyncsubLookahead *lookahead;
 

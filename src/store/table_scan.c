@@ -17,7 +17,9 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/procarray.h"
+#include "storage/smgr.h"
 #include "utils/fmgroids.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -112,7 +114,6 @@ syncsub_scan_begin(SyncsubScan *scan, SyncsubRel index, LOCKMODE mode,
 	scan->desc = NULL;
 	scan->index_only = false;
 	scan->fetch = NULL;
-	scan->blocks = 0;
 }
 
 void
@@ -175,14 +176,21 @@ syncsub_scan_place(const SyncsubScan *scan)
 	return itemptr_encode(&scan->slot->tts_tid);
 }
 
-/* The table may have been truncated or rewritten since a place was noted. */
+/*
+ * The table may have been truncated or rewritten since a place was noted.  That
+ * also resets its cached size, which the free space map trusts in the same way.
+ */
 static bool
 decode_place(SyncsubScan *scan, int64 place, ItemPointer tid)
 {
+	BlockNumber known =
+		RelationGetSmgr(scan->table)->smgr_cached_nblocks[MAIN_FORKNUM];
+	BlockNumber block;
+
 	itemptr_decode(tid, place);
-	if (ItemPointerGetBlockNumber(tid) >= scan->blocks)
-		scan->blocks = RelationGetNumberOfBlocks(scan->table);
-	return ItemPointerGetBlockNumber(tid) < scan->blocks;
+	block = ItemPointerGetBlockNumber(tid);
+	return (BlockNumberIsValid(known) && block < known) ||
+		   block < RelationGetNumberOfBlocks(scan->table);
 }
 
 bool

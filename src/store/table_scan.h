@@ -30,7 +30,6 @@ typedef struct SyncsubScan
 	bool owns_snapshot;
 	bool tests_by_hand; /* the index scan finds all versions */
 	struct IndexFetchTableData *fetch;
-	BlockNumber blocks; /* the table has at least so many */
 } SyncsubScan;
 
 /*
