@@ -19,6 +19,7 @@
 #include "store/restore.h"
 #include "subscription/cache.h"
 #include "subscription/catalog.h"
+#include "subscription/checkpoint.h"
 #include "subscription/holds.h"
 #include "subscription/lifecycle.h"
 
@@ -29,9 +30,16 @@ typedef struct Answer
 	SyncsubFailure *failure; /* NULL for an ack */
 } Answer;
 
+typedef struct Erasure
+{
+	const text *stream;
+	ArrayType *positions;
+	bool deleted;
+} Erasure;
+
 /*
- * The lease only has a range, so this repeats the choice of its events, as far
- * as a replacement or an erasure has left that possible.
+ * A lease on the feed only has a range, so this repeats the choice of its
+ * events, as far as a replacement or an erasure has left that possible.
  */
 static bool
 is_leased(SyncsubSubscription *subscription, const SyncsubLease *lease,
@@ -43,6 +51,9 @@ is_leased(SyncsubSubscription *subscription, const SyncsubLease *lease,
 
 	if (position < lease->from || position >= lease->up_to)
 		return position == lease->up_to;
+	if (lease->stream)
+		return syncsub_has_elements(
+			PointerGetDatum(syncsub_lease_misses(lease, position, position)));
 	found = syncsub_reader_fetch(&position, 1);
 	if (found.count == 0)
 		return lease->receipt < 0;
@@ -53,9 +64,6 @@ is_leased(SyncsubSubscription *subscription, const SyncsubLease *lease,
 		  syncsub_would_receive(subscription, found.events, NULL)))
 		return false;
 	stream = syncsub_event_stream(found.events);
-	if (lease->stream)
-		return syncsub_text_equal(PointerGetDatum(stream),
-								  PointerGetDatum(lease->stream));
 	syncsub_partitions_read(&partitions, subscription->number, 0);
 	return syncsub_partition_of(stream, partitions.count) == lease->partition &&
 		   !syncsub_misses_contain(subscription->number, position);
@@ -68,8 +76,9 @@ finish_up_to(const SyncsubSubscription *subscription, SyncsubLease *lease,
 	if (lease->stream == NULL)
 		lease->checkpoint = Max(lease->checkpoint, position);
 	else
-		syncsub_holds_finish(subscription->number, lease->stream, lease->from,
-							 position);
+		syncsub_holds_finish(
+			subscription->number,
+			syncsub_lease_misses(lease, lease->from, position));
 	lease->from = position + 1;
 }
 
@@ -177,33 +186,36 @@ syncsub_pull_catch_up(const char *id, bool out_of_order)
 	(void) syncsub_lifecycle_switch(id, SYNCSUB_RUNNING);
 }
 
-void
-syncsub_pull_revoke(const text *stream, ArrayType *positions, bool deleted)
+static void
+revoke_leases(void *arg)
 {
-	List *numbers = NIL;
+	const Erasure *erasure = arg;
+	const List *subscriptions = syncsub_cache()->all;
 	ListCell *cell;
 
-	foreach(cell, syncsub_cache()->all)
+	foreach(cell, subscriptions)
 	{
 		const SyncsubSubscription *subscription = lfirst(cell);
-
-		if (subscription->pull)
-			numbers = lappend(numbers,
-							  memcpy(palloc(sizeof(int64)),
-									 &subscription->number, sizeof(int64)));
-	}
-	foreach(cell, numbers)
-	{
-		int64 number = *(int64 *) lfirst(cell);
+		int64 number = subscription->number;
 		SyncsubPartitions partitions;
+
+		if (!subscription->pull)
+			continue;
 
 		/* The partitions may be replaced while we wait for the row. */
 		do
 		{
 			syncsub_partitions_read(&partitions, number, 0);
-			syncsub_lease_revoke(number,
-								 syncsub_partition_of(stream, partitions.count),
-								 stream, positions, deleted);
+			syncsub_lease_revoke(
+				number, syncsub_partition_of(erasure->stream, partitions.count),
+				erasure->stream, erasure->positions, erasure->deleted);
 		} while (!syncsub_partitions_count_is(number, partitions.count));
 	}
+}
+
+void
+syncsub_pull_revoke(const text *stream, ArrayType *positions, bool deleted)
+{
+	syncsub_cache_with_pin(revoke_leases,
+						   &(Erasure){stream, positions, deleted});
 }

@@ -18,6 +18,7 @@
 #include "access/xact.h"
 #include "common/pg_prng.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "pg/contract.h"
 #include "pg/sleep.h"
@@ -32,12 +33,21 @@
 #include "store/upcast.h"
 #include "subscription/cache.h"
 #include "subscription/catalog.h"
+#include "subscription/checkpoint.h"
 #include "subscription/holds.h"
 
 /*
  * A wait ends when its snapshot has kept the dead rows of so many transactions.
  */
 #define MAX_TRANSACTIONS_WAITED 1000
+
+/*
+ * So much memory is kept from call to call.  Otherwise malloc() gives it back
+ * to the kernel after each batch, and has to fault it in again.
+ */
+#define KEPT_BYTES ((Size) 128 * 1024)
+
+static MemoryContext spare_context = NULL;
 
 typedef enum Outcome
 {
@@ -78,8 +88,9 @@ end_lease(SyncsubSubscription *subscription, SyncsubLease *lease)
 	if (lease->alone)
 		(void) syncsub_failure_set_aside(subscription, &failure);
 	else if (lease->stream)
-		syncsub_holds_suspect(subscription->number, lease->stream, lease->from,
-							  lease->up_to);
+		syncsub_holds_suspect(
+			subscription->number,
+			syncsub_lease_misses(lease, lease->from, lease->up_to));
 	else
 		lease->suspect_up_to = lease->up_to;
 }
@@ -123,6 +134,16 @@ apply_filter(SyncsubSubscription *subscription, SyncsubBatch *batch)
 	return true;
 }
 
+static ArrayType *
+list_positions(const SyncsubBatch *batch)
+{
+	SyncsubPositionList list = {0};
+
+	for (int i = 0; i < batch->count; i++)
+		syncsub_positions_add(&list, syncsub_event_position(&batch->events[i]));
+	return syncsub_positions_array(&list);
+}
+
 static void
 give_out(const Receiver *receiver, SyncsubLease *lease,
 		 const SyncsubBatch *batch, text *stream)
@@ -138,6 +159,7 @@ give_out(const Receiver *receiver, SyncsubLease *lease,
 	lease->up_to = syncsub_event_position(&batch->events[batch->count - 1]);
 	lease->alone = batch->count == 1;
 	lease->stream = stream;
+	lease->misses = stream ? PointerGetDatum(list_positions(batch)) : (Datum) 0;
 	lease->microseconds = request->lease_microseconds;
 	syncsub_lease_renew(lease);
 
@@ -148,7 +170,7 @@ give_out(const Receiver *receiver, SyncsubLease *lease,
 	for (int i = 0; i < batch->count; i++)
 	{
 		int64 position = syncsub_event_position(&batch->events[i]);
-		bool replaying = position <= receiver->view.checkpoint.seen_up_to;
+		bool replaying = position <= receiver->view.seen_up_to;
 		int64 attempts = 0;
 
 		if (stream && syncsub_misses_find(&misses, lease->subscription,
@@ -234,10 +256,12 @@ try_partition(Receiver *receiver, int partition, bool from_misses)
 
 	/*
 	 * Another consumer may have been here since we looked, or have changed the
-	 * partitions.
+	 * partitions.  A row that is older than our statement rules out the latter.
 	 */
 	if (lease.checkpoint > view->partitions.checkpoints[partition] ||
-		!syncsub_partitions_count_is(receiver->number, view->partitions.count))
+		(XidInMVCCSnapshot(lease.changed_by, GetActiveSnapshot()) &&
+		 !syncsub_partitions_count_is(receiver->number,
+									  view->partitions.count)))
 		return TIDIED;
 	if (lease.is_taken)
 		end_lease(view->subscription, &lease);
@@ -362,12 +386,38 @@ find_subscription(const char *id)
 	return subscription->number;
 }
 
+/*
+ * While it is in use it belongs to the caller's memory, so an error frees it.
+ */
+static MemoryContext
+borrow_context(void)
+{
+	MemoryContext context = spare_context;
+
+	if (context == NULL)
+		return AllocSetContextCreate(CurrentMemoryContext, "syncsub receive",
+									 KEPT_BYTES, ALLOCSET_DEFAULT_INITSIZE,
+									 ALLOCSET_DEFAULT_MAXSIZE);
+	spare_context = NULL;
+	MemoryContextSetParent(context, CurrentMemoryContext);
+	return context;
+}
+
+static void
+return_context(MemoryContext context)
+{
+	MemoryContextReset(context);
+	if (spare_context != NULL)
+		MemoryContextDelete(spare_context);
+	MemoryContextSetParent(context, TopMemoryContext);
+	spare_context = context;
+}
+
 static void
 receive(void *arg)
 {
 	Receiver *receiver = arg;
-	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "syncsub receive", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = borrow_context();
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	uint64 began_at = U64FromFullTransactionId(ReadNextFullTransactionId());
 	Outcome outcome;
@@ -389,7 +439,7 @@ receive(void *arg)
 		}
 	}
 	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(context);
+	return_context(context);
 }
 
 void
