@@ -10,59 +10,30 @@
 #include "access/htup_details.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "utils/memutils.h"
 
 #include "api/arguments.h"
 #include "delivery/callback.h"
 #include "event/parse.h"
 #include "pg/contract.h"
+#include "pg/memory.h"
 #include "store/position.h"
 #include "store/replica.h"
 #include "write/best_effort.h"
 #include "write/decide.h"
 #include "write/last_position.h"
 
-/*
- * This is enough for a batch of ordinary events, which then needs no malloc().
- */
-#define KEPT_BYTES ((Size) 120 * 1024)
-
-/*
- * An earlier call's memory context is kept for the next.  While in use it is a
- * child of the caller's, so an error frees it.
- */
-static MemoryContext spare_context = NULL;
-
 /* All that the call allocates is freed, even before the statement ends. */
 static MemoryContext
 enter_call(const char *name)
 {
-	MemoryContext context = spare_context;
-
 	PreventCommandIfReadOnly(name);
-	spare_context = NULL;
-	if (context)
-		MemoryContextSetParent(context, CurrentMemoryContext);
-	else
-		context = AllocSetContextCreate(CurrentMemoryContext, "syncsub call",
-										KEPT_BYTES, ALLOCSET_DEFAULT_INITSIZE,
-										ALLOCSET_DEFAULT_MAXSIZE);
-	return MemoryContextSwitchTo(context);
+	return MemoryContextSwitchTo(syncsub_borrow_context());
 }
 
 static void
 leave_call(MemoryContext caller)
 {
-	MemoryContext context = MemoryContextSwitchTo(caller);
-
-	if (spare_context)
-	{
-		MemoryContextDelete(context);
-		return;
-	}
-	MemoryContextReset(context);
-	MemoryContextSetParent(context, TopMemoryContext);
-	spare_context = context;
+	syncsub_return_context(MemoryContextSwitchTo(caller));
 }
 
 static SyncsubBatch

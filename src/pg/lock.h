@@ -35,7 +35,8 @@ typedef enum SyncsubLockKind
 	SYNCSUB_LOCK_BATCH,			  /* replay/batch.c */
 	SYNCSUB_LOCK_SINCE,			  /* its key is when its holder took another */
 	SYNCSUB_LOCK_STREAM_REBUILD,  /* replay/procedure.c */
-	SYNCSUB_LOCK_TIMERS			  /* store/timers.c */
+	SYNCSUB_LOCK_TIMERS,		  /* store/timers.c */
+	SYNCSUB_LOCK_LONG_POLL		  /* pg/sleep.c counts its holders */
 } SyncsubLockKind;
 
 extern LOCKTAG syncsub_lock_tag(SyncsubLockKind kind, uint64 key);

@@ -59,9 +59,7 @@ prepare(const char *sql, ParamListInfo params)
 							  strstr(sql, "WHERE") || strstr(sql, "SELECT") ?
 								  CURSOR_OPT_CUSTOM_PLAN :
 								  CURSOR_OPT_GENERIC_PLAN);
-	if (plan == NULL || SPI_keepplan(plan) != 0)
-		elog(ERROR, "could not prepare \"%s\"", sql);
-	return plan;
+	return syncsub_keep_plan(plan, sql);
 }
 
 /*
@@ -182,4 +180,12 @@ bool
 syncsub_sql_is_running(void)
 {
 	return running > 0;
+}
+
+SPIPlanPtr
+syncsub_keep_plan(SPIPlanPtr plan, const char *sql)
+{
+	if (plan == NULL || SPI_keepplan(plan) != 0)
+		elog(ERROR, "could not prepare \"%s\"", sql);
+	return plan;
 }

@@ -9,6 +9,7 @@
 #define SYNCSUB_PG_SPI_H
 
 #include "catalog/pg_type.h"
+#include "executor/spi.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
@@ -42,6 +43,9 @@ typedef struct SyncsubResult
 /* Does the same with an array of parameters, which ends with a zeroed one. */
 extern SyncsubResult syncsub_sql_with(const char *sql,
 									  const SyncsubParam *params);
+
+/* Takes what SPI_prepare() has returned for a statement, and makes it last. */
+extern SPIPlanPtr syncsub_keep_plan(SPIPlanPtr plan, const char *sql);
 
 /* Tells a trigger whether it was fired by such a statement. */
 extern bool syncsub_sql_is_running(void);

@@ -14,13 +14,13 @@
  */
 #include "postgres.h"
 
-#include "access/transam.h"
 #include "access/xact.h"
 #include "common/pg_prng.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "pg/contract.h"
+#include "pg/memory.h"
 #include "pg/sleep.h"
 #include "pg/xact.h"
 #include "pull/receipt.h"
@@ -35,19 +35,6 @@
 #include "subscription/catalog.h"
 #include "subscription/checkpoint.h"
 #include "subscription/holds.h"
-
-/*
- * A wait ends when its snapshot has kept the dead rows of so many transactions.
- */
-#define MAX_TRANSACTIONS_WAITED 1000
-
-/*
- * So much memory is kept from call to call.  Otherwise malloc() gives it back
- * to the kernel after each batch, and has to fault it in again.
- */
-#define KEPT_BYTES ((Size) 128 * 1024)
-
-static MemoryContext spare_context = NULL;
 
 typedef enum Outcome
 {
@@ -386,40 +373,13 @@ find_subscription(const char *id)
 	return subscription->number;
 }
 
-/*
- * While it is in use it belongs to the caller's memory, so an error frees it.
- */
-static MemoryContext
-borrow_context(void)
-{
-	MemoryContext context = spare_context;
-
-	if (context == NULL)
-		return AllocSetContextCreate(CurrentMemoryContext, "syncsub receive",
-									 KEPT_BYTES, ALLOCSET_DEFAULT_INITSIZE,
-									 ALLOCSET_DEFAULT_MAXSIZE);
-	spare_context = NULL;
-	MemoryContextSetParent(context, CurrentMemoryContext);
-	return context;
-}
-
-static void
-return_context(MemoryContext context)
-{
-	MemoryContextReset(context);
-	if (spare_context != NULL)
-		MemoryContextDelete(spare_context);
-	MemoryContextSetParent(context, TopMemoryContext);
-	spare_context = context;
-}
-
 static void
 receive(void *arg)
 {
 	Receiver *receiver = arg;
-	MemoryContext context = borrow_context();
+	MemoryContext context = syncsub_borrow_context();
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	uint64 began_at = U64FromFullTransactionId(ReadNextFullTransactionId());
+	SyncsubLongPoll poll = {receiver->request->deadline};
 	Outcome outcome;
 
 	/*
@@ -429,17 +389,14 @@ receive(void *arg)
 	{
 		MemoryContextReset(context);
 		if (outcome == NOTHING &&
-			(receiver->has_locked ||
-			 U64FromFullTransactionId(ReadNextFullTransactionId()) - began_at >
-				 MAX_TRANSACTIONS_WAITED ||
-			 !syncsub_sleep_before(receiver->request->deadline)))
+			(receiver->has_locked || !syncsub_long_poll_sleep(&poll)))
 		{
 			syncsub_view_advance(&receiver->view);
 			break;
 		}
 	}
 	MemoryContextSwitchTo(caller);
-	return_context(context);
+	syncsub_return_context(context);
 }
 
 void

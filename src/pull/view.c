@@ -26,7 +26,7 @@ typedef struct Known
 	int64 subscription;
 	SyncsubLookahead lookahead;
 	TimestampTz advanced_at;
-	int64 place; /* where its row of syncsub_progress was, or 0 */
+
 } Known;
 
 static MemoryContext context = NULL;
@@ -63,51 +63,20 @@ find_known(int64 subscription)
 	return known;
 }
 
-static int
-progress_column(const char *name)
-{
-	return syncsub_column_number(SYNCSUB_PROGRESS, name);
-}
-
-/*
- * Under an old snapshot, the index leads through all of the row's versions.  So
- * look first where it was last time.
- */
-static void
-read_progress(SyncsubView *view, Known *known)
-{
-	int seen_up_to = progress_column("seen_up_to");
-	SyncsubScan scan;
-
-	view->checkpoint = view->seen_up_to = 0;
-	syncsub_scan_begin(&scan, SYNCSUB_PROGRESS_BY_SUBSCRIPTION, AccessShareLock,
-					   SYNCSUB_CHECKPOINT_SNAPSHOT);
-	if ((known->place != 0 && syncsub_scan_go_to(&scan, known->place) &&
-		 syncsub_scan_int(&scan, progress_column("subscription")) ==
-			 known->subscription) ||
-		syncsub_scan_find(&scan, known->subscription))
-	{
-		known->place = syncsub_scan_place(&scan);
-		view->checkpoint = syncsub_scan_int(&scan,
-											progress_column("checkpoint"));
-		view->seen_up_to = slot_attisnull(scan.slot, seen_up_to + 1) ?
-							   PG_INT64_MAX :
-							   syncsub_scan_int(&scan, seen_up_to);
-	}
-	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
-}
-
 bool
 syncsub_view_take(SyncsubView *view, int64 subscription)
 {
 	int64 head = syncsub_head_compute_durable();
 	Known *known = find_known(subscription);
+	SyncsubCheckpoint checkpoint;
 
 	Assert(syncsub_cache_is_pinned());
 	view->subscription = syncsub_cache_find(subscription);
 	if (view->subscription == NULL)
 		return false;
-	read_progress(view, known);
+	checkpoint = syncsub_checkpoint_latest(subscription);
+	view->checkpoint = checkpoint.position;
+	view->seen_up_to = checkpoint.seen_up_to;
 	syncsub_partitions_read(&view->partitions, subscription, view->checkpoint);
 	view->reaches_head = syncsub_lookahead_update(
 		&known->lookahead, view->subscription, &view->partitions, head);

@@ -12,6 +12,7 @@
 #include "event/event.h"
 #include "event/name_set.h"
 #include "pg/sleep.h"
+#include "store/empty_range.h"
 #include "store/feed.h"
 #include "store/head.h"
 #include "store/position.h"
@@ -24,6 +25,7 @@ typedef struct Request
 	Tuplestorestate *result;
 	SyncsubNames types; /* none means all */
 	int64 position;
+	int64 last_given;
 	int64 wanted;
 	bool blocked;
 } Request;
@@ -101,6 +103,7 @@ read_up_to(Request *request, int64 head)
 								   syncsub_scan_value(&feed.scan, EVENT_TYPE)))
 			continue;
 		syncsub_reader_put_row(&feed.scan, request->result);
+		request->last_given = feed.position;
 		request->wanted--;
 	}
 	request->position = feed.position;
@@ -112,15 +115,21 @@ void
 syncsub_feed_read(int64 after, int64 max_count, ArrayType *types,
 				  TimestampTz deadline, Tuplestorestate *result)
 {
-	Request request = {
-		.result = result, .position = after, .wanted = max_count};
+	Request request = {.result = result,
+					   .position = after,
+					   .last_given = after,
+					   .wanted = max_count};
+	SyncsubLongPoll poll = {deadline};
 
 	syncsub_refuse_on_replica("reading the feed");
 	/* While a restore is running, the sequence may not have been set yet. */
 	if (!syncsub_restore_is_running())
 		syncsub_position_check_after(after);
 	if (types)
+	{
 		request.types = syncsub_names_from_array(PointerGetDatum(types));
+		request.position = syncsub_empty_range_skip(types, after);
+	}
 
 	/* A consumer that is far behind has no need of the very latest head. */
 	read_up_to(&request, syncsub_head_known_durable());
@@ -128,9 +137,11 @@ syncsub_feed_read(int64 after, int64 max_count, ArrayType *types,
 	{
 		read_up_to(&request, syncsub_head_compute_durable());
 		if (request.wanted < max_count || request.blocked ||
-			!syncsub_sleep_before(deadline))
+			!syncsub_long_poll_sleep(&poll))
 			break;
 	}
+	if (types)
+		syncsub_empty_range_note(types, request.last_given, request.position);
 }
 
 int64

@@ -32,7 +32,7 @@ extern void syncsub_feed_end(SyncsubFeed *feed);
 
 /*
  * Adds the next events to a result, of the given types or with NULL of all.  If
- * there are none, it waits for one until the deadline.
+ * there are none, it waits for one, until the deadline at most.
  */
 extern void syncsub_feed_read(int64 after, int64 max_count, ArrayType *types,
 							  TimestampTz deadline, Tuplestorestate *result);

@@ -42,6 +42,7 @@ static struct
 	int64 head;
 	TimestampTz found_in; /* the start of the transaction that found it */
 	int64 older;		  /* a head that an earlier transaction found */
+	int64 blocker;		  /* the key of the writer that last held it back */
 	int64 durable;		  /* a head up to which all commits have been flushed */
 } known;
 
@@ -137,7 +138,13 @@ syncsub_head_compute(void)
 	/* The owner may have set the sequence back. */
 	if (last < known.head)
 		forget_heads();
-	if (last > known.head)
+
+	/*
+ * Finding the lowest key copies the whole lock table, so first see whether the
+ * same writer is still open.
+ */
+	if (last > known.head &&
+		!syncsub_lock_is_taken(SYNCSUB_LOCK_HEAD, known.blocker))
 	{
 		int64 lowest = (int64) syncsub_lowest_lock_key(SYNCSUB_LOCK_HEAD, last);
 
@@ -146,6 +153,7 @@ syncsub_head_compute(void)
 		 * locking.
 		 */
 		known.head = Max(known.head, lowest);
+		known.blocker = lowest;
 	}
 	return known.head;
 }

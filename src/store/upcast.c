@@ -17,6 +17,7 @@
 #include "utils/memutils.h"
 
 #include "pg/role.h"
+#include "pg/spi.h"
 #include "store/dcb_lock.h"
 #include "store/types.h"
 #include "store/upcast.h"
@@ -96,9 +97,7 @@ call_upcast(SyncsubType *type, Datum data)
 		SPIPlanPtr plan = SPI_prepare_cursor(sql, 1, &(Oid){JSONBOID},
 											 CURSOR_OPT_GENERIC_PLAN);
 
-		if (plan == NULL || SPI_keepplan(plan) != 0)
-			elog(ERROR, "could not prepare \"%s\"", sql);
-		type->plan = plan;
+		type->plan = syncsub_keep_plan(plan, sql);
 	}
 	if (SPI_execute_plan(type->plan, &data, NULL, true, 0) != SPI_OK_SELECT ||
 		SPI_processed != 1 ||

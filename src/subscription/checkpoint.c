@@ -82,16 +82,26 @@ unpack_scan(SyncsubScan *scan)
 		(SyncsubResult){1, scan->slot->tts_values, scan->slot->tts_isnull});
 }
 
+/*
+ * Under an old snapshot, the index leads through all of the row's versions.  So
+ * look first where the last row was.
+ */
 SyncsubCheckpoint
 syncsub_checkpoint_latest(int64 subscription)
 {
+	static int64 place = 0;
 	SyncsubCheckpoint checkpoint = {0};
 	SyncsubScan scan;
 
 	syncsub_scan_begin(&scan, SYNCSUB_PROGRESS_BY_SUBSCRIPTION, AccessShareLock,
 					   SYNCSUB_CHECKPOINT_SNAPSHOT);
-	if (syncsub_scan_find(&scan, subscription))
+	if ((place != 0 && syncsub_scan_go_to(&scan, place) &&
+		 syncsub_scan_int(&scan, column("subscription")) == subscription) ||
+		syncsub_scan_find(&scan, subscription))
+	{
+		place = syncsub_scan_place(&scan);
 		checkpoint = unpack_scan(&scan);
+	}
 	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
 	return checkpoint;
 }

@@ -19,6 +19,7 @@
 #include "utils/regproc.h"
 
 #include "pg/extension.h"
+#include "pg/spi.h"
 #include "pg/timeout.h"
 #include "store/dcb_lock.h"
 #include "subscription/handler.h"
@@ -126,40 +127,60 @@ set_up_parser(ParseState *pstate, void *handler)
 	pstate->p_ref_hook_state = handler;
 }
 
-static void
-execute(SyncsubHandler *handler, SPIPlanPtr *kept, const char *from, Oid type,
-		Datum value, DestReceiver *dest)
+static ParamListInfo
+make_argument(Oid type, Datum value)
 {
-	SPIExecuteOptions options = {.dest = dest};
+	ParamListInfo list = makeParamList(1);
 
+	list->params[0] = (ParamExternData){
+		.value = value, .pflags = PARAM_FLAG_CONST, .ptype = type};
+	return list;
+}
+
+static void
+begin_call(const SyncsubHandler *handler)
+{
 	Assert(GetUserId() == handler->function.owner);
 	Assert(!syncsub_dcb_holds_any_lock());
 	SPI_connect();
+}
+
+static void
+execute(SyncsubHandler *handler, SPIPlanPtr *kept, const char *from,
+		ParamListInfo argument, DestReceiver *dest)
+{
 	if (*kept == NULL)
 	{
 		char *sql = psprintf("SELECT %s%s",
 							 syncsub_function_name(&handler->function), from);
-		SPIPlanPtr plan = SPI_prepare_params(sql, set_up_parser, handler,
-											 CURSOR_OPT_GENERIC_PLAN);
 
-		if (plan == NULL || SPI_keepplan(plan) != 0)
-			elog(ERROR, "could not prepare \"%s\"", sql);
-		*kept = plan;
+		*kept = syncsub_keep_plan(SPI_prepare_params(sql, set_up_parser,
+													 handler,
+													 CURSOR_OPT_GENERIC_PLAN),
+								  sql);
 	}
-
-	options.params = makeParamList(1);
-	options.params->params[0] = (ParamExternData){
-		.value = value, .pflags = PARAM_FLAG_CONST, .ptype = type};
-	if (SPI_execute_plan_extended(*kept, &options) < 0)
+	if (SPI_execute_plan_extended(
+			*kept, &(SPIExecuteOptions){.params = argument, .dest = dest}) < 0)
 		elog(ERROR, "could not call handler \"%s\"", handler->function.name);
-	SPI_finish();
 }
 
 void
-syncsub_handler_call(SyncsubHandler *handler, Datum argument)
+syncsub_handler_call(SyncsubHandler *handler, Datum value)
 {
-	execute(handler, &handler->plan, "", argument_type(handler), argument,
-			None_Receiver);
+	ParamListInfo argument;
+
+	begin_call(handler);
+	argument = make_argument(argument_type(handler), value);
+	if (unlikely(handler->body_read_at != handler->function.checked_at))
+	{
+		syncsub_sql_body_refresh(&handler->body, handler->function.oid);
+		handler->body_read_at = handler->function.checked_at;
+	}
+	if (handler->body)
+		syncsub_sql_body_run(handler->body, argument);
+	else
+		execute(handler, &handler->plan, "", argument, None_Receiver);
+	SPI_finish();
 }
 
 static bool
@@ -178,13 +199,16 @@ syncsub_handler_call_each(SyncsubHandler *handler, Datum array, int *returned)
 
 	counter.receiver.receiveSlot = count_row;
 	counter.count = returned;
+	begin_call(handler);
 	/*
 	 * The subquery keeps the rows even if the call is inlined and ignores its
 	 * argument.
 	 */
 	execute(handler, &handler->each_plan,
 			" FROM (SELECT pg_catalog.unnest($1) OFFSET 0) AS events (e)",
-			syncsub_extension()->event_array_type, array, &counter.receiver);
+			make_argument(syncsub_extension()->event_array_type, array),
+			&counter.receiver);
+	SPI_finish();
 }
 
 void
@@ -195,4 +219,5 @@ syncsub_handler_forget(SyncsubHandler *handler)
 	if (handler->each_plan != NULL)
 		SPI_freeplan(handler->each_plan);
 	handler->plan = handler->each_plan = NULL;
+	syncsub_sql_body_free(&handler->body);
 }

@@ -13,6 +13,7 @@
 #include "pg/function.h"
 #include "pg/role.h"
 #include "subscription/settings.h"
+#include "subscription/sql_body.h"
 
 typedef struct SyncsubHandler
 {
@@ -23,6 +24,8 @@ typedef struct SyncsubHandler
 	/* Start with zeroes. */
 	SPIPlanPtr plan;
 	SPIPlanPtr each_plan;
+	SyncsubSqlBody *body;
+	uint64 body_read_at;
 } SyncsubHandler;
 
 /* Describes a function that the current user wants as a handler, or raises. */
@@ -39,7 +42,7 @@ extern void syncsub_handler_enter(SyncsubHandler *handler,
 								  SyncsubSavedRole *saved);
 
 /* Calls the handler that has been entered. */
-extern void syncsub_handler_call(SyncsubHandler *handler, Datum argument);
+extern void syncsub_handler_call(SyncsubHandler *handler, Datum value);
 
 /*
  * Calls an event handler for each element of an array, in one statement.

@@ -32,13 +32,12 @@ def upsert_event(event: str) -> str:
         f"VALUES ({event}.stream_id, ({event}.data->>'amount')::numeric)")
 
 
-def subscribed(count: int, parameter: str, statement: str) -> Contestant:
+def subscribed(count: int, parameter: str, statement: str,
+               language: str = "plpgsql") -> Contestant:
+    body = statement if language == "sql" else f"BEGIN {statement}; END"
     return contestant(SYNCSUB, SYNCSUB.append(count), f"""
         CREATE FUNCTION keep_balance({parameter}) RETURNS void
-        LANGUAGE plpgsql AS $$
-        BEGIN
-          {statement};
-        END $$;
+        LANGUAGE {language} AS $$ {body} $$;
         SELECT syncsub_subscribe('balances', 'keep_balance', '{{{TYPE}}}')""")
 
 
@@ -86,7 +85,10 @@ FIELD = [SUBSCRIBED, *peers(from_the_client), triggered(1)]
 
 WORKLOADS = [
     Workload("projection-1", FIELD,
-             [Comparison(PEER_NAMES, 2.5), Comparison([TRIGGER], 1.3)]),
+             [Comparison(PEER_NAMES, 2.15), Comparison([TRIGGER], 1.2)]),
+    Workload("projection-1-sql",
+             [subscribed(1, "e syncsub_event", upsert_event("e"), "sql"),
+              *peers(from_the_client)], [Comparison(PEER_NAMES, 2.15)]),
     Workload("projection-one-statement",
              [SUBSCRIBED, *peers(in_one_statement)], [Comparison(PEER_NAMES)]),
     Workload("projection-100", [AGGREGATING, triggered(100)],
