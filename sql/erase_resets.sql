@@ -143,6 +143,15 @@ TABLE outcome;
 SELECT syncsub_configure('q', '{"reset": "untrail"}');
 CALL write('e', 'After');
 
+-- A reset function cannot append.
+CREATE FUNCTION scribble(stream_id text) RETURNS void LANGUAGE sql AS $$ CALL write(stream_id, 'Reset') $$;
+CALL set_reset('{"reset": "scribble"}');
+\set VERBOSITY sqlstate
+CALL redact('A1');
+CALL syncsub_rebuild('p');
+\set VERBOSITY terse
+DROP FUNCTION scribble;
+
 -- An admin can configure only their own function. It runs as its owner, under the search_path of that call.
 CALL start_over();
 SELECT syncsub_subscribe('p', 'follow');
