@@ -52,12 +52,12 @@ syncsub_role_restore(SyncsubSavedRole *saved)
 }
 
 void
-syncsub_commit_as(Oid user, const char *search_path)
+syncsub_commit_as(SyncsubCommitter committer)
 {
 	SyncsubSavedRole saved = {0};
 
 	/* The commit ends the settings' nesting level, but leaves the role. */
-	syncsub_role_switch(&saved, user, search_path);
+	syncsub_role_switch(&saved, committer.user, committer.search_path);
 	CommitTransactionCommand();
 	SetUserIdAndSecContext(saved.user, saved.security_context);
 }

@@ -33,10 +33,15 @@ extern void syncsub_pin_setting(const char *name, const char *value);
 /* Does nothing unless syncsub_role_switch() was called. */
 extern void syncsub_role_restore(SyncsubSavedRole *saved);
 
-/*
- * Commits a background worker's transaction, running deferred work as the role.
- */
-extern void syncsub_commit_as(Oid user, const char *search_path);
+/* As whom a transaction's deferred work is to run. */
+typedef struct SyncsubCommitter
+{
+	Oid user; /* invalid if there can be none */
+	const char *search_path;
+} SyncsubCommitter;
+
+/* Commits a background worker's transaction. */
+extern void syncsub_commit_as(SyncsubCommitter committer);
 
 /* Returns the schemas now in force, as a search_path that ends with pg_temp. */
 extern char *syncsub_current_path(void);

@@ -85,11 +85,17 @@ typedef struct Step
 	SyncsubStep result;
 } Step;
 
+/*
+ * It does until it has passed the misses, and while a deferred constraint needs
+ * later events.
+ */
 static bool
-has_misses_ahead(const Step *step)
+must_follow_feed(const Step *step)
 {
 	return step->subscription->async &&
-		   step->checkpoint < step->catch_up->last_miss;
+		   step->checkpoint < (step->run->batcher.violated_after > 0 ?
+								   Max(step->head, step->catch_up->last_miss) :
+								   step->catch_up->last_miss);
 }
 
 /* It stops at a failed event, which may not hold up its stream. */
@@ -144,7 +150,7 @@ deliver_misses(Step *step)
 		syncsub_batch_cut(&run->batcher), &catch_up->tried);
 	bool last = syncsub_handover_try_finish(
 		step->handover, subscription,
-		backlog.complete && !has_misses_ahead(step),
+		backlog.complete && !must_follow_feed(step),
 		run->progress.done + backlog.batch.count > 0);
 
 	if (subscription->state == SYNCSUB_RUNNING && !last && !subscription->async)
@@ -275,7 +281,7 @@ syncsub_catch_up_step(SyncsubCatchUp *catch_up, SyncsubRun *run,
 	if (subscription->exclusive && !subscription->async)
 		syncsub_exclusive_lock(subscription);
 
-	if (has_misses_ahead(&step) && catch_up->position >= checkpoint.position)
+	if (must_follow_feed(&step) && catch_up->position >= checkpoint.position)
 		follow_feed(&step);
 	else
 		deliver_misses(&step);

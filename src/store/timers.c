@@ -4,9 +4,9 @@
  *	  The table of timers.
  *
  * Whoever fires a stream's timers has an exclusive lock on them until it
- * commits, and never waits for that lock, for their rows or for the stream.
- * Whoever changes them shares the lock for that statement.  So a firing can
- * always be skipped or waited for before any row is touched.
+ * commits, and never waits for that lock.  Whoever changes them shares the lock
+ * for that statement.  So a firing finds any open change and leaves the stream
+ * alone, and a change waits for a firing before it touches any row.
  *
  *-------------------------------------------------------------------------
  */
@@ -265,7 +265,7 @@ syncsub_timers_take(const SyncsubTimer *timer)
 
 	itemptr_decode(&tid, timer->place);
 	taken = table_tuple_delete(table, &tid, GetCurrentCommandId(true),
-							   GetActiveSnapshot(), InvalidSnapshot, false,
+							   GetActiveSnapshot(), InvalidSnapshot, true,
 							   &failure, false) == TM_Ok;
 	if (taken)
 		syncsub_row_was_deleted(table, &tid);

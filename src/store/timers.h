@@ -73,7 +73,7 @@ extern TimestampTz syncsub_timers_fire_at(SyncsubScan *scan);
 extern text *syncsub_timers_stream(SyncsubScan *scan);
 extern SyncsubTimer syncsub_timers_unpack(SyncsubScan *scan);
 
-/* Deletes a timer that has been read, unless it has changed or is busy. */
+/* Deletes a timer that has been read, unless it has changed since. */
 extern bool syncsub_timers_take(const SyncsubTimer *timer);
 
 /*

@@ -16,6 +16,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "common/pg_prng.h"
 #include "miscadmin.h"
@@ -152,13 +153,20 @@ syncsub_timers_survey(void)
  * one that can do next to nothing.
  */
 static void
-become(const char *name)
+become(SyncsubFiring *firing, const char *name)
 {
 	Oid role = get_role_oid(name, true);
 
 	if (!OidIsValid(role))
 		role = ROLE_PG_STAT_SCAN_TABLES;
 	SetSessionAuthorization(role, superuser_arg(role));
+	firing->role = MemoryContextStrdup(TopTransactionContext, name);
+	firing->writer = (SyncsubCommitter){
+		role,
+		MemoryContextStrdup(TopTransactionContext, namespace_search_path)};
+
+	/* This keeps them from setting the session's user back. */
+	syncsub_role_switch(&firing->saved, role, firing->writer.search_path);
 }
 
 static bool
@@ -216,8 +224,7 @@ fire_timer(SyncsubFiring *firing, const SyncsubTimer *timer)
 	if (firing->count++ == 0)
 	{
 		firing->first = timer->place;
-		firing->role = MemoryContextStrdup(TopTransactionContext, timer->role);
-		become(timer->role);
+		become(firing, timer->role);
 	}
 	syncsub_timeout_start();
 	syncsub_write(&write);
@@ -284,6 +291,7 @@ syncsub_timers_fire(SyncsubFiring *firing)
 		fire_held_stream(firing);
 	else
 		fire_free_streams(firing);
+	syncsub_role_restore(&firing->saved);
 
 	/*
 	 * What fails from here on, as a deferred constraint may, can be due to any.

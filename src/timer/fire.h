@@ -10,6 +10,8 @@
 
 #include "datatype/timestamp.h"
 
+#include "pg/role.h"
+
 /* What there is to fire. */
 typedef struct SyncsubDueTimers
 {
@@ -36,7 +38,10 @@ typedef struct SyncsubFiring
 	int64
 		culprit; /* the place of the timer that an error would be due to, or 0 */
 
+	SyncsubCommitter writer; /* the role that they were fired as */
+
 	/* Private. */
+	SyncsubSavedRole saved;
 	int64 first;
 	char *role;
 } SyncsubFiring;

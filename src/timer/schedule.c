@@ -8,11 +8,14 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "delivery/queue.h"
 #include "event/cause.h"
 #include "event/parse.h"
+#include "pg/contract.h"
+#include "pg/datum.h"
 #include "pool/request.h"
 #include "store/replica.h"
 #include "store/restore.h"
@@ -33,6 +36,36 @@ check_due(TimestampTz due)
 		fields.tm_year < 1 || fields.tm_year > 9999)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("due must be a time in the years 1 to 9999"));
+}
+
+/* Such a timer could never fire. */
+static void
+refuse_repeated_ids(const SyncsubBatch *batch)
+{
+	HTAB *seen = NULL;
+
+	for (int i = 0; i < batch->count && batch->count > 1; i++)
+	{
+		const SyncsubEvent *event = &batch->events[i];
+		char *id;
+		text *key;
+		bool found;
+
+		if (event->nulls[EVENT_ID])
+			continue;
+		if (seen == NULL)
+			seen = syncsub_text_table("syncsub ids", sizeof(text *));
+		id = TextDatumGetCString(event->values[EVENT_ID]);
+		key = cstring_to_text(
+			psprintf("%zu:%s%s", strlen(id), id,
+					 TextDatumGetCString(event->values[EVENT_SOURCE])));
+		(void) hash_search(seen, &key, HASH_ENTER, &found);
+		if (found)
+			ereport(ERROR, errcode(ERRCODE_SYNCSUB_ID_USED),
+					errmsg("id \"%s\" in event %d of %d is already used", id,
+						   i + 1, batch->count),
+					errdetail("An earlier event of this call has it."));
+	}
 }
 
 static bool
@@ -56,6 +89,7 @@ syncsub_timer_schedule(text *stream, text *key, TimestampTz due, Jsonb *events)
 	if (batch.count == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("events must not be an empty array"));
+	refuse_repeated_ids(&batch);
 	syncsub_require_fit(&batch);
 
 	timer.inherited = syncsub_queue_to_inherit();

@@ -35,6 +35,7 @@ typedef struct Attempt
 {
 	const SyncsubTask *task;
 	SyncsubStep step;
+	SyncsubCommitter committer;
 	SyncsubFailure failure;
 	bool recorded;
 } Attempt;
@@ -123,6 +124,10 @@ deliver(void *arg)
 	job->writers = NIL;
 	attempt->step = syncsub_run_transaction(
 		&job->run, take_step, unconstify(SyncsubTask *, attempt->task));
+	if (job->run.handler)
+		attempt->committer = (SyncsubCommitter){
+			job->run.handler->function.owner,
+			job->run.handler->function.search_path};
 	if (!attempt->task->subscription->async &&
 		attempt->step == SYNCSUB_STEP_AT_HEAD)
 	{
@@ -201,10 +206,10 @@ deliver_what_we_can(Attempt *attempt)
 		ErrorData *error;
 		int exceeded;
 
-		run->handler = NULL;
+		attempt->committer = (SyncsubCommitter){0};
 		syncsub_batch_begin_transaction(batcher);
-		error = syncsub_session_try_as(subscription, &run->handler, deliver,
-									   attempt, &exceeded);
+		error = syncsub_session_try_as(subscription, &attempt->committer,
+									   deliver, attempt, &exceeded);
 		if (error == NULL)
 		{
 			if (syncsub_batch_committed(batcher))

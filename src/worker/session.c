@@ -68,8 +68,8 @@ syncsub_session_connect(Oid database)
 }
 
 static void
-run_transaction(SyncsubSubscription *subscription, SyncsubHandler **called,
-				SyncsubWork work, void *arg)
+run_transaction(SyncsubSubscription *subscription,
+				const SyncsubCommitter *committer, SyncsubWork work, void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
 
@@ -91,24 +91,23 @@ run_transaction(SyncsubSubscription *subscription, SyncsubHandler **called,
 	}
 
 	/* Deferred triggers run now, and must get the handler's rights. */
-	if (called && *called && OidIsValid((*called)->function.owner))
-		syncsub_commit_as((*called)->function.owner,
-						  (*called)->function.search_path);
+	if (committer && OidIsValid(committer->user))
+		syncsub_commit_as(*committer);
 	else
 		CommitTransactionCommand();
 	MemoryContextSwitchTo(context);
 }
 
 static ErrorData *
-try_transaction(SyncsubSubscription *subscription, SyncsubHandler **called,
-				SyncsubWork work, void *arg)
+try_transaction(SyncsubSubscription *subscription,
+				const SyncsubCommitter *committer, SyncsubWork work, void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ErrorData *volatile error = NULL;
 
 	PG_TRY();
 	{
-		run_transaction(subscription, called, work, arg);
+		run_transaction(subscription, committer, work, arg);
 	}
 	PG_CATCH();
 	{
@@ -156,8 +155,8 @@ discard_state(void)
 
 ErrorData *
 syncsub_session_try_as(SyncsubSubscription *subscription,
-					   SyncsubHandler **called, SyncsubWork work, void *arg,
-					   int *exceeded)
+					   const SyncsubCommitter *committer, SyncsubWork work,
+					   void *arg, int *exceeded)
 {
 	ErrorData *error;
 
@@ -168,7 +167,7 @@ syncsub_session_try_as(SyncsubSubscription *subscription,
 									SYNCSUB_DEFAULT_TIMEOUT ?
 								StatementTimeout :
 								subscription->options.timeout_ms);
-	error = try_transaction(subscription, called, work, arg);
+	error = try_transaction(subscription, committer, work, arg);
 	*exceeded = syncsub_timeout_reset();
 	discard_state();
 	return error;

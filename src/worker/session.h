@@ -9,6 +9,7 @@
 #ifndef SYNCSUB_WORKER_SESSION_H
 #define SYNCSUB_WORKER_SESSION_H
 
+#include "pg/role.h"
 #include "subscription/subscription.h"
 
 extern void syncsub_session_connect(Oid database);
@@ -24,12 +25,12 @@ extern ErrorData *syncsub_session_try(SyncsubWork work, void *arg);
 /*
  * Does the same for work that may call the subscription's handler, as the owner
  * of that, or with NULL for work that may call any.
- *  The work sets *called to the handler that it used.  Nothing is left
+ *  The work sets *committer if it has called any.  Nothing is left
  * of that in the session afterwards.  If a call took too long, *exceeded is the
  * limit in milliseconds, and otherwise 0.
  */
 extern ErrorData *syncsub_session_try_as(SyncsubSubscription *subscription,
-										 SyncsubHandler **called,
+										 const SyncsubCommitter *committer,
 										 SyncsubWork work, void *arg,
 										 int *exceeded);
 

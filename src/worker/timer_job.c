@@ -95,7 +95,7 @@ syncsub_timer_job_run(text *held)
 
 	pgstat_report_activity(STATE_RUNNING, "timers");
 	firing = (SyncsubFiring){batch_size, held};
-	failure.error = syncsub_session_try_as(NULL, NULL, fire, NULL,
+	failure.error = syncsub_session_try_as(NULL, &firing.writer, fire, NULL,
 										   &failure.exceeded);
 	failure.place = firing.culprit;
 	firing.culprit = 0;
