@@ -19,6 +19,7 @@
 
 #include "pg/spi.h"
 #include "store/dcb_lock.h"
+#include "store/table_scan.h"
 #include "subscription/exclusive_lock.h"
 
 typedef struct HeldLock
@@ -137,4 +138,24 @@ syncsub_exclusive_locks_delete(ArrayType *subscriptions)
 {
 	syncsub_sql("DELETE FROM @.syncsub_turns WHERE subscription = ANY ($1)",
 				param_ints(subscriptions));
+}
+
+bool
+syncsub_exclusive_locks_are_free(List *subscriptions)
+{
+	bool is_free = true;
+	ListCell *cell;
+
+	foreach(cell, subscriptions)
+	{
+		const SyncsubSubscription *subscription = lfirst(cell);
+		SyncsubScan scan;
+
+		syncsub_scan_begin(&scan, SYNCSUB_TURNS_BY_SUBSCRIPTION,
+						   RowExclusiveLock, NULL);
+		if (syncsub_scan_find(&scan, subscription->number))
+			is_free &= !TransactionIdIsValid(syncsub_scan_open_writer(&scan));
+		syncsub_scan_end(&scan);
+	}
+	return is_free;
 }

@@ -24,6 +24,9 @@ extern List *syncsub_exclusive_locks_needed(const SyncsubCache *cache,
 											const SyncsubBatch *batch);
 extern void syncsub_exclusive_lock_all(List *subscriptions);
 
+/* Tells whether no other transaction has any of them just now. */
+extern bool syncsub_exclusive_locks_are_free(List *subscriptions);
+
 /* Deletes the rows of subscriptions that have been cancelled. */
 extern void syncsub_exclusive_locks_delete(ArrayType *subscriptions);
 

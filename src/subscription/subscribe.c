@@ -244,8 +244,7 @@ syncsub_subscription_configure(const char *id, Jsonb *options)
 	bool names_reset = getKeyJsonValueFromContainer(&options->root, "reset",
 													strlen("reset"),
 													NULL) != NULL;
-	SyncsubFunction reset = given.reset ? syncsub_reset_define(given.reset) :
-										  (SyncsubFunction){0};
+	SyncsubFunction reset;
 	const SyncsubSubscription *subscription;
 	int64 number;
 
@@ -265,6 +264,8 @@ syncsub_subscription_configure(const char *id, Jsonb *options)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a pull subscription has no option \"reset\""));
 	check_partitions(subscription, given.partitions);
+	if (given.reset)
+		reset = syncsub_reset_define(given.reset);
 	return syncsub_catalog_merge_options(number, options,
 										 given.reset ? &reset : NULL);
 }

@@ -28,7 +28,10 @@
 #include "timer/fast_forward.h"
 #include "timer/schedule.h"
 
-#define MAX_CHAIN 10000
+/*
+ * Each step passes the old versions of the rows that the chain keeps changing.
+ */
+#define MAX_CHAIN 5000
 
 /* A timer that is to be fired, unless it has been changed since. */
 typedef struct Entry

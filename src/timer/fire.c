@@ -28,6 +28,7 @@
 #include "pg/datum.h"
 #include "pg/extension.h"
 #include "pg/timeout.h"
+#include "pg/xact.h"
 #include "store/writers_lock.h"
 #include "subscription/cache.h"
 #include "subscription/exclusive_lock.h"
@@ -116,6 +117,39 @@ lock_timers(const text *stream, SyncsubTimer *first)
 	return outcome;
 }
 
+/* The exclusive subscriptions whose locks we lack for a timer. */
+typedef struct Needs
+{
+	const SyncsubTimer *timer;
+	List *subscriptions;
+} Needs;
+
+static void
+find_needs(void *arg)
+{
+	Needs *needs = arg;
+	SyncsubWrite write;
+
+	syncsub_timer_prepare_write(needs->timer, &write);
+	needs->subscriptions = syncsub_exclusive_locks_needed(syncsub_cache(),
+														  &write.append.batch);
+}
+
+/* If its events cannot be read, the firing is to find that out. */
+static bool
+is_free(const SyncsubTimer *timer)
+{
+	Needs needs = {timer};
+	SyncsubStream stream;
+
+	if (!syncsub_stream_try_lock(&stream, timer->stream))
+		return false;
+	syncsub_stream_unlock(&stream);
+	if (syncsub_cache()->has_exclusive)
+		(void) syncsub_try(find_needs, &needs);
+	return syncsub_exclusive_locks_are_free(needs.subscriptions);
+}
+
 SyncsubDueTimers
 syncsub_timers_survey(void)
 {
@@ -127,7 +161,6 @@ syncsub_timers_survey(void)
 	begin_streams(&streams);
 	while (!due.has_free && (id = next_stream(&streams)) != NULL)
 	{
-		SyncsubStream stream;
 		SyncsubTimer timer;
 		Outcome outcome = lock_timers(id, &timer);
 
@@ -136,10 +169,9 @@ syncsub_timers_survey(void)
 		if (outcome != READY)
 			continue;
 		syncsub_timers_unlock(id);
-		due.has_free = syncsub_stream_try_lock(&stream, id);
-		if (due.has_free)
-			syncsub_stream_unlock(&stream);
-		else if (pg_prng_uint32(&pg_global_prng_state) % ++held == 0)
+		due.has_free = is_free(&timer);
+		if (!due.has_free &&
+			pg_prng_uint32(&pg_global_prng_state) % ++held == 0)
 			due.held = id;
 	}
 	due.next_at = streams.fire_at;
@@ -178,29 +210,21 @@ has_room(const SyncsubFiring *firing)
 										GetCurrentTimestamp(), BATCH_MS));
 }
 
-static List *
-exclusive_locks_needed(const SyncsubWrite *write)
-{
-	return syncsub_exclusive_locks_needed(syncsub_cache(),
-										  &write->append.batch);
-}
-
 /*
- * Waits for the exclusive subscriptions of a stream's first timer, while we
- * have nothing that their writers want.
+ * Returns the exclusive subscriptions whose locks a stream's first timer needs.
  */
-static void
-lock_exclusive_subscriptions(SyncsubFiring *firing, const text *stream)
+static List *
+needed_for_first(SyncsubFiring *firing, const text *stream)
 {
 	SyncsubTimer timer;
-	SyncsubWrite write;
+	Needs needs = {&timer};
 
 	if (!syncsub_cache()->has_exclusive || !read_first(stream, &timer))
-		return;
+		return NIL;
 	firing->culprit = timer.place;
-	syncsub_timer_prepare_write(&timer, &write);
-	syncsub_exclusive_lock_all(exclusive_locks_needed(&write));
+	find_needs(&needs);
 	firing->culprit = 0;
+	return needs.subscriptions;
 }
 
 /* Returns false if the timer has to be left to another batch. */
@@ -213,7 +237,8 @@ fire_timer(SyncsubFiring *firing, const SyncsubTimer *timer)
 		return false;
 	firing->culprit = timer->place;
 	syncsub_timer_prepare_write(timer, &write);
-	if (exclusive_locks_needed(&write) != NIL ||
+	if (syncsub_exclusive_locks_needed(syncsub_cache(), &write.append.batch) !=
+			NIL ||
 		!syncsub_append_try_lock_stream(&write.append.locks, timer->stream))
 		return false;
 	if (!syncsub_timers_take(timer))
@@ -248,15 +273,24 @@ fire_stream(SyncsubFiring *firing, const text *stream)
 		syncsub_timers_unlock(stream);
 }
 
+/*
+ * As in any write, neither the stream nor an exclusive subscription is waited
+ * for with the other.
+ */
 static void
 fire_held_stream(SyncsubFiring *firing)
 {
 	SyncsubStream stream;
+	List *exclusive;
 
-	lock_exclusive_subscriptions(firing, firing->held);
 	syncsub_stream_lock(&stream, firing->held);
+	exclusive = needed_for_first(firing, firing->held);
+	if (exclusive != NIL)
+		syncsub_stream_unlock(&stream);
+	syncsub_exclusive_lock_all(exclusive);
 	fire_stream(firing, firing->held);
-	syncsub_stream_unlock(&stream);
+	if (exclusive == NIL)
+		syncsub_stream_unlock(&stream);
 }
 
 static void
@@ -271,9 +305,12 @@ fire_free_streams(SyncsubFiring *firing)
 	while (has_room(firing) && (stream = next_stream(&streams)) != NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(context);
+		List *exclusive = firing->count == 0 ?
+							  needed_for_first(firing, stream) :
+							  NIL;
 
-		if (firing->count == 0)
-			lock_exclusive_subscriptions(firing, stream);
+		if (syncsub_exclusive_locks_are_free(exclusive))
+			syncsub_exclusive_lock_all(exclusive);
 		fire_stream(firing, stream);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(context);

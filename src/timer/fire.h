@@ -17,7 +17,7 @@ typedef struct SyncsubDueTimers
 {
 	bool
 		has_free; /* can any be fired at once?  If so, the rest is incomplete. */
-	text *held;	  /* a stream that a writer holds, or NULL */
+	text *held;	  /* a stream whose timer a writer holds back, or NULL */
 	TimestampTz
 		busy_since; /* of the first that a transaction is changing or firing */
 	TimestampTz
