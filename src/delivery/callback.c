@@ -221,5 +221,5 @@ syncsub_refuse_in_reset(void)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg(
-				"a function that resets a stream cannot write, erase or replay events"));
+				"a function that resets a stream cannot change events or timers"));
 }

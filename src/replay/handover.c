@@ -23,7 +23,6 @@
 #include "store/position.h"
 #include "store/writers_lock.h"
 #include "subscription/catalog.h"
-#include "subscription/misses.h"
 #include "subscription/model.h"
 
 #define FIRST_TIMEOUT_MS 25
@@ -99,7 +98,7 @@ syncsub_handover_try_finish(SyncsubHandover *handover,
 	 */
 	if (changes_projection || state != subscription->state)
 		syncsub_catalog_set_state(subscription->number, state);
-	syncsub_misses_purge_forgotten(subscription->number);
+
 	if (subscription->async)
 		syncsub_worker_request();
 	return true;

@@ -189,6 +189,13 @@ run_steps(Procedure *procedure)
 		}
 		MemoryContextReset(context);
 	}
+
+	/*
+ * This passes all the misses that have been deleted, so writers are let in
+ * first.
+ */
+	if (procedure->task == CATCH_UP)
+		syncsub_misses_purge_forgotten(procedure->run.subscription);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 }

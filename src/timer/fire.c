@@ -22,6 +22,7 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -38,6 +39,11 @@
 /* A batch holds its streams until it commits, so it ends after this long. */
 #define BATCH_MS 10
 #define MAX_PER_STREAM 64
+
+/*
+ * A timer that keeps others from committing for this long is fired again alone.
+ */
+#define SHARED_TIMEOUT_MS 100
 
 typedef enum Outcome
 {
@@ -201,11 +207,13 @@ become(SyncsubFiring *firing, const char *name)
 	syncsub_role_switch(&firing->saved, role, firing->writer.search_path);
 }
 
+/* A temporary table is not to be left for the next timer. */
 static bool
 has_room(const SyncsubFiring *firing)
 {
 	return firing->count == 0 ||
 		   (firing->count < firing->limit &&
+			!(MyXactFlags & XACT_FLAGS_ACCESSEDTEMPNAMESPACE) &&
 			!TimestampDifferenceExceeds(GetCurrentTransactionStartTimestamp(),
 										GetCurrentTimestamp(), BATCH_MS));
 }
@@ -232,6 +240,7 @@ static bool
 fire_timer(SyncsubFiring *firing, const SyncsubTimer *timer)
 {
 	SyncsubWrite write;
+	int settings;
 
 	if (firing->role && strcmp(firing->role, timer->role) != 0)
 		return false;
@@ -251,9 +260,16 @@ fire_timer(SyncsubFiring *firing, const SyncsubTimer *timer)
 		firing->first = timer->place;
 		become(firing, timer->role);
 	}
+	else if (syncsub_timeout_limit() == 0 ||
+			 syncsub_timeout_limit() > SHARED_TIMEOUT_MS)
+		syncsub_timeout_set(SHARED_TIMEOUT_MS);
+
+	/* What its handlers set is undone, for the sake of the next timer's. */
+	settings = NewGUCNestLevel();
 	syncsub_timeout_start();
 	syncsub_write(&write);
 	syncsub_timeout_stop();
+	AtEOXact_GUC(false, settings);
 	return true;
 }
 

@@ -38,11 +38,11 @@ typedef struct SyncsubFiring
 	int64
 		culprit; /* the place of the timer that an error would be due to, or 0 */
 
+	int64 first;			 /* the place of the first */
 	SyncsubCommitter writer; /* the role that they were fired as */
 
 	/* Private. */
 	SyncsubSavedRole saved;
-	int64 first;
 	char *role;
 } SyncsubFiring;
 

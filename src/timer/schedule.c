@@ -11,6 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "delivery/callback.h"
 #include "delivery/queue.h"
 #include "event/cause.h"
 #include "event/parse.h"
@@ -71,6 +72,7 @@ refuse_repeated_ids(const SyncsubBatch *batch)
 static bool
 may_change_timers(const char *function)
 {
+	syncsub_refuse_in_reset();
 	syncsub_refuse_on_replica(function);
 	syncsub_refuse_during_restore(function);
 	return !syncsub_queue_is_repeating();

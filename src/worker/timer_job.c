@@ -3,9 +3,10 @@
  * timer_job.c
  *	  A worker's work for timers.
  *
- * Many timers fire in one transaction.  If one fails, it is put off and the
- * others are fired again.  If the commit fails, the batches are halved until
- * the culprit is alone.
+ * Many timers fire in one transaction, and a failure counts only for the first.
+ * If another fails or takes long, those before it are fired again, and it is
+ * then the first.  If the commit fails, the batches are halved until the
+ * culprit is alone.
  *
  *-------------------------------------------------------------------------
  */
@@ -73,11 +74,14 @@ deal_with(Failure *failure)
 {
 	const ErrorData *error = failure->error;
 
-	batch_size = Max(firing.count / 2, 1);
+	batch_size = Max(failure->place != 0 ? firing.count - 1 : firing.count / 2,
+					 1);
+	if (failure->place != 0 ?
+			firing.count > 0 && failure->place != firing.first :
+			firing.count > 1)
+		return 0;
 	if (failure->place != 0)
 		error = syncsub_session_try(record, failure);
-	else if (firing.count > 1)
-		return 0;
 	if (error == NULL)
 		return 0;
 	if (syncsub_asks_for_retry(error))

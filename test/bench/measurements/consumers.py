@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from statistics import mean, median
 
@@ -21,6 +21,8 @@ TAKE_FROM_OUTBOX = """
     DELETE FROM outbox WHERE id = ANY (ARRAY(
         SELECT id FROM outbox ORDER BY id LIMIT {} FOR UPDATE SKIP LOCKED))
     RETURNING *;"""
+# Everyone returns what the outbox has: a number, the stream, type and data.
+OUTBOX_COLUMNS = "receipt, global_position, stream_id, type, data"
 
 
 def write(events: int) -> str:
@@ -28,8 +30,8 @@ def write(events: int) -> str:
             f" FROM generate_series(1, {events}) AS n")
 
 
-def receive_and_ack(count: int) -> str:
-    return (f"SELECT * FROM syncsub_receive('p', {count}) \\aset\n"
+def receive_and_ack(count: int, columns: str = OUTBOX_COLUMNS) -> str:
+    return (f"SELECT {columns} FROM syncsub_receive('p', {count}) \\aset\n"
             "SELECT syncsub_ack(:receipt);\n")
 
 
@@ -44,16 +46,19 @@ class Queue:
 
 
 def queues(events: int, consumers: int) -> list[Queue]:
-    return [
-        Queue("syncsub", [SUBSCRIBE, write(events)],
-              receive_and_ack(BATCH), """
+    ours = Queue("syncsub", [SUBSCRIBE, write(events)],
+                 receive_and_ack(BATCH), """
               WITH RECURSIVE drain (receipt, events) AS (
                 SELECT '', 0::bigint UNION ALL
                 SELECT next.* FROM drain, LATERAL (
                   SELECT receipt, count(*)
                   FROM syncsub_receive('p', 10000 + 0 * drain.events)
                   GROUP BY 1 HAVING syncsub_ack(receipt) IS NOT NULL) next)
-              SELECT sum(events) FROM drain"""),
+              SELECT sum(events) FROM drain""")
+    return [
+        ours,
+        replace(ours, name="syncsub with all 15 columns",
+                consume=receive_and_ack(BATCH, "*")),
         Queue("PgQ", ["CREATE EXTENSION pgq", f"""
               SELECT pgq.create_queue('q' || n),
                      pgq.register_consumer('q' || n, 'c'),
@@ -70,7 +75,8 @@ def queues(events: int, consumers: int) -> list[Queue]:
                 END LOOP;
               END $$"""], """
               SELECT pgq.next_batch('q' || :client_id, 'c') AS batch \\gset
-              SELECT * FROM pgq.get_batch_events(:batch);
+              SELECT ev_id, ev_extra1, ev_type, ev_data
+              FROM pgq.get_batch_events(:batch);
               SELECT pgq.finish_batch(:batch);""",
               "SELECT sum(pending_events) FROM pgq.get_consumer_info()"),
         Queue("outbox", [OUTBOX, f"""
@@ -120,7 +126,7 @@ def against_rivals(runner: Runner, scale: float) -> Iterator[Figure]:
         for queue, rates in zip(field, zip(*rounds)):
             yield Figure(f"{name}: {queue.name}", median(rates), "events/s")
         yield Figure(f"{name}: over the faster rival",
-                     median(ours / max(theirs) for ours, *theirs in rounds),
+                     median(ours / max(theirs) for ours, _, *theirs in rounds),
                      "times", 2, at_least=True)
 
     yield Figure("write and consume singly, over an outbox row", median(
