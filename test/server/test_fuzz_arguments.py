@@ -17,6 +17,9 @@ SCHEMA = """
     CREATE FUNCTION effect(syncsub_event[]) RETURNS int RETURN 1;
     CREATE FUNCTION reset() RETURNS int RETURN 1;
     CREATE FUNCTION decider(syncsub_event[], jsonb) RETURNS jsonb RETURN $2;
+    CREATE FUNCTION reset_stream(text) RETURNS int RETURN 1;
+    CREATE FUNCTION by_id(text, jsonb) RETURNS jsonb RETURN $2;
+    CREATE FUNCTION upcast(jsonb) RETURNS jsonb IMMUTABLE RETURN $1;
     CREATE FUNCTION wrong_result(syncsub_event[], jsonb) RETURNS int RETURN 1;
     CREATE FUNCTION many(syncsub_event[], jsonb) RETURNS SETOF jsonb
         LANGUAGE sql AS 'SELECT $2';
@@ -31,6 +34,7 @@ SCHEMA = """
         (sfunc = array_append, stype = syncsub_event[]);
     SELECT syncsub_subscribe('known', 'handler');
     SELECT syncsub_subscribe('later', 'handler', mode => 'async'),
+           syncsub_configure('later', '{"reset": "reset_stream"}'),
            syncsub_pause('later');
     SELECT syncsub_subscribe('pulled', NULL, mode => 'pull');
     SELECT syncsub_execute('s', '[{"type": "T"}, {"type": "T"}]');
@@ -60,6 +64,7 @@ USUAL = {
     "decider": "'decider'", "role": "'pg_monitor'", "level": "'reader'",
     "handler_schema": "'public'", "handler_name": "'handler'",
     "bigint": "1", "boolean": "false", "timestamp with time zone": "now()",
+    "shape": "'$ > 0'",
     "syncsub_event": STORED, "text": "'x'", "oid": "0",
     ("syncsub_receive", "subscription"): "'pulled'",
     "syncsub_delivery": DELIVERY.format(STORED),
@@ -67,7 +72,15 @@ USUAL = {
     ("syncsub_check_ddl", "command"): "NULL",
     ("syncsub_check_ddl", "event"): "'sql_drop'",
 }
-OPTIONS = ["partitions", "max_attempts", "timeout"]
+OPTIONS = ["partitions", "max_attempts", "timeout", "reset"]
+# How PostgreSQL refuses the name of a function, as in a cast to regproc.
+BAD_NAMES = "22P02", "3F000", "42601", "42602", "42883"
+FUNCTIONS = [
+    "handler", "effect", "reset", "reset_stream", "decider", "by_id", "upcast",
+    "wrong_result", "many", "rows_of", "spread", "anything", "fired", "called",
+    "gathered", "pi", "row_number", "record_out", "internal_in", "md5",
+    "jsonb_strip_nulls", "syncsub_execute", "syncsub_delete_stream",
+    "suppress_redundant_updates_trigger", "plpgsql_call_handler"]
 LONG_WAITS = ["'178000000 years'", "'2147483647 days'", "'2562047788 hours'"]
 ODD = {
     "text": ["''", "' '", "'x'", "'''\"\\%s%n'", "repeat('é', 500)",
@@ -95,11 +108,12 @@ ODD = {
                  "'-178000000 years'", *LONG_WAITS],
     "timestamp with time zone": [
         "'infinity'", "'-infinity'", "'4713-01-01 BC'", "'294276-12-31'"],
-    "regproc": ["0", "1", "4294967295", *(f"'{name}'" for name in [
-        "handler", "effect", "reset", "decider", "wrong_result", "many",
-        "rows_of", "spread", "anything", "fired", "called", "gathered", "pi",
-        "row_number", "record_out", "internal_in", "syncsub_execute",
-        "suppress_redundant_updates_trigger", "plpgsql_call_handler"])],
+    "regproc": ["0", "1", "4294967295", *(f"'{name}'" for name in FUNCTIONS)],
+    "jsonpath": ["'$'", "'true'", "'null'", "'$.a == $missing'", "'1 / 0 > 0'",
+                 "'strict $.a.b[9] > 0'", "'($ > 0).type()'", "'exists($.**)'",
+                 "'$.datetime() > $.datetime()'", "'$ like_regex \"(a*)*b\"'",
+                 "'$ == \"' || repeat('x', 1000000) || '\"'",
+                 "repeat('!(', 1000) || '$ > 0' || repeat(')', 1000)"],
     "oid": ["0", "1", "1259", "4294967295"],
     "pg_ddl_command": [],
     "regrole": ["0", "4294967295", "'postgres'", "'pg_database_owner'"],
@@ -125,6 +139,8 @@ class Routine:
             for p in parameters[:required]}
         if "timeout" in parameters:
             self.usual["timeout"] = "'0'"
+        if "reset" in parameters:
+            self.usual["reset"] = USUAL["reset"]
 
     def odd(self, parameter):
         return ["NULL", *ODD[self.types[parameter]]]
@@ -191,12 +207,35 @@ def test_several_arguments_at_once(routines, seed):
 def test_each_option_takes_odd_values(routines):
     configure, = (r for r in routines if r.name == "syncsub_configure")
     values = [*(f"({value})::jsonb" for value in ODD["jsonb"]), "0.5",
-              *ODD["boolean"], *ODD["bigint"], *ODD["text"], *ODD["interval"]]
+              *ODD["boolean"], *ODD["bigint"], *ODD["text"], *ODD["interval"],
+              *ODD["regproc"], "'reset_stream(text)'", "'reset_stream(no)'",
+              "'a.b.c.d'", "'nowhere.f'", "'f('"]
     faults = []
     for key, value in itertools.product(OPTIONS, values):
         for id in "'later'", "'pulled'":
-            faults += configure.faults(
+            faults += [fault for fault in configure.faults(
                 id=id, options=f"jsonb_build_object('{key}', {value})")
+                if not (key == "reset" and fault.startswith(BAD_NAMES))]
+    assert not faults, "\n".join(faults)
+
+
+def test_each_odd_shape_meets_odd_data(routines):
+    define, execute, read = (
+        next(r for r in routines if r.name == f"syncsub_{name}")
+        for name in ["define", "execute", "read"])
+    faults = []
+    for shape in ODD["jsonpath"]:
+        with define.conn.transaction(force_rollback=True):
+            statement, state = define.call(
+                type="'T'", shape=shape, upcast="'upcast'")
+            if state is not None:
+                continue
+            define.conn.execute(statement)
+            for data in ODD["jsonb"]:
+                faults += execute.faults(events=(
+                    f"jsonb_build_object('type', 'T', 'data', ({data})::jsonb)"
+                ))
+            faults += read.faults()
     assert not faults, "\n".join(faults)
 
 

@@ -43,8 +43,11 @@ class Way:
     operate: Callable | None = None
     mode: str = "sync"
     partitions: int | None = None  # to begin with
+    by_stream: bool = False  # has the option "reset"
 
     def suits(self, kind):
+        if self.by_stream and not kind.is_keyed_by_stream:
+            return False
         if self.mode == "pull" and kind.takes_array:
             return False  # a consumer's batch may end inside a write
         return kind.takes_partitions or not self.partitions
@@ -79,6 +82,9 @@ def subscribe(conn, subscription, replay=False):
         if way.partitions:
             conn.execute(CONFIGURE, [
                 subscription.id, Jsonb({"partitions": way.partitions})])
+        if way.by_stream:
+            conn.execute(CONFIGURE, [subscription.id, Jsonb(
+                {"reset": f"forget_{subscription.id}"})])
         subscription.since, = column(conn, """
             SELECT coalesce(max(global_position), 0) FROM syncsub_events""")
 
@@ -114,6 +120,21 @@ def rebuild(conn, dice, subscription):
                      [subscription.id, f"reset_{subscription.id}"])
     except errors.DeadlockDetected:
         catch_up(conn, subscription)
+
+
+def rebuild_by_stream(conn, dice, subscription):
+    try:
+        conn.execute("CALL syncsub_rebuild(%s)", [subscription.id])
+    except errors.DeadlockDetected:
+        catch_up(conn, subscription)
+
+
+def redact(conn, dice, subscription):
+    """This resets all that can be, in any state, and changes no row."""
+    persist(conn, """
+        SELECT syncsub_redact(global_position, '{"subject": "redacted"}')
+        FROM syncsub_read(%s, %s, 1)
+    """, dice.choice(SHARED_STREAMS), dice.randrange(3))
 
 
 def replace_by_a_replay(conn, dice, subscription):
@@ -188,6 +209,11 @@ WAYS = [
     Way("caught_up", pause_and_catch_up),
     Way("rebuilt", rebuild),
     Way("replayed", replace_by_a_replay),
+    Way("by_stream", rebuild_by_stream, by_stream=True),
+    Way("redacted", redact, by_stream=True),
+    Way("reset_anyhow",
+        one_of(pause_and_catch_up, rebuild, rebuild_by_stream,
+               replace_by_a_replay), by_stream=True),
     Way("async", mode="async"),
     Way("async_replayed",
         one_of(pause_and_catch_up, rebuild, replace_by_a_replay), "async"),
@@ -195,6 +221,9 @@ WAYS = [
     Way("split_replayed",
         one_of(pause_and_catch_up, rebuild, replace_by_a_replay, repartition),
         "async", partitions=4),
+    Way("split_by_stream",
+        one_of(rebuild_by_stream, rebuild_by_stream, repartition,
+               pause_and_catch_up), "async", partitions=4, by_stream=True),
     Way("split_failing", fail_for_a_while, "async", partitions=4),
     Way("pulled", consume_and_disturb, "pull", partitions=4),
 ]

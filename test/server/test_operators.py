@@ -5,7 +5,8 @@ event must have been delivered exactly once, to handlers and to a pull
 subscription's consumers, and the feed's consumer must have skipped none. All
 along, the alert must have a row when delivery stands still. During most
 operations, a subscription with partitions has a dead letter, which must still
-hold up its stream afterwards, and no other.
+hold up its stream afterwards, and no other. During each, a required projection
+is in the middle of a rebuild stream by stream, and a decider reads it.
 
 To add an operation, write a function of the Site and mark it @operation. What
 runs beside the operations is in support/site.py, and the handlers are in
@@ -21,10 +22,10 @@ from psycopg.types.json import Jsonb
 from support import trails
 from support.cluster import Database
 from support.fuzz import with_each_seed
-from support.helpers import outcome
+from support.helpers import column, outcome
 from support.sample import wait_for
 from support.servers import (
-    ARCHIVING, LOGICAL, Backup, promote, replicate, stopped_standby,
+    ARCHIVING, LOGICAL, Backup, flush, promote, replicate, stopped_standby,
     wait_for_subscriber)
 from support.site import Site
 
@@ -82,6 +83,49 @@ def dead_letter(site):
             assert_only_held_up(conn, stream)
         conn.execute("DELETE FROM bad_streams")
         conn.execute("CALL syncsub_catch_up('split')")
+
+
+@contextmanager
+def interrupted_rebuild(site):
+    """Afterwards the ledger forgets on both sides of where it has got to."""
+    first, *_, last = trails.LEDGER_STREAMS
+    stale = "SELECT stream FROM ledger WHERE stale"
+    with site.database.connect() as conn:
+        with site.clients_away():
+            secrets = [trails.pay(conn, s, "secret") for s in (first, last)]
+            conn.execute("UPDATE ledger SET stale = true")
+        conn.execute("SELECT set_config('test.stumble', %s, false)", [last])
+        assert outcome(
+            conn.execute, "CALL syncsub_rebuild('ledger')") == "P0004"
+        assert first not in column(conn, stale)
+        flush(conn)
+    yield
+    with site.database.connect() as conn:
+        # A subscriber to the events alone has made a ledger of its own.
+        if column(conn, stale):
+            assert "interrupted" in trails.status(conn, "ledger").problem
+        for position in secrets:
+            conn.execute("""
+                SELECT syncsub_redact(global_position,
+                    jsonb_build_object('data', data - 'note'))
+                FROM syncsub_events WHERE global_position = %s""", [position])
+        assert column(conn, "SELECT DISTINCT notes FROM ledger") == [""]
+        conn.execute("CALL syncsub_catch_up('ledger')")
+        assert column(conn, stale) == []
+
+
+@operation
+def rebuild_stream_by_stream(site):
+    with site.database.connect() as conn:
+        for id in "sync", "async":
+            conn.execute(f"""
+                CREATE FUNCTION forget_{id}(text) RETURNS void BEGIN ATOMIC
+                    DELETE FROM trails
+                    WHERE (subscription, stream) = ('{id}', $1);
+                END""")
+            conn.execute(f"CALL syncsub_rebuild('{id}', 'forget_{id}')")
+            conn.execute(f"DROP FUNCTION forget_{id}")
+            site.work()
 
 
 @operation
@@ -162,7 +206,7 @@ def switch_over_to_a_logical_subscriber(site):
     subscriber = trails.create(site.new_cluster(settings(site.rng)))
     everything = site.rng.random() < 0.5
     with publisher.connect() as old, subscriber.connect() as new:
-        new.execute(trails.SPLIT_SCHEMA)
+        new.execute(trails.SPLIT_SCHEMA + trails.LEDGER_SCHEMA)
         if not everything:
             trails.subscribe(new, "async")
             new.execute(trails.SUBSCRIBE_SPLIT)
@@ -189,6 +233,8 @@ def switch_over_to_a_logical_subscriber(site):
                     "CREATE FUNCTION nothing() RETURNS void"
                     " LANGUAGE sql AS ''")
                 new.execute("CALL syncsub_rebuild('sync', 'nothing')")
+                new.execute(trails.SUBSCRIBE_LEDGER)
+                new.execute("CALL syncsub_rebuild('ledger')")
             site.database = subscriber
     publisher.cluster.stop("immediate")
 
@@ -227,11 +273,15 @@ def test_operators_at_work(new_cluster, seed):
     with database.connect() as conn:
         conn.execute(trails.SPLIT_SCHEMA + trails.SUBSCRIBE_SPLIT)
         conn.execute(trails.SUBSCRIBE_PULL)
+        conn.execute(trails.LEDGER_SCHEMA + trails.SUBSCRIBE_LEDGER)
+        for stream in trails.LEDGER_STREAMS:
+            trails.pay(conn, stream)
     with Site(database, new_cluster, rng) as site:
         site.work()
         for operate in rng.sample(OPERATIONS, len(OPERATIONS)):
             print(operate.__name__)  # shown if the test fails
-            with dead_letter(site) if rng.random() < 0.75 else nullcontext():
+            with (interrupted_rebuild(site),
+                  dead_letter(site) if rng.random() < 0.75 else nullcontext()):
                 operate(site)
                 site.work()
             site.check()

@@ -20,7 +20,9 @@ REPORTS = [
     "SELECT * FROM syncsub_models ORDER BY 1",
     "SELECT * FROM syncsub_missed ORDER BY 1, 2",
     "SELECT id, state, missed FROM syncsub_status ORDER BY 1",
-    "SELECT id, problem FROM syncsub_status WHERE id <> 'pull' ORDER BY 1",
+    "SELECT id, done, total FROM syncsub_status WHERE id = 'rebuilt'",
+    """SELECT id, problem FROM syncsub_status
+       WHERE id NOT IN ('pull', 'rebuilt') ORDER BY 1""",
 ]
 # Its leased event is still owed, which a logical subscriber reports after 2 s.
 PULL_PROBLEM = ["SELECT problem FROM syncsub_status WHERE id = 'pull'"]
@@ -41,6 +43,7 @@ EVENT_WRITES = [
     f"SELECT syncsub_dcb_execute({EVENT})",
     f"CALL syncsub_execute_best_effort('a', {EVENT})",
     f"CALL syncsub_dcb_execute_best_effort({EVENT})",
+    f"SELECT syncsub_decide('a', 'sum_up', {EVENT})",
     """SELECT syncsub_redact(1, '{"data": null}')""",
     "SELECT syncsub_delete_stream('a')",
     "SELECT syncsub_truncate()",
@@ -62,6 +65,9 @@ WRITES = [
     "SELECT syncsub_forget_missed('paused')",
     "CALL syncsub_catch_up('paused')",
     "CALL syncsub_rebuild('filtered', 'start_over')",
+    "CALL syncsub_rebuild('rebuilt')",
+    "CALL syncsub_catch_up('rebuilt')",
+    "SELECT syncsub_define('U', 'true')",
     "SELECT syncsub_grant('sample_reader', 'writer')",
     "SELECT syncsub_revoke('sample_reader')",
 ]
@@ -120,6 +126,8 @@ def pair(new_cluster):
 
 
 def fill_and_replicate(old, new, tables, arrival):
+    if tables != "ALL TABLES":
+        new.execute(sample.DEFINE)
     if arrival == "copied":
         sample.create_history(old)
     replicate(old, new, tables)

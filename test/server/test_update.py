@@ -162,6 +162,24 @@ def test_an_old_subscription_takes_options(installation, store):
             old_store.expected_trails(9)["deferred"])
 
 
+@slow
+def test_an_old_store_can_change(installation, store):
+    installation.install_checkout()
+    old_store.update(store)
+
+    with connect(store) as conn:
+        define = "SELECT syncsub_define('New', 'true')"
+        for role in "reader", "writer":
+            conn.execute(f"SET ROLE {role}")
+            assert outcome(conn.execute, define) == "42501"
+        conn.execute("SET ROLE admin")
+        conn.execute(define)
+        conn.execute("SET ROLE reader")
+        assert column(conn, "SELECT type FROM syncsub_types") == ["New"]
+        conn.execute("RESET ROLE")
+        old_store.assert_can_change(conn)
+
+
 def test_the_schema_and_levels_equal_a_fresh_install(installation, store):
     with connect(store) as conn:
         released = catalog.signatures(conn)
@@ -249,6 +267,7 @@ def test_a_dump_of_the_updated_store_has_the_grants(installation, store, form):
         old_store.assert_carries_on(copy)
         assert_an_old_writer_consumes(copy)
         old_calls.assert_roles_have_their_levels(copy)
+        old_store.assert_can_change(copy)
 
 
 @slow

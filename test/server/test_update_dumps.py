@@ -34,6 +34,7 @@ def test_restore(store, new_cluster, form, grant_all):
                 ALTER FUNCTION reset_nothing OWNER TO almighty;
             """)
             old_calls.assert_role_has_level(conn, "almighty", "admin")
+        old_store.assert_can_change(conn)
 
 
 def test_granting_a_level_again_adds_what_is_new(store, new_cluster):

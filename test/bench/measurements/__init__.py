@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from measurements import (boundary, consumers, latency, rebuild, storage,
-                          workers)
+from measurements import (boundary, consumers, latency, long_streams, rebuild,
+                          shapes, storage, workers)
 from model import Figure
 from runner import Runner
 
@@ -14,6 +14,11 @@ MEASUREMENTS: dict[str, Measurement] = {
     "storage": storage.bytes_per_event,
     "rebuild": rebuild.against_select,
     "rebuild-pause": rebuild.writers_pause,
+    "rebuild-streams": rebuild.streams_against_whole,
+    "rebuild-streams-pause": rebuild.writers_pause_by_stream,
+    "decide-long": long_streams.against_short,
+    "decide-emmett": long_streams.against_emmett,
+    "shapes": shapes.against_undefined,
     "async-latency": latency.commit_to_handler,
     "workers": workers.scaling,
     "worker-costs": workers.costs,

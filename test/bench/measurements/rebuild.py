@@ -16,6 +16,7 @@ from stores import EVENT, SYNCSUB
 STREAMS = 20_000
 EVENTS_PER_STREAM = 50
 EVENTS_PER_WRITE = 5
+LONG_STREAM = 1000
 ROUNDS = 3
 
 PROJECTION = """
@@ -26,9 +27,14 @@ BEGIN
     ON CONFLICT (stream) DO UPDATE SET total = b.total + excluded.total;
 END $$;
 CREATE FUNCTION clear() RETURNS void LANGUAGE sql AS 'TRUNCATE balances';
+CREATE FUNCTION forget(stream_id text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM balances WHERE stream = stream_id;
+END $$;
 SELECT syncsub_subscribe('balances', 'project');
 """
 REBUILD = "CALL syncsub_rebuild('balances', 'clear')"
+BY_STREAM = "CALL syncsub_rebuild('balances', 'forget')"
 SELECT = """
 SELECT clear();
 SELECT count(project(e::syncsub_event))
@@ -43,16 +49,21 @@ FROM balances AS b FULL JOIN (
 
 
 @contextmanager
-def history(runner: Runner, scale: float) -> Iterator[None]:
-    """A database with interleaved streams, and a projection to rebuild."""
+def history(runner: Runner, scale: float,
+            length: int = EVENTS_PER_STREAM) -> Iterator[None]:
+    """A database with interleaved streams, and a projection to rebuild.
+
+    Whatever their length, they have the same number of events in all.
+    """
     runner.unpin()
+    streams = ceil(STREAMS * scale * EVENTS_PER_STREAM / length)
     batch = f"[{','.join([EVENT] * EVENTS_PER_WRITE)}]"
     with runner.copy_of(SYNCSUB) as connection:
-        for _ in range(EVENTS_PER_STREAM // EVENTS_PER_WRITE):
+        for _ in range(length // EVENTS_PER_WRITE):
             connection.execute(
                 "SELECT count(syncsub_execute('account-' || n, %s::jsonb))"
                 " FROM generate_series(1, %s) AS n",
-                [batch, ceil(STREAMS * scale)])
+                [batch, streams])
         connection.execute("VACUUM ANALYZE")
         connection.execute(PROJECTION)
         yield
@@ -68,6 +79,13 @@ def duration(connection: Connection, statement: str, *values: str) -> float:
     start = time.perf_counter()
     connection.execute(statement, values)
     return time.perf_counter() - start
+
+
+def fill(connection: Connection,
+         total: str = "sum((data->>'amount')::bigint)") -> None:
+    connection.execute("TRUNCATE balances; INSERT INTO balances SELECT"
+                       f" stream_id, {total} FROM syncsub_events GROUP BY 1")
+    connection.execute("VACUUM ANALYZE balances")
 
 
 def private_megabytes(pid: int) -> float:
@@ -120,3 +138,39 @@ def writers_pause(runner: Runner, scale: float) -> Iterator[Figure]:
         write()  # A connection's first call loads the library.
         _, worst = watch(rebuilder, REBUILD, write, gap=0.001)
     yield Figure("rebuild: slowest write", 1000 * worst, "ms", 250)
+
+
+def streams_against_whole(runner: Runner, scale: float) -> Iterator[Figure]:
+    """Each finds a full projection, all of whose rows are wrong."""
+    runs: dict[str, list[float]] = {BY_STREAM: [], REBUILD: []}
+    order = list(runs)
+    with history(runner, scale):
+        for _ in range(ROUNDS):
+            for statement in order:
+                with session() as connection:
+                    fill(connection, total="-1")
+                    runs[statement].append(duration(connection, statement))
+                    require(connection, CHECK)
+            order.reverse()
+    yield Figure("rebuild stream by stream", median(runs[BY_STREAM]), "s")
+    yield Figure("rebuild stream by stream, over the whole rebuild",
+                 median(a / b for a, b in zip(runs[BY_STREAM], runs[REBUILD])),
+                 "times", 1.25)
+
+
+def writers_pause_by_stream(runner: Runner, scale: float) -> Iterator[Figure]:
+    """Every write goes to the stream that is next, and so meets a batch."""
+    with (history(runner, scale, LONG_STREAM),
+          session() as rebuilder, session() as writer):
+        def write() -> float:
+            [(stream,)] = writer.execute("""
+                SELECT coalesce(min(stream), 'account-1') FROM balances
+                WHERE stream > (SELECT last_stream FROM syncsub_progress)""")
+            return duration(writer, "SELECT syncsub_execute(%s, %s::jsonb)",
+                            stream, EVENT)
+
+        fill(rebuilder)
+        write()  # A connection's first call loads the library.
+        _, worst = watch(rebuilder, BY_STREAM, write, gap=0.002)
+    yield Figure("rebuild stream by stream: slowest write", 1000 * worst, "ms",
+                 50)

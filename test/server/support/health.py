@@ -24,6 +24,11 @@ STORE = """
     CREATE FUNCTION app.forget() RETURNS void LANGUAGE sql
         AS $$DELETE FROM seen WHERE subscription = 'late'$$;
     CREATE FUNCTION app.obey(syncsub_event[], jsonb) RETURNS jsonb RETURN $2;
+    CREATE FUNCTION app.forget_stream(text) RETURNS void LANGUAGE sql
+        AS $$DELETE FROM seen WHERE (subscription, stream) = ('late', $1)$$;
+    CREATE FUNCTION app.to_cents(jsonb) RETURNS jsonb IMMUTABLE
+        RETURN jsonb_build_object('cents', ($1->'euros')::int * 100);
+    CREATE FUNCTION app.heed(text, jsonb) RETURNS jsonb RETURN $2;
     CREATE FUNCTION app.pass() RETURNS trigger LANGUAGE plpgsql
         AS 'BEGIN RETURN NULL; END';
     SELECT syncsub_create_model('reports');
@@ -33,7 +38,9 @@ STORE = """
            syncsub_subscribe('picky', 'fail', filter => $$type = 'Odd'$$,
                              on_error => 'skip'),
            syncsub_subscribe('async', 'async', '{Noted}', mode => 'async'),
-           syncsub_pause('async');
+           syncsub_pause('async'),
+           syncsub_configure('late', '{"reset": "forget_stream"}'),
+           syncsub_define('Priced', '$.cents > 0', 'to_cents');
     SELECT syncsub_execute('first', '[{"type": "Claimed", "data": "taken",
         "id": "given", "tags": ["first"]}, {"type": "Odd"}]');
     SELECT syncsub_decide('second', 'obey', '{"type": "Plain"}', 'command');
@@ -48,6 +55,8 @@ UNIQUE = """syncsub_dcb_execute('{"type": "Named", "tags": ["name:@"]}',
                                 '[{"tags": ["name:@"]}]') > 0"""
 DECIDE = """stream_version
             FROM syncsub_decide('@', 'obey', '{"type": "%s"}', '@')"""
+PRICE = """data->'cents' FROM syncsub_decide(
+               '@ priced', 'heed', '{"type": "%s", "data": {"euros": %d}}')"""
 MISSES = """array_agg(reason ORDER BY global_position) FROM syncsub_missed
             JOIN syncsub_read('@') USING (global_position)"""
 IN_ANY_TRANSACTION = [
@@ -68,6 +77,13 @@ IN_ANY_TRANSACTION = [
     (DECIDE % "Odd", 4),
     (DECIDE % "Odd", 4),
     (DECIDE % "Even", "SY002"),
+    (PRICE % ("Priced", 0), "23514"),
+    (PRICE % ("Priced", 2), 200),
+    ("data->'cents' FROM syncsub_read('@ priced')", 200),
+    ("syncsub_define('@', '$.euros > 1')", ""),
+    (PRICE % ("@", 1), "23514"),
+    ("syncsub_define('@', NULL)", ""),
+    (PRICE % ("@", 1), None),
     (MISSES, ["stopped", "stopped", "failed"]),
     ("""ARRAY[state, missed::text, problem] FROM syncsub_status
         WHERE id = 'late'""", ["stopped", "2", None]),
@@ -99,6 +115,7 @@ BETWEEN_TRANSACTIONS = [
     ("""CALL syncsub_execute_best_effort('@', '{"type": "Noted"}')""", 6),
     ("array_agg(version) FROM seen WHERE stream = '@'", [2, 3, 6]),
     ("CALL syncsub_rebuild('late', 'forget')", None),
+    ("CALL syncsub_rebuild('late')", None),
     ("syncsub_resume('async')", True),
     ("syncsub_wait('async', timeout => '20s')", True),
     ("syncsub_pause('async')", True),
@@ -112,11 +129,14 @@ ERASURE = [
     ("""count(*) FROM syncsub_dcb_read('[{"tags": ["new:@"]}]')""", 1),
     ("syncsub_delete_stream('@') > 4", True),
     ("syncsub_stream_version('@')", 0),
+    ("count(*) FROM seen WHERE (subscription, stream) = ('late', '@')", 0),
     ("array_agg(subscription_id) FROM syncsub_missed", ["picky"]),
     ("DELETE FROM syncsub_subscriptions", "55000"),
     ("UPDATE syncsub_subscriptions SET required = false", "55000"),
     ("DELETE FROM syncsub_events", "55000"),
 ]
+
+FAILURES = "23505", "23514", "55000", "SY001", "SY002", "SY003"
 
 runs = itertools.count()
 
@@ -143,7 +163,7 @@ def check(conn):
                                 *(BETWEEN_TRANSACTIONS if idle else []),
                                 *ERASURE]:
         statement = statement.replace("@", name)
-        if expected not in ("23505", "55000", "SY001", "SY002", "SY003"):
+        if expected not in FAILURES:
             assert result_of(conn, statement) == expected, statement
             continue
         try:

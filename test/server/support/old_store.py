@@ -185,6 +185,21 @@ TRAILS = {
 REASONS = {"paused", "stopped", "rebuilding", "imported", "failed", "pending",
            "forgotten"}
 
+# What the release had no use for. A number below 100 is in euros.
+NEWER_FUNCTIONS = """
+    CREATE FUNCTION app.reset_required(stream_id text) RETURNS void
+    LANGUAGE sql AS $$
+        DELETE FROM trails
+        WHERE (subscription, stream) = ('required', stream_id) $$;
+    CREATE FUNCTION app.book_next(stream_id text, command jsonb) RETURNS jsonb
+    LANGUAGE sql STABLE AS $$
+        SELECT command || jsonb_build_object(
+            'data', trail[cardinality(trail)] + 1)
+        FROM trails WHERE (subscription, stream) = ('required', stream_id) $$;
+    CREATE FUNCTION app.to_cents(data jsonb) RETURNS jsonb IMMUTABLE
+    RETURN to_jsonb(data::int * 100);
+"""
+
 # The columns of the extension's tables and of the user's tables and views.
 LAYOUT = """
     SELECT relname, array_agg(attname::text ORDER BY attnum)
@@ -348,6 +363,34 @@ def assert_carries_on(conn):
     assert_backlogs_are_delivered(conn)
     assert_new_events_are_delivered(conn)
     assert_events_can_be_erased(conn)
+
+
+def assert_can_change(conn):
+    """An old subscription and its old event take all that is new."""
+    def booked():
+        return trails(conn).get("required")
+
+    conn.execute(NEWER_FUNCTIONS)
+    conn.execute("""
+        SELECT syncsub_define('Booked', '$ >= 100', 'to_cents'),
+               syncsub_configure('required', '{"reset": "reset_required"}')""")
+    assert append(conn, "a", {"type": "Booked", "data": 0}) == "23514"
+    assert column(conn, """
+        SELECT data FROM my_history() WHERE type = 'Booked' UNION ALL
+        SELECT data FROM my_events WHERE type = 'Booked'""") == [100, 1]
+
+    assert booked() == {"a": [1]}
+    conn.execute("CALL syncsub_rebuild('required')")
+    conn.execute("""
+        SELECT syncsub_decide('a', 'book_next', '{"type": "Booked"}')""")
+    assert booked() == {"a": [100, 101]}
+
+    conn.execute("""
+        SELECT syncsub_redact(global_position, '{"data": 2}')
+        FROM my_events WHERE type = 'Booked' AND data = '1'""")
+    assert booked() == {"a": [200, 101]}
+    conn.execute("SELECT syncsub_delete_stream('a')")
+    assert booked() is None
 
 
 def assert_repeats_are_recognised(conn):

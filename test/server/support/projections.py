@@ -5,7 +5,8 @@ rows change if an event is lost, repeated or out of order, or if the handler
 runs under other settings, so a new one needs no expected values.
 
 An event's data has its own name `n`, and that of its `write`. It may name a
-`parent`, which is an event that comes later in the same transaction.
+`parent`, which is an event that comes later in the same transaction. It has
+`cents`, or else `euros`, which no handler should get to see.
 """
 
 import itertools
@@ -38,10 +39,39 @@ SCHEMA = r"""
         END IF;
     END $$;
 
-    -- Each of SETTINGS changes this text.
+    CREATE FUNCTION to_cents(data jsonb) RETURNS jsonb IMMUTABLE
+    RETURN data - 'euros'
+        || jsonb_build_object('cents', (data->'euros')::int * 100);
+    SELECT syncsub_define(type, 'exists($.cents)', 'to_cents')
+    FROM unnest('{Plain, Counted, Turn}'::text[]) type;
+    CREATE VIEW todays_events AS SELECT today.*
+    FROM syncsub_events e, jsonb_populate_record(e::syncsub_event,
+        jsonb_build_object('data', CASE WHEN data ? 'euros' AND type <> 'Call'
+                                   THEN to_cents(data) ELSE data END)) today;
+
+    -- The decider fails if its projection is not as of the stream's end.
+    CREATE TABLE tallies (stream text PRIMARY KEY, events bigint);
+    CREATE FUNCTION tally(e syncsub_event) RETURNS void BEGIN ATOMIC
+        INSERT INTO tallies VALUES (e.stream_id, 1)
+        ON CONFLICT (stream) DO UPDATE SET events = tallies.events + 1;
+    END;
+    SELECT syncsub_subscribe('tallies', 'tally', required => true, filter =>
+        $$stream_id IS NOT NULL AND NOT data @> '{"imported": true}'$$);
+    CREATE FUNCTION obey(stream_id text, command jsonb) RETURNS jsonb
+    LANGUAGE plpgsql STABLE AS $$
+    BEGIN
+        ASSERT (SELECT count(*) FROM syncsub_read(obey.stream_id)
+                WHERE NOT data @> '{"imported": true}')
+            = (SELECT coalesce(sum(events), 0) FROM tallies
+               WHERE stream = stream_id);
+        RETURN command;
+    END $$;
+
+    -- Each of SETTINGS changes this text, and so does the data's shape.
     CREATE FUNCTION render(e syncsub_event) RETURNS text STABLE
     RETURN concat_ws(' ', e.global_position, e.time, interval '1 day 2 hours',
-        pi(), '\xff'::bytea, to_tsvector('les maisons und running'));
+        pi(), '\xff'::bytea, to_tsvector('les maisons und running'),
+        e.data->'cents');
 
     CREATE FUNCTION mail(subscription text, e syncsub_event) RETURNS void
     BEGIN ATOMIC
@@ -99,6 +129,10 @@ class Kind:
     joins_streams: bool = False  # a row needs one from another stream
 
     @property
+    def is_keyed_by_stream(self):
+        return self.filter == IN_A_STREAM
+
+    @property
     def takes_partitions(self):
         return not (self.exclusive or self.joins_streams)
 
@@ -143,6 +177,8 @@ PROJECTION = """
     LANGUAGE plpgsql AS $$ DECLARE old text; BEGIN BODY END $$;
     CREATE FUNCTION reset_{table}() RETURNS void
     LANGUAGE sql AS 'DELETE FROM {table}';
+    CREATE FUNCTION forget_{table}(stream_id text) RETURNS void
+    LANGUAGE sql AS 'DELETE FROM {table} WHERE key = stream_id';
 """
 HANDLER = """
     CREATE FUNCTION {table}({parameter} {type}) RETURNS void
@@ -160,7 +196,7 @@ HANDLER = """
 
 
 def create_projection(conn, kind, table, fallible=False):
-    """The table, its handler of the same name, and reset_TABLE()."""
+    """The table, its handler of the same name, and the two resets."""
     parameter, type, array = (
         ("events", "syncsub_event[]", "events") if kind.takes_array
         else ("e", "syncsub_event", "ARRAY[e]"))
@@ -176,7 +212,7 @@ def matching(kind):
     """A query of the stored events that the kind subscribes to."""
     types = ",".join(kind.types or [])
     conditions = [kind.filter, types and f"type = ANY ('{{{types}}}')"]
-    return ("SELECT * FROM syncsub_events WHERE "
+    return ("SELECT * FROM todays_events WHERE "
             + " AND ".join(filter(None, ["true", *conditions])))
 
 
@@ -225,6 +261,9 @@ class Write:
         if self.stream is None:
             conn.execute("SELECT syncsub_dcb_execute(%s)",
                          [Jsonb(self.events)])
+        elif self.function == "decide":
+            conn.execute("SELECT syncsub_decide(%s, 'obey', %s)",
+                         [self.stream, Jsonb(self.events)])
         else:
             conn.execute(f"SELECT syncsub_{self.function}(%s, %s)",
                          [self.stream, Jsonb(self.events)])
@@ -256,7 +295,8 @@ class Author:
         dice = self.dice
         type, = dice.choices(list(self.types), self.types.values())
         data = {"n": next(self.names), "write": write,
-                "imported": self.function == "import"}
+                "imported": self.function == "import",
+                dice.choice(["cents", "euros"]): dice.randrange(1, 100)}
         if type == "Call":
             data["echoes"] = dice.choice([0, 1, 1, 2])
             data["echo_to"] = dice.choice([None, f"echo-{dice.randrange(5)}"])
@@ -267,8 +307,9 @@ class Author:
         dice = self.dice
         name = next(self.names)
         savepoint = dice.random() < 0.3
+        decides = self.function == "execute" and dice.random() < 0.25
         return Write(
-            self.function, dice.choice(self.streams),
+            "decide" if decides else self.function, dice.choice(self.streams),
             [self.event(name) for _ in range(dice.choice([1, 1, 1, 2, 3, 6]))],
             savepoint, undone=savepoint and dice.random() < 0.4,
             delay=dice.choice([0, 0, 0.005]))

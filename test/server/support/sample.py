@@ -25,10 +25,27 @@ SPLIT_HANDLER = """
 """
 HANDLER = """
     CREATE FUNCTION {}(e syncsub_event) RETURNS void LANGUAGE sql
-        AS $$ INSERT INTO seen VALUES ({}, e.global_position, e.data::int) $$
+        AS $$ INSERT INTO seen
+              VALUES ({}, e.global_position, e.data::int, e.stream_id) $$
 """
+FUNCTIONS = """
+    CREATE FUNCTION app.reset_rebuilt(stream_id text) RETURNS void
+    LANGUAGE plpgsql AS $$
+    BEGIN
+        ASSERT stream_id = 'a' OR NOT EXISTS (TABLE faults);
+        DELETE FROM seen WHERE (subscription, stream) = ('rebuilt', stream_id);
+    END $$;
+    CREATE FUNCTION app.parse_number(data jsonb) RETURNS jsonb IMMUTABLE
+    RETURN CASE WHEN data->>0 ~ '^[0-9]+$' THEN (data->>0)::jsonb END;
+    CREATE FUNCTION app.sum_up(stream_id text, command jsonb) RETURNS jsonb
+    LANGUAGE sql STABLE AS $$
+        SELECT command || jsonb_build_object('data', sum(number)) FROM seen
+        WHERE (subscription, stream) = ('rebuilt', stream_id) $$;
+"""
+DEFINE = """SELECT syncsub_define('T', '$.type() == "number"', 'parse_number')"""
 
 # Each T has a number of its own as its data, which the handlers note down.
+# The first has it as a string, which they can take only from the upcast.
 HISTORY = """
     SELECT syncsub_create_model('reports'), syncsub_create_model('closed');
     SELECT syncsub_shutdown('closed');
@@ -47,7 +64,7 @@ HISTORY = """
     SELECT syncsub_subscribe('pull', NULL, '{T}', mode => 'pull'),
         syncsub_configure('pull', '{"max_attempts": 1}');
     SELECT syncsub_subscribe('gone', 'note_new'), syncsub_pause('gone');
-    SELECT syncsub_execute('a', '[{"type": "T", "data": 1}, {"type": "U",
+    SELECT syncsub_execute('a', '[{"type": "T", "data": "1"}, {"type": "U",
         "id": "given", "source": "shop", "subject": "s", "tags": ["x"],
         "data": null, "metadata": {"k": "é"},
         "time": "2020-01-02T03:04:05.678901+02:00"}]');
@@ -73,11 +90,14 @@ HISTORY = """
         FROM syncsub_receive('pull', 1);
     INSERT INTO in_hand SELECT receipt, global_position, data::int
         FROM syncsub_receive('pull', lease => '1 day');
+    SELECT syncsub_subscribe('rebuilt', 'note_rebuilt', '{T}',
+                             'stream_id IS NOT NULL'),
+        syncsub_configure('rebuilt', '{"reset": "reset_rebuilt"}');
 """
 HEAD = 9  # rolled back, like position 3
 SEEN = {"filtered": [1, 2, 5], "picky": [1, 2, 5], "paused": [1],
         "stopped": [1], "async": [1, 2, -3, 5], "deferred": [1],
-        "split": [1, 5], "pull": [1]}
+        "split": [1, 5], "pull": [1], "rebuilt": [1]}
 SPLIT_MISSES = [(2, "failed"), (-3, "held"), (4, "imported")]
 
 MEMBERS = """
@@ -124,7 +144,7 @@ def create_schema(conn):
         CREATE EXTENSION syncsub SCHEMA "Event Store";
         CREATE SCHEMA app;
         CREATE TABLE app.seen (
-            subscription text, global_position bigint, number int,
+            subscription text, global_position bigint, number int, stream text,
             PRIMARY KEY (subscription, global_position),
             CHECK (subscription <> 'picky' OR number > 0));
         CREATE TABLE app.in_hand (
@@ -134,14 +154,16 @@ def create_schema(conn):
                syncsub_grant('sample_admin', 'admin');
     """)
     conn.execute(SPLIT_HANDLER)
-    for name in [*SUBSCRIPTIONS, "new", "new_async"]:
+    conn.execute(FUNCTIONS)
+    for name in [*SUBSCRIPTIONS, "rebuilt", "new", "new_async"]:
         conn.execute(sql.SQL(HANDLER).format(
             sql.Identifier("app", f"note_{name}"), sql.Literal(name)))
 
 
 def create_history(conn):
-    for statement in HISTORY.split(";")[:-1]:
+    for statement in DEFINE, *HISTORY.split(";")[:-1]:
         conn.execute(statement)
+    assert outcome(conn.execute, "CALL syncsub_rebuild('rebuilt')") == "P0004"
     assert seen(conn) == SEEN
     assert misses(conn, "split") == misses(conn, "pull") == SPLIT_MISSES
     assert column(conn, "SELECT number FROM in_hand") == [5]
@@ -207,18 +229,48 @@ def assert_carries_on(conn):
         assert (4, "imported") in misses(conn, id)
         conn.execute("CALL syncsub_catch_up(%s)", [id])
     consume(conn)
+    assert_rebuild_continues(conn)
     everything = [1, 2, -3, 4, 5, 6, -7, 8]
     assert seen(conn) == {
         "filtered": [1, 2, 5, 6, 8], "picky": [1, 2, 5, 6, 8],
         "paused": everything, "async": everything, "deferred": everything,
         "split": everything, "stopped": [1, 8], "new": [6, -7, 8],
-        "new_async": [6, -7, 8], "pull": everything}
+        "new_async": [6, -7, 8], "pull": everything,
+        "rebuilt": [1, 2, -3, 4, 6, -7, 8]}
     assert conn.execute("""
         SELECT id, missed FROM syncsub_status
         WHERE missed > 0 OR problem IS NOT NULL OR state <> 'running'
         ORDER BY 1
     """).fetchall() == [("filtered", 1), ("picky", 3), ("stopped", 6)]
     assert outcome(conn.execute, "SELECT syncsub_start('closed')") == "55000"
+    with conn.transaction(force_rollback=True):
+        assert_changes_carry_on(conn)
+
+
+def assert_rebuild_continues(conn):
+    """It was interrupted after the first stream, and does not begin again."""
+    assert column(conn, """
+        SELECT problem FROM syncsub_status WHERE id = 'rebuilt'
+    """) == ["the rebuild was interrupted; syncsub_catch_up() continues it"]
+    conn.execute("INSERT INTO seen VALUES ('rebuilt', 0, 0, 'a')")
+    conn.execute("CALL syncsub_catch_up('rebuilt')")
+    assert conn.execute("DELETE FROM seen WHERE global_position = 0").rowcount
+
+
+def assert_changes_carry_on(conn):
+    """The shape is checked, erasure resets, and a decider sees the result."""
+    assert column(conn, "SELECT data FROM syncsub_read('a', 0, 1)") == [1]
+    with conn.transaction(force_rollback=True):
+        assert append(conn, "a", {"type": "T", "data": "one"}) == "23514"
+    conn.execute("""
+        SELECT syncsub_subscribe('rebuilt', 'note_rebuilt', '{T}',
+            'stream_id IS NOT NULL', required => true, replace => true);
+        SELECT syncsub_redact(1, '{"data": "10"}'), syncsub_delete_stream('b')
+    """)
+    assert column(conn, """
+        SELECT data FROM syncsub_decide('a', 'sum_up', '{"type": "T"}')
+    """) == [9]
+    assert seen(conn)["rebuilt"] == [10, 4, 6, -7, 9]
 
 
 def consume(conn):

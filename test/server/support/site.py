@@ -104,6 +104,20 @@ class Writer(Client):
         self.acknowledged &= events
 
 
+class Payer(Client):
+    """Decides from a projection, and writes events in an old shape."""
+
+    def __init__(self, site):
+        super().__init__(site)
+        self.rng = Random(site.rng.random())
+
+    def step(self, conn):
+        trails.pay(conn, self.rng.choice(trails.LEDGER_STREAMS))
+
+    def check(self, conn):
+        trails.assert_ledger_is_exact(conn)
+
+
 class Consumer(Client):
     """Follows the feed, and keeps its checkpoint outside the database."""
 
@@ -213,7 +227,7 @@ class Site:
         self.clients = [
             Writer(self, "first", durable=True),
             Writer(self, "second", durable=True),
-            Writer(self, "hasty", durable=False),
+            Writer(self, "hasty", durable=False), Payer(self),
             Puller(self), Puller(self), self.consumer, self.watcher]
 
     def __enter__(self):

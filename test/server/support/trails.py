@@ -72,6 +72,37 @@ SUBSCRIBE_SPLIT = """
 """
 SUBSCRIBE_PULL = "SELECT syncsub_subscribe('pull', NULL, mode => 'pull')"
 
+# A required projection with a reset, of a type with an upcast. Its decider
+# notes the total so far. The reset fails at the stream in test.stumble.
+LEDGER_SCHEMA = """
+    CREATE TABLE ledger (stream text PRIMARY KEY, cents bigint, notes text,
+                         stale boolean DEFAULT false);
+    CREATE FUNCTION enter(e syncsub_event) RETURNS void LANGUAGE sql AS $$
+        INSERT INTO ledger
+        VALUES (e.stream_id, (e.data->'cents')::int, concat(e.data->>'note'))
+        ON CONFLICT (stream) DO UPDATE SET notes = ledger.notes
+            || excluded.notes, cents = ledger.cents + excluded.cents $$;
+    CREATE FUNCTION reset_ledger(stream_id text) RETURNS void
+    LANGUAGE plpgsql AS $$
+    BEGIN
+        ASSERT stream_id <> concat(current_setting('test.stumble', true));
+        DELETE FROM ledger WHERE stream = stream_id;
+    END $$;
+    CREATE FUNCTION to_cents(data jsonb) RETURNS jsonb IMMUTABLE
+    RETURN data || jsonb_build_object('cents', (data->'euros')::int * 100);
+    CREATE FUNCTION pay(stream_id text, note jsonb) RETURNS jsonb
+    LANGUAGE sql STABLE AS $$
+        SELECT jsonb_build_object('type', 'Paid', 'data', jsonb_build_object(
+            'euros', 1, 'note', note, 'before', coalesce(sum(cents), 0)))
+        FROM ledger WHERE stream = stream_id $$;
+"""
+SUBSCRIBE_LEDGER = """
+    SELECT syncsub_define('Paid', '$.cents > 0', 'to_cents'),
+           syncsub_subscribe('ledger', 'enter', '{Paid}', required => true),
+           syncsub_configure('ledger', '{"reset": "reset_ledger"}')
+"""
+LEDGER_STREAMS = ["a payer", "one more payer", "the last payer"]
+
 
 def create(cluster, *modes, name="store"):
     database = cluster.create_database(name)
@@ -97,6 +128,24 @@ def write(conn, stream, count=1):
 
 def write_many(conn, streams, count):
     return [write(conn, f"s{n}", count) for n in range(streams)][-1]
+
+
+def pay(conn, stream, note=None):
+    """Return the event's position."""
+    return conn.execute(
+        "SELECT global_position FROM syncsub_decide(%s, 'pay', %s)",
+        [stream, Jsonb(note)]).fetchone()[0]
+
+
+def assert_ledger_is_exact(conn):
+    """So is every total that its decider has seen."""
+    assert conn.execute("""
+        SELECT stream, cents, true FROM ledger ORDER BY 1
+    """).fetchall() == conn.execute("""
+        SELECT stream_id, 100 * count(*),
+               every((data->'before')::int = 100 * (stream_version - 1))
+        FROM syncsub_events WHERE type = 'Paid' GROUP BY 1 ORDER BY 1
+    """).fetchall()
 
 
 def feed(conn, after=0):
