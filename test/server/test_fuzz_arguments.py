@@ -78,7 +78,7 @@ BAD_NAMES = "22P02", "3F000", "42601", "42602", "42883"
 FUNCTIONS = [
     "handler", "effect", "reset", "reset_stream", "decider", "by_id", "upcast",
     "wrong_result", "many", "rows_of", "spread", "anything", "fired", "called",
-    "gathered", "pi", "row_number", "record_out", "internal_in", "md5",
+    "gathered", "pi", "row_number", "record_out", "internal_in", "initcap",
     "jsonb_strip_nulls", "syncsub_execute", "syncsub_delete_stream",
     "suppress_redundant_updates_trigger", "plpgsql_call_handler"]
 LONG_WAITS = ["'178000000 years'", "'2147483647 days'", "'2562047788 hours'"]
