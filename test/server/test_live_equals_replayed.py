@@ -44,6 +44,7 @@ class Way:
     mode: str = "sync"
     partitions: int | None = None  # to begin with
     by_stream: bool = False  # has the option "reset"
+    turns: int | None = None  # after which its operator rests
 
     def suits(self, kind):
         if self.by_stream and not kind.is_keyed_by_stream:
@@ -210,7 +211,8 @@ WAYS = [
     Way("rebuilt", rebuild),
     Way("replayed", replace_by_a_replay),
     Way("by_stream", rebuild_by_stream, by_stream=True),
-    Way("redacted", redact, by_stream=True),
+    # Each erasure interrupts the workers, and a replay has to get to its end.
+    Way("redacted", redact, by_stream=True, turns=3 + int(2 * SECONDS)),
     Way("reset_anyhow",
         one_of(pause_and_catch_up, rebuild, rebuild_by_stream,
                replace_by_a_replay), by_stream=True),
@@ -345,7 +347,7 @@ class Run:
     def operate(self, conn, dice, name, way):
         ours = [s for s in self.subscriptions if s.way is way]
         dice.shuffle(ours)
-        for subscription in itertools.cycle(ours):
+        for subscription in itertools.islice(itertools.cycle(ours), way.turns):
             if self.over.wait(dice.uniform(0, 0.1)):
                 return
             projections.use_settings(conn, dice.choice)
@@ -354,6 +356,7 @@ class Run:
             rarity = way.operate(conn, dice, subscription)
             assert_level_with_live(conn, subscription)
             self.happened += filter(None, [way.name, rarity])
+        self.over.wait()
 
     def has_covered_everything(self):
         return Counter(self.happened) >= Counter([

@@ -20,7 +20,7 @@ from support.helpers import LEVELS, SECONDS, SEED, column
 
 PATIENCE = 60 + SECONDS
 TIMEOUT = {"options": f"-c statement_timeout={int(PATIENCE)}s"}
-STREAMS = 100
+STREAMS = sorted(f"account-{number}" for number in range(100))
 ERASURES = ["redaction", "deletion"]
 
 # The decider notes how many events its projection had, and never overdraws.
@@ -29,6 +29,7 @@ SCHEMA = """
     RETURN md5(concat(digest, input));
     CREATE AGGREGATE digest(text) (sfunc = mix, stype = text);
     CREATE TABLE gates (stream text);
+    CREATE TABLE out_of_turn (id text, stream text, version bigint, turn int);
     CREATE VIEW balances AS SELECT '' AS stream, 0 AS events, 0 AS balance,
         '' AS digest, 0::bigint AS last WHERE false;
 
@@ -43,7 +44,7 @@ PAST = f"""
     SELECT syncsub_execute('account-' || n, (
         SELECT jsonb_agg('{{"type": "Moved", "data": {{"amount": 1}}}}'::jsonb)
         FROM generate_series(1, CASE n WHEN 7 THEN 1200 ELSE 3 END)))
-    FROM generate_series(0, {STREAMS - 1}) n
+    FROM generate_series(0, {len(STREAMS) - 1}) n
 """
 
 # The reset is slow, so that a rebuild takes many batches, and writers meet it.
@@ -63,22 +64,27 @@ PROJECTION = """
     END $$;
 """
 # A row's edition is that of the oldest handler that has had a part in it.
+# The next rebuild mends a wrong row, so the handler keeps the evidence apart.
 HANDLER = """
     CREATE OR REPLACE FUNCTION {name}(e syncsub_event) RETURNS void
     LANGUAGE plpgsql AS $$
     DECLARE
         amount int := e.data->'amount';
         input text := concat(e.global_position, e.data);
+        turn int;
     BEGIN
         UPDATE {id} SET events = events + 1, balance = balance + amount,
             digest = mix(digest, input), last = e.global_position,
             notes = concat(notes, e.data->'note'),
             edition = least(edition, {edition})
-        WHERE stream = e.stream_id;
+        WHERE stream = e.stream_id RETURNING events INTO turn;
         IF NOT FOUND THEN
             INSERT INTO {id} VALUES (e.stream_id, 1, amount, mix(NULL, input),
                 e.global_position, e.data->'note', {edition});
         END IF;
+        INSERT INTO out_of_turn
+        SELECT '{id}', e.stream_id, e.stream_version, turn
+        WHERE coalesce(turn, 1) <> e.stream_version;
     END $$
 """
 SHOW = """
@@ -163,6 +169,7 @@ def assert_rules_held(conn):
 
 
 def assert_all_is_well(conn):
+    assert conn.execute("TABLE out_of_turn").fetchall() == []
     assert conn.execute("""
         SELECT id, state, missed, problem, done FROM syncsub_status
         WHERE (state, missed) <> ('running', 0) OR problem IS NOT NULL
@@ -170,7 +177,17 @@ def assert_all_is_well(conn):
 
 
 def some_stream(dice):
-    return f"account-{dice.randrange(STREAMS)}"
+    return dice.choice(STREAMS)
+
+
+def pick_stream(conn, dice):
+    """It may be new, and is often one that a rebuild is about to take."""
+    if dice.random() < 0.1:
+        return f"{some_stream(dice)}-{dice.randrange(10 ** 9)}"
+    ahead = [stream for last in column(conn, """
+        SELECT last_stream FROM syncsub_progress WHERE last_stream IS NOT NULL
+    """) for stream in [s for s in STREAMS if s > last][:10]]
+    return dice.choice(ahead if ahead and dice.random() < 0.6 else STREAMS)
 
 
 class Load:
@@ -227,9 +244,8 @@ class Load:
 def write(conn, dice, level, guarded):
     """If guarded, a required projection behind `balances` keeps the rule."""
     # One order rules out deadlocks among writers. A rebuild takes the other.
-    streams = sorted({some_stream(dice) + dice.choice(
-        [*[""] * 9, f"-{dice.randrange(10 ** 9)}"])
-        for _ in range(dice.choice([1, 1, 2, 4]))}, reverse=True)
+    count = dice.choice([1, 1, 2, 4])
+    streams = sorted({pick_stream(conn, dice) for _ in range(count)})[::-1]
     time.sleep(dice.uniform(0, 0.01))
     try:
         with conn.transaction(force_rollback=dice.random() < 0.1):
