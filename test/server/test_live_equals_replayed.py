@@ -44,7 +44,6 @@ class Way:
     mode: str = "sync"
     partitions: int | None = None  # to begin with
     by_stream: bool = False  # has the option "reset"
-    turns: int | None = None  # after which its operator rests
 
     def suits(self, kind):
         if self.by_stream and not kind.is_keyed_by_stream:
@@ -210,12 +209,10 @@ WAYS = [
     Way("caught_up", pause_and_catch_up),
     Way("rebuilt", rebuild),
     Way("replayed", replace_by_a_replay),
-    Way("by_stream", rebuild_by_stream, by_stream=True),
-    # Each erasure interrupts the workers, and a replay has to get to its end.
-    Way("redacted", redact, by_stream=True, turns=3 + int(2 * SECONDS)),
-    Way("reset_anyhow",
-        one_of(pause_and_catch_up, rebuild, rebuild_by_stream,
-               replace_by_a_replay), by_stream=True),
+    Way("redacted", redact, by_stream=True),
+    Way("by_stream",
+        one_of(rebuild_by_stream, rebuild_by_stream, pause_and_catch_up,
+               rebuild), by_stream=True),
     Way("async", mode="async"),
     Way("async_replayed",
         one_of(pause_and_catch_up, rebuild, replace_by_a_replay), "async"),
@@ -347,7 +344,9 @@ class Run:
     def operate(self, conn, dice, name, way):
         ours = [s for s in self.subscriptions if s.way is way]
         dice.shuffle(ours)
-        for subscription in itertools.islice(itertools.cycle(ours), way.turns):
+        # These interrupt the workers, whose replays have to get to their end.
+        turns = len(ours) + int(SECONDS) if way.by_stream else None
+        for subscription in itertools.islice(itertools.cycle(ours), turns):
             if self.over.wait(dice.uniform(0, 0.1)):
                 return
             projections.use_settings(conn, dice.choice)

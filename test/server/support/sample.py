@@ -32,7 +32,7 @@ FUNCTIONS = """
     CREATE FUNCTION app.reset_rebuilt(stream_id text) RETURNS void
     LANGUAGE plpgsql AS $$
     BEGIN
-        ASSERT stream_id = 'a' OR NOT EXISTS (TABLE faults);
+        ASSERT stream_id <> 'b' OR NOT EXISTS (TABLE faults);
         DELETE FROM seen WHERE (subscription, stream) = ('rebuilt', stream_id);
     END $$;
     CREATE FUNCTION app.parse_number(data jsonb) RETURNS jsonb IMMUTABLE
