@@ -14,12 +14,13 @@
  */
 #include "postgres.h"
 
-#include "access/transam.h"
 #include "access/xact.h"
 #include "common/pg_prng.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "pg/contract.h"
+#include "pg/memory.h"
 #include "pg/sleep.h"
 #include "pg/xact.h"
 #include "pull/receipt.h"
@@ -32,12 +33,8 @@
 #include "store/upcast.h"
 #include "subscription/cache.h"
 #include "subscription/catalog.h"
+#include "subscription/checkpoint.h"
 #include "subscription/holds.h"
-
-/*
- * A wait ends when its snapshot has kept the dead rows of so many transactions.
- */
-#define MAX_TRANSACTIONS_WAITED 1000
 
 typedef enum Outcome
 {
@@ -78,8 +75,9 @@ end_lease(SyncsubSubscription *subscription, SyncsubLease *lease)
 	if (lease->alone)
 		(void) syncsub_failure_set_aside(subscription, &failure);
 	else if (lease->stream)
-		syncsub_holds_suspect(subscription->number, lease->stream, lease->from,
-							  lease->up_to);
+		syncsub_holds_suspect(
+			subscription->number,
+			syncsub_lease_misses(lease, lease->from, lease->up_to));
 	else
 		lease->suspect_up_to = lease->up_to;
 }
@@ -123,6 +121,16 @@ apply_filter(SyncsubSubscription *subscription, SyncsubBatch *batch)
 	return true;
 }
 
+static ArrayType *
+list_positions(const SyncsubBatch *batch)
+{
+	SyncsubPositionList list = {0};
+
+	for (int i = 0; i < batch->count; i++)
+		syncsub_positions_add(&list, syncsub_event_position(&batch->events[i]));
+	return syncsub_positions_array(&list);
+}
+
 static void
 give_out(const Receiver *receiver, SyncsubLease *lease,
 		 const SyncsubBatch *batch, text *stream)
@@ -138,6 +146,7 @@ give_out(const Receiver *receiver, SyncsubLease *lease,
 	lease->up_to = syncsub_event_position(&batch->events[batch->count - 1]);
 	lease->alone = batch->count == 1;
 	lease->stream = stream;
+	lease->misses = stream ? PointerGetDatum(list_positions(batch)) : (Datum) 0;
 	lease->microseconds = request->lease_microseconds;
 	syncsub_lease_renew(lease);
 
@@ -148,7 +157,7 @@ give_out(const Receiver *receiver, SyncsubLease *lease,
 	for (int i = 0; i < batch->count; i++)
 	{
 		int64 position = syncsub_event_position(&batch->events[i]);
-		bool replaying = position <= receiver->view.checkpoint.seen_up_to;
+		bool replaying = position <= receiver->view.seen_up_to;
 		int64 attempts = 0;
 
 		if (stream && syncsub_misses_find(&misses, lease->subscription,
@@ -234,10 +243,12 @@ try_partition(Receiver *receiver, int partition, bool from_misses)
 
 	/*
 	 * Another consumer may have been here since we looked, or have changed the
-	 * partitions.
+	 * partitions.  A row that is older than our statement rules out the latter.
 	 */
 	if (lease.checkpoint > view->partitions.checkpoints[partition] ||
-		!syncsub_partitions_count_is(receiver->number, view->partitions.count))
+		(XidInMVCCSnapshot(lease.changed_by, GetActiveSnapshot()) &&
+		 !syncsub_partitions_count_is(receiver->number,
+									  view->partitions.count)))
 		return TIDIED;
 	if (lease.is_taken)
 		end_lease(view->subscription, &lease);
@@ -366,10 +377,9 @@ static void
 receive(void *arg)
 {
 	Receiver *receiver = arg;
-	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "syncsub receive", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = syncsub_borrow_context();
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	uint64 began_at = U64FromFullTransactionId(ReadNextFullTransactionId());
+	SyncsubLongPoll poll = {receiver->request->deadline};
 	Outcome outcome;
 
 	/*
@@ -379,17 +389,14 @@ receive(void *arg)
 	{
 		MemoryContextReset(context);
 		if (outcome == NOTHING &&
-			(receiver->has_locked ||
-			 U64FromFullTransactionId(ReadNextFullTransactionId()) - began_at >
-				 MAX_TRANSACTIONS_WAITED ||
-			 !syncsub_sleep_before(receiver->request->deadline)))
+			(receiver->has_locked || !syncsub_long_poll_sleep(&poll)))
 		{
 			syncsub_view_advance(&receiver->view);
 			break;
 		}
 	}
 	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(context);
+	syncsub_return_context(context);
 }
 
 void

@@ -16,6 +16,7 @@
 
 #include "store/head.h"
 #include "subscription/cache.h"
+#include "subscription/checkpoint.h"
 
 /* Under a backlog, the subscription's checkpoint is moved this often. */
 #define ADVANCE_MS 200
@@ -25,6 +26,7 @@ typedef struct Known
 	int64 subscription;
 	SyncsubLookahead lookahead;
 	TimestampTz advanced_at;
+
 } Known;
 
 static MemoryContext context = NULL;
@@ -66,14 +68,16 @@ syncsub_view_take(SyncsubView *view, int64 subscription)
 {
 	int64 head = syncsub_head_compute_durable();
 	Known *known = find_known(subscription);
+	SyncsubCheckpoint checkpoint;
 
 	Assert(syncsub_cache_is_pinned());
 	view->subscription = syncsub_cache_find(subscription);
 	if (view->subscription == NULL)
 		return false;
-	view->checkpoint = syncsub_checkpoint_latest(subscription);
-	syncsub_partitions_read(&view->partitions, subscription,
-							view->checkpoint.position);
+	checkpoint = syncsub_checkpoint_latest(subscription);
+	view->checkpoint = checkpoint.position;
+	view->seen_up_to = checkpoint.seen_up_to;
+	syncsub_partitions_read(&view->partitions, subscription, view->checkpoint);
 	view->reaches_head = syncsub_lookahead_update(
 		&known->lookahead, view->subscription, &view->partitions, head);
 	view->lookahead = &known->lookahead;
@@ -85,7 +89,7 @@ syncsub_view_advance(const SyncsubView *view)
 {
 	int64 position = syncsub_lookahead_done_up_to(view->lookahead);
 
-	if (position > view->checkpoint.position)
+	if (position > view->checkpoint)
 		syncsub_checkpoint_try_raise(view->subscription->number, position);
 }
 

@@ -17,8 +17,10 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/procarray.h"
+#include "storage/smgr.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -117,7 +119,6 @@ syncsub_scan_begin(SyncsubScan *scan, SyncsubRel index, LOCKMODE mode,
 	scan->desc = NULL;
 	scan->index_only = false;
 	scan->fetch = NULL;
-	scan->blocks = 0;
 }
 
 void
@@ -180,6 +181,35 @@ syncsub_scan_place(const SyncsubScan *scan)
 	return itemptr_encode(&scan->slot->tts_tid);
 }
 
+/*
+ * The table may have been truncated or rewritten since a place was noted.  That
+ * also resets its cached size, which the free space map trusts in the same way.
+ */
+static bool
+decode_place(SyncsubScan *scan, int64 place, ItemPointer tid)
+{
+	BlockNumber known =
+		RelationGetSmgr(scan->table)->smgr_cached_nblocks[MAIN_FORKNUM];
+	BlockNumber block;
+
+	itemptr_decode(tid, place);
+	block = ItemPointerGetBlockNumber(tid);
+	return (BlockNumberIsValid(known) && block < known) ||
+		   block < RelationGetNumberOfBlocks(scan->table);
+}
+
+bool
+syncsub_scan_go_to(SyncsubScan *scan, int64 place)
+{
+	ItemPointerData tid;
+
+	return decode_place(scan, place, &tid) &&
+		   table_tuple_fetch_row_version(scan->table, &tid, SnapshotAny,
+										 scan->slot) &&
+		   table_tuple_satisfies_snapshot(scan->table, scan->slot,
+										  scan->snapshot);
+}
+
 bool
 syncsub_scan_find_at(SyncsubScan *scan, int64 key, int64 place)
 {
@@ -189,10 +219,7 @@ syncsub_scan_find_at(SyncsubScan *scan, int64 key, int64 place)
 	/* This keeps the page pinned for the next row. */
 	if (scan->fetch == NULL)
 		scan->fetch = table_index_fetch_begin(scan->table);
-	itemptr_decode(&tid, place);
-	if (ItemPointerGetBlockNumber(&tid) >= scan->blocks)
-		scan->blocks = RelationGetNumberOfBlocks(scan->table);
-	if (ItemPointerGetBlockNumber(&tid) < scan->blocks &&
+	if (decode_place(scan, place, &tid) &&
 		table_index_fetch_tuple(scan->fetch, &tid, scan->snapshot, scan->slot,
 								&call_again, NULL) &&
 		syncsub_scan_int(scan, 0) == key)

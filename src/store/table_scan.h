@@ -30,7 +30,6 @@ typedef struct SyncsubScan
 	bool owns_snapshot;
 	bool tests_by_hand; /* the index scan finds all versions */
 	struct IndexFetchTableData *fetch;
-	BlockNumber blocks; /* the table has at least so many */
 } SyncsubScan;
 
 /*
@@ -77,6 +76,12 @@ extern bool syncsub_scan_find(SyncsubScan *scan, int64 key);
 
 /* Tells where the current row is stored. */
 extern int64 syncsub_scan_place(const SyncsubScan *scan);
+
+/*
+ * Goes to whatever row is in a place now, if the snapshot sees it.  This takes
+ * no predicate lock.
+ */
+extern bool syncsub_scan_go_to(SyncsubScan *scan, int64 place);
 
 /*
  * Finds a row by its first column as above, but much faster if it is still in

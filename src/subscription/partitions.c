@@ -16,19 +16,18 @@
 #include "store/table_scan.h"
 #include "subscription/partitions.h"
 
-#define COLUMN_PARTITION 1
-#define COLUMN_CHECKPOINT 2
-#define COLUMN_GENERATION 3
-
 /*
- * What was last found for one subscription.  Looking there first spares a scan
- * the index entries of old generations.
+ * What was last found for one subscription.  A row that is still in its place
+ * needs no index scan, and for any other the scan is spared the entries of old
+ * generations.  An updated row is left to the index scan, which also prunes its
+ * page.
  */
 static struct
 {
 	int64 subscription;
 	int count;
 	int64 generations[SYNCSUB_MAX_PARTITIONS];
+	int64 places[SYNCSUB_MAX_PARTITIONS]; /* 0 if unknown */
 } hints;
 
 /*
@@ -81,16 +80,28 @@ use_hints_for(int64 subscription)
 	hints.subscription = subscription;
 }
 
+static bool
+find_in_place(SyncsubScan *scan, int64 subscription, int partition)
+{
+	return hints.places[partition] != 0 &&
+		   syncsub_scan_go_to(scan, hints.places[partition]) &&
+		   syncsub_scan_int(scan, PARTITION_NUMBER) == partition &&
+		   syncsub_scan_int(scan, PARTITION_SUBSCRIPTION) == subscription;
+}
+
 bool
 syncsub_partition_find(SyncsubScan *scan, int64 subscription, int partition)
 {
 	use_hints_for(subscription);
+	if (find_in_place(scan, subscription, partition))
+		return true;
 	if (!find_last(scan, subscription, BTEqualStrategyNumber, partition,
 				   hints.generations[partition]) &&
 		!find_last(scan, subscription, BTEqualStrategyNumber, partition,
 				   PG_INT64_MIN))
 		return false;
-	hints.generations[partition] = syncsub_scan_int(scan, COLUMN_GENERATION);
+	hints.generations[partition] = syncsub_scan_int(scan, PARTITION_GENERATION);
+	hints.places[partition] = syncsub_scan_place(scan);
 	return true;
 }
 
@@ -110,7 +121,7 @@ count_partitions(SyncsubScan *scan, int64 subscription)
 		return hints.count;
 	if (find_last(scan, subscription, BTLessStrategyNumber,
 				  SYNCSUB_MAX_PARTITIONS, PG_INT64_MIN))
-		last = Max(syncsub_scan_int(scan, COLUMN_PARTITION), -1);
+		last = Max(syncsub_scan_int(scan, PARTITION_NUMBER), -1);
 	hints.count = (int) last + 1;
 	return hints.count;
 }
@@ -145,7 +156,7 @@ syncsub_partitions_read(SyncsubPartitions *partitions, int64 subscription,
 					"The extension's tables or sequences have been changed directly."),
 				errhint("Cancel the subscription, and subscribe again."));
 		partitions->checkpoints[i] = Max(
-			checkpoint, syncsub_scan_int(&scan, COLUMN_CHECKPOINT));
+			checkpoint, syncsub_scan_int(&scan, PARTITION_CHECKPOINT));
 	}
 	syncsub_scan_end_and_unlock(&scan, AccessShareLock);
 }
@@ -210,7 +221,7 @@ syncsub_partitions_replace(int64 subscription, int count)
 				param_int(subscription));
 	syncsub_sql("INSERT INTO @.syncsub_partitions"
 				" SELECT $1, generate_series(0::bigint, $2 - 1), checkpoint, 0,"
-				" NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL"
+				" NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL"
 				" FROM @.syncsub_progress WHERE subscription = $1",
 				param_int(subscription), param_int(count));
 }
