@@ -35,14 +35,14 @@ FUNCTIONS = """
         ASSERT stream_id <> 'b' OR NOT EXISTS (TABLE faults);
         DELETE FROM seen WHERE (subscription, stream) = ('rebuilt', stream_id);
     END $$;
-    CREATE FUNCTION app.parse_number(data jsonb) RETURNS jsonb IMMUTABLE
+    CREATE FUNCTION app.as_number(data jsonb) RETURNS jsonb IMMUTABLE
     RETURN CASE WHEN data->>0 ~ '^[0-9]+$' THEN (data->>0)::jsonb END;
     CREATE FUNCTION app.sum_up(stream_id text, command jsonb) RETURNS jsonb
     LANGUAGE sql STABLE AS $$
         SELECT command || jsonb_build_object('data', sum(number)) FROM seen
         WHERE (subscription, stream) = ('rebuilt', stream_id) $$;
 """
-DEFINE = """SELECT syncsub_define('T', '$.type() == "number"', 'parse_number')"""
+DEFINE = """SELECT syncsub_define('T', '$.type() == "number"', 'as_number')"""
 
 # Each T has a number of its own as its data, which the handlers note down.
 # The first has it as a string, which they can take only from the upcast.
