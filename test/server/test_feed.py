@@ -125,3 +125,22 @@ def test_a_checkpoint_is_good_in_a_restored_store(db, conn, new_cluster):
         write(restored, "new")
         assert feed(restored, checkpoint) == ["unread", "new"]
         assert feed(restored) == ["read", "unread", "new"]
+
+
+@pytest.mark.parametrize("wait", [
+    "syncsub_read_all(timeout => '1h')",
+    "syncsub_receive('p', timeout => '1h')"])
+def test_a_wait_ends_when_its_snapshot_does_harm(db, conn, wait):
+    def has_ended():
+        conn.execute("""DO $$ BEGIN FOR n IN 1..300 LOOP
+            PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$""")
+        return waiting.done()
+
+    conn.execute("SELECT syncsub_subscribe('p', NULL, mode => 'pull')")
+    with ThreadPoolExecutor() as pool, db.connect() as waiter:
+        waiting = pool.submit(column, waiter, f"SELECT type FROM {wait}")
+        try:
+            wait_until(has_ended)
+        finally:
+            waiter.cancel()
+        assert waiting.result() == []
