@@ -42,15 +42,29 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION summarise_order(e syncsub_event) RETURNS void LANGUAGE sql AS $$
-    INSERT INTO orders VALUES (e.subject, lower(substr(e.type, length('Order') + 1)), e.data->'lines', e.stream_version)
+    INSERT INTO orders
+    VALUES (e.subject, lower(substr(e.type, length('Order') + 1)), coalesce(e.data->'lines', '{}'), e.stream_version)
     ON CONFLICT (id) DO UPDATE SET status = excluded.status, version = excluded.version
 $$;
+
+-- An order is cancelled after 14 days, unless something else has happened to it by then.
+CREATE OR REPLACE FUNCTION watch_payment(e syncsub_event) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF e.type = 'OrderPlaced' THEN
+        PERFORM syncsub_schedule(e.stream_id, 'payment', e.time + interval '14 days',
+            jsonb_build_object('type', 'OrderCancelled', 'subject', e.subject, 'data', e.data));
+    ELSE
+        PERFORM syncsub_unschedule(e.stream_id, 'payment');
+    END IF;
+END $$;
 
 SELECT syncsub_subscribe('reservations', 'reserve_stock', types => '{OrderPlaced,OrderCancelled}',
                          required => true, replace => true);
 SELECT syncsub_subscribe('stock', 'count_stock', types => '{StockReceived,StockReserved,StockReleased}',
                          required => true, replace => true);
-SELECT syncsub_subscribe('orders', 'summarise_order', types => '{OrderPlaced,OrderShipped,OrderCancelled}',
+SELECT syncsub_subscribe('orders', 'summarise_order', types => '{OrderPlaced,OrderPaid,OrderShipped,OrderCancelled}',
+                         required => true, replace => true);
+SELECT syncsub_subscribe('deadline', 'watch_payment', types => '{OrderPlaced,OrderPaid,OrderShipped,OrderCancelled}',
                          required => true, replace => true);
 
 -- A mail cannot be rolled back, so the application fetches these events after they have committed.

@@ -48,9 +48,19 @@ export async function placeOrder(db, order, lines) {
   }
 }
 
+/** The expected version lets only one win: the payment or its deadline. */
+export async function payOrder(db, order) {
+  try {
+    return await execute(db, `order-${order}`, [{ type: "OrderPaid", id: `paid-${order}`, subject: order }], 1n);
+  } catch (error) {
+    throw error.code === "SY001" ? new Refused("the order awaits no payment", { cause: error }) : error;
+  }
+}
+
 /** `outcome` is OrderShipped or OrderCancelled. Reads and then writes, so call it in transact(). */
 export async function closeOrder(db, order, outcome) {
-  const { rows } = await db.query("SELECT lines, version FROM orders WHERE id = $1 AND status = 'placed'", [order]);
+  const { rows } = await db.query(
+    "SELECT lines, version FROM orders WHERE id = $1 AND status IN ('placed', 'paid')", [order]);
   if (rows.length === 0) throw new Refused("the order is not open");
   const [{ lines, version }] = rows;
   return execute(db, `order-${order}`, [{ type: outcome, subject: order, data: { lines } }], version);

@@ -58,12 +58,24 @@ def place_order(conn: Connection, order: str, lines: dict[str, int]) -> int:
         raise
 
 
+def pay_order(conn: Connection, order: str) -> int:
+    """The expected version lets only one win: the payment or its deadline."""
+    try:
+        return execute(conn, f"order-{order}", [{
+            "type": "OrderPaid", "id": f"paid-{order}", "subject": order}],
+            expected_version=1)
+    except psycopg.Error as error:
+        if error.sqlstate == "SY001":
+            raise Refused("the order awaits no payment") from error
+        raise
+
+
 def close_order(conn: Connection, order: str,
                 outcome: Literal["OrderShipped", "OrderCancelled"]) -> int:
     """Reads and then writes, so it can conflict: call it in transact()."""
     row = conn.execute(
         "SELECT lines, version FROM orders"
-        " WHERE id = %s AND status = 'placed'", [order]).fetchone()
+        " WHERE id = %s AND status IN ('placed', 'paid')", [order]).fetchone()
     if row is None:
         raise Refused("the order is not open")
     lines, version = row

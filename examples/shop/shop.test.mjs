@@ -3,7 +3,9 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { after, beforeEach, test } from "node:test";
 import pg from "pg";
-import { Refused, closeOrder, execute, placeOrder, receiveStock, runMailer, sendBatch, transact } from "./shop.mjs";
+import {
+  Refused, closeOrder, execute, payOrder, placeOrder, receiveStock, runMailer, sendBatch, transact,
+} from "./shop.mjs";
 
 assert.ok(process.env.PGDATABASE, "set PGDATABASE to a database that the tests may empty");
 const pool = new pg.Pool({ options: "-c deadlock_timeout=50ms" });
@@ -36,6 +38,27 @@ test("an order reserves once, and a cancellation gives back", async () => {
   assert.equal(await closeOrder(pool, "o'1", "OrderCancelled"), 2n);
   assert.deepEqual(await stock(), { ink: 5, pen: 5 });
   await assert.rejects(closeOrder(pool, "o'1", "OrderShipped"), Refused);
+});
+
+test("an unpaid order is cancelled after 14 days", async () => {
+  const client = await pool.connect();
+  const column = async (text, values) => (await client.query({ text, values, rowMode: "array" })).rows.flat();
+  const firedWithin = (time) => column("SELECT syncsub_fast_forward(now() + $1)::int", [time]);
+  try {
+    await client.query("BEGIN");
+    await placeOrder(client, "prompt", { ink: 1 });
+    await placeOrder(client, "tardy", { ink: 2, pen: 1 });
+    assert.deepEqual(await firedWithin("13 days"), [0]);
+    await payOrder(client, "prompt");
+    assert.deepEqual(await firedWithin("15 days"), [1]);
+    assert.deepEqual(await column("SELECT status FROM orders ORDER BY id"), ["paid", "cancelled"]);
+    assert.deepEqual(await column("SELECT available FROM stock ORDER BY sku"), [4, 5]);
+    assert.equal(await closeOrder(client, "prompt", "OrderShipped"), 3n);
+    await assert.rejects(payOrder(client, "tardy"), Refused);
+  } finally {
+    await client.query("ROLLBACK");
+    client.release();
+  }
 });
 
 test("racing orders do not oversell", async () => {

@@ -69,6 +69,28 @@ def test_an_order_reserves_once_and_a_cancellation_gives_back(conn):
         shop.close_order(conn, "o'1", "OrderShipped")
 
 
+def test_an_unpaid_order_is_cancelled_after_14_days(conn):
+    def fired_within(time):
+        return conn.execute(
+            "SELECT syncsub_fast_forward(now() + %s)", [time]).fetchone()[0]
+
+    with conn.transaction(force_rollback=True):
+        shop.place_order(conn, "prompt", {"ink": 1})
+        shop.place_order(conn, "tardy", {"ink": 2, "pen": 1})
+        shop.place_order(conn, "withdrawn", {"pen": 3})
+        assert fired_within("13 days") == 0
+        for _ in range(2):
+            assert shop.pay_order(conn, "prompt") == 2
+        shop.close_order(conn, "withdrawn", "OrderCancelled")
+        assert fired_within("15 days") == 1
+        assert column(conn, "SELECT status FROM orders ORDER BY id") == [
+            "paid", "cancelled", "cancelled"]
+        assert stock(conn) == {"ink": 4, "pen": 5}
+        assert shop.close_order(conn, "prompt", "OrderShipped") == 3
+        with pytest.raises(shop.Refused):
+            shop.pay_order(conn, "tardy")
+
+
 @pytest.mark.parametrize("pens, error", [
     (6, shop.Refused), (-1, psycopg.errors.InvalidParameterValue)])
 def test_a_refused_order_leaves_nothing(conn, pens, error):
