@@ -36,6 +36,7 @@
 #include "pool/shared.h"
 #include "store/btree_leaf.h"
 #include "worker/launcher.h"
+#include "write/forget_later.h"
 
 PG_MODULE_MAGIC;
 
@@ -58,6 +59,7 @@ _PG_init(void)
 		NULL, &syncsub_max_workers, 4, 1, SYNCSUB_MAX_WORKERS, PGC_SIGHUP, 0,
 		NULL, NULL, NULL);
 	MarkGUCPrefixReserved("syncsub");
+	syncsub_forget_later_init();
 
 	if (process_shared_preload_libraries_in_progress && !IsBinaryUpgrade)
 		syncsub_register_launcher();

@@ -65,11 +65,13 @@ ALTER TABLE syncsub_progress
     ADD seen_up_to bigint,
     ADD failed_at bigint,
     ADD back_off bigint,
-    ADD last_stream text;
+    ADD last_stream text,
+    ADD reset_role text;
 COMMENT ON COLUMN syncsub_progress.seen_up_to IS 'how far an asynchronous subscription had got before its rebuild';
 COMMENT ON COLUMN syncsub_progress.failed_at IS 'the position of the event whose attempts are being counted';
 COMMENT ON COLUMN syncsub_progress.back_off IS 'the last delay before a retry, in milliseconds';
 COMMENT ON COLUMN syncsub_progress.last_stream IS 'how far a rebuild stream by stream has got';
+COMMENT ON COLUMN syncsub_progress.reset_role IS 'who has named the reset function, and is to run it';
 UPDATE syncsub_progress SET seen_up_to = (SELECT last_value - (NOT is_called)::integer FROM syncsub_positions);
 
 ALTER TABLE syncsub_misses

@@ -194,7 +194,8 @@ CREATE TABLE syncsub_progress (
     seen_up_to   bigint,
     failed_at    bigint,
     back_off     bigint,
-    last_stream  text
+    last_stream  text,
+    reset_role   text
 );
 COMMENT ON TABLE syncsub_progress IS 'internal: how far the worker, a rebuild or a catch-up has got';
 COMMENT ON INDEX syncsub_progress_pkey IS 'internal: progress by subscription number';
@@ -202,6 +203,7 @@ COMMENT ON COLUMN syncsub_progress.seen_up_to IS 'how far an asynchronous subscr
 COMMENT ON COLUMN syncsub_progress.failed_at IS 'the position of the event whose attempts are being counted';
 COMMENT ON COLUMN syncsub_progress.back_off IS 'the last delay before a retry, in milliseconds';
 COMMENT ON COLUMN syncsub_progress.last_stream IS 'how far a rebuild stream by stream has got';
+COMMENT ON COLUMN syncsub_progress.reset_role IS 'who has named the reset function, and is to run it';
 
 CREATE TABLE syncsub_partitions (
     subscription  bigint,

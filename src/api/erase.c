@@ -22,7 +22,8 @@ syncsub_redact(PG_FUNCTION_ARGS)
 	Jsonb *changes = DatumGetJsonbP(syncsub_arg(fcinfo, 1, "changes"));
 
 	PreventCommandIfReadOnly("syncsub_redact()");
-	PG_RETURN_BOOL(syncsub_erase_parts(position, changes));
+	PG_RETURN_BOOL(
+		syncsub_erase_parts(position, changes, fcinfo->flinfo->fn_mcxt));
 }
 
 PG_FUNCTION_INFO_V1(syncsub_delete_stream);

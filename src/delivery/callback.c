@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
@@ -153,17 +154,42 @@ syncsub_check_reset(Oid oid)
 	return function;
 }
 
-Oid
-syncsub_find_reset(const char *schema, const char *name, bool takes_stream)
+/*
+ * Whoever continues a rebuild must not lend their rights to the role that began
+ * it.
+ */
+static void
+become_starter(const char *name, SyncsubSavedRole *saved)
 {
-	Oid function = LookupFuncName(
-		list_make2(makeString(pstrdup(schema)), makeString(pstrdup(name))),
-		takes_stream ? 1 : 0, &(Oid){TEXTOID}, true);
+	Oid role = name ? get_role_oid(name, true) : GetUserId();
+
+	if (role == GetUserId())
+		return;
+	if (!OidIsValid(role) || !has_privs_of_role(GetUserId(), role))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg(
+				"the reset function of this rebuild has to run as role \"%s\", which began it",
+				name),
+			errhint("Start over with syncsub_rebuild()."));
+	syncsub_role_switch(saved, role, pstrdup(namespace_search_path));
+}
+
+Oid
+syncsub_enter_named_reset(const SyncsubCheckpoint *checkpoint,
+						  SyncsubSavedRole *saved)
+{
+	List *name = list_make2(makeString(checkpoint->reset_schema),
+							makeString(checkpoint->reset_name));
+	Oid function = LookupFuncName(name, checkpoint->last_stream ? 1 : 0,
+								  &(Oid){TEXTOID}, true);
 
 	if (!OidIsValid(function))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("reset function \"%s\" no longer exists", name),
+				errmsg("reset function \"%s\" no longer exists",
+					   checkpoint->reset_name),
 				errhint("Start over with syncsub_rebuild()."));
+	become_starter(checkpoint->reset_role, saved);
 	return syncsub_check_reset(function)->oid;
 }
 

@@ -12,6 +12,7 @@
 #include "utils/jsonb.h"
 
 #include "event/event.h"
+#include "subscription/checkpoint.h"
 
 typedef struct SyncsubDecider
 {
@@ -32,11 +33,11 @@ extern void syncsub_call_side_effect(Oid function, const SyncsubBatch *batch);
 extern Jsonb *syncsub_call_decider(Oid function, Datum basis, Jsonb *command);
 
 /*
- * A reset function is known by name, as another session may have to make the
- * call.
+ * Returns the reset function that a rebuild was given, and switches to the role
+ * that gave it, until syncsub_role_restore().
  */
-extern Oid syncsub_find_reset(const char *schema, const char *name,
-							  bool takes_stream);
+extern Oid syncsub_enter_named_reset(const SyncsubCheckpoint *checkpoint,
+									 SyncsubSavedRole *saved);
 
 /* These reset a whole projection, and each stream of a list of "text *". */
 extern void syncsub_call_reset(Oid function);

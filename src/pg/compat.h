@@ -76,8 +76,12 @@ typedef bool TU_UpdateIndexes;
 
 #if PG_VERSION_NUM >= 180000
 #define syncsub_noreturn pg_noreturn
+#define SYNCSUB_EXECUTE_ONCE_PARAMETER
+#define SYNCSUB_EXECUTE_ONCE
 #else
 #define syncsub_noreturn pg_attribute_noreturn()
+#define SYNCSUB_EXECUTE_ONCE_PARAMETER , bool execute_once
+#define SYNCSUB_EXECUTE_ONCE , execute_once
 #define RelationGetPrimaryKeyIndex(rel, deferrable_ok)                         \
 	RelationGetPrimaryKeyIndex(rel)
 #define index_beginscan(table, index, snapshot, instrument, nkeys, norderbys)  \

@@ -12,6 +12,8 @@
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_relation.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -23,6 +25,7 @@
 #include "pg/extension.h"
 #include "pg/function.h"
 #include "pg/role.h"
+#include "pg/spi.h"
 #include "pg/watch.h"
 
 /*
@@ -152,6 +155,7 @@ syncsub_function_problem(SyncsubFunction *function, const char *purpose,
 						syncsub_function_name(function),
 						argument_name(argument));
 	function->oid = found->oid;
+	function->argument = argument;
 	function->owner = found->proowner;
 	may_call = syncsub_may_call(found, function->owner);
 	heap_freetuple(tuple);
@@ -163,4 +167,69 @@ syncsub_function_problem(SyncsubFunction *function, const char *purpose,
 						may_call ? "read events" : "call it");
 	function->checked_at = changes;
 	return NULL;
+}
+
+static Node *
+make_parameter(Oid type)
+{
+	Param *param = makeNode(Param);
+
+	param->paramkind = PARAM_EXTERN;
+	param->paramid = 1;
+	param->paramtype = type;
+	param->paramtypmod = param->location = -1;
+	return (Node *) param;
+}
+
+static Node *
+parse_parameter(ParseState *pstate, ParamRef *ref)
+{
+	return make_parameter(get_array_type(
+		((const SyncsubFunction *) pstate->p_ref_hook_state)->argument));
+}
+
+/*
+ * The statement names the function as if it were a column, and this turns that
+ * name into a call by OID.  A call by name would fail if an overload had
+ * default arguments.
+ */
+static Node *
+parse_call(ParseState *pstate, ColumnRef *name)
+{
+	const SyncsubFunction *function = pstate->p_ref_hook_state;
+	Node *argument = colNameToVar(pstate, "e", true, -1);
+
+	if (argument == NULL)
+		argument = make_parameter(function->argument);
+	return (Node *) makeFuncExpr(function->oid, get_func_rettype(function->oid),
+								 list_make1(argument), InvalidOid, InvalidOid,
+								 COERCE_EXPLICIT_CALL);
+}
+
+static void
+set_up_parser(ParseState *pstate, void *function)
+{
+	pstate->p_pre_columnref_hook = parse_call;
+	pstate->p_paramref_hook = parse_parameter;
+	pstate->p_ref_hook_state = function;
+}
+
+SPIPlanPtr
+syncsub_function_prepare(SyncsubFunction *function, const char *from)
+{
+	char *sql = psprintf("SELECT %s%s", syncsub_function_name(function), from);
+
+	return syncsub_keep_plan(SPI_prepare_params(sql, set_up_parser, function,
+												CURSOR_OPT_GENERIC_PLAN),
+							 sql);
+}
+
+ParamListInfo
+syncsub_function_argument(Oid type, Datum value)
+{
+	ParamListInfo list = makeParamList(1);
+
+	list->params[0] = (ParamExternData){
+		.value = value, .pflags = PARAM_FLAG_CONST, .ptype = type};
+	return list;
 }

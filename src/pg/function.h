@@ -9,6 +9,7 @@
 #define SYNCSUB_PG_FUNCTION_H
 
 #include "catalog/pg_proc.h"
+#include "executor/spi.h"
 
 /*
  * Returns a function's catalog entry.  An error calls it by its purpose, say
@@ -32,7 +33,8 @@ typedef struct SyncsubFunction
 	char *search_path;
 
 	/* Start with zeroes. */
-	Oid oid; /* this and the owner are known while there is no problem */
+	Oid oid; /* these three are known while there is no problem */
+	Oid argument;
 	Oid owner;
 	uint64 checked_at;
 } SyncsubFunction;
@@ -51,5 +53,14 @@ extern SyncsubFunction syncsub_function_named(const char *name,
 /* Returns why the function cannot be called now, or NULL if it can. */
 extern const char *syncsub_function_problem(SyncsubFunction *function,
 											const char *purpose, Oid argument);
+
+/*
+ * Returns a kept plan that calls it, and that must not outlive it.  The only
+ * parameter is the argument.  With a FROM clause it is an array of arguments,
+ * which that has to turn into a column "e".
+ */
+extern SPIPlanPtr syncsub_function_prepare(SyncsubFunction *function,
+										   const char *from);
+extern ParamListInfo syncsub_function_argument(Oid type, Datum value);
 
 #endif /* SYNCSUB_PG_FUNCTION_H */

@@ -104,6 +104,7 @@ static const SyncsubColumnShape progress_columns[] = {
 	{"failed_at", INT8OID},
 	{"back_off", INT8OID},
 	{"last_stream", TEXTOID},
+	{"reset_role", TEXTOID},
 	{0},
 };
 

@@ -37,36 +37,52 @@ typedef struct Mark
 static List *marks = NIL;
 static FullTransactionId marked_in = {0};
 
-/* Returns the subscription's mark of the current subtransaction. */
+/* Returns NULL if there is none. */
 static Mark *
-find_mark(const SyncsubSubscription *subscription)
+latest_mark(int64 subscription)
 {
-	Mark found = {
-		subscription->number,
-		Max(subscription->starts_after, syncsub_head_before_own_events()),
-		GetCurrentTransactionId()};
-	MemoryContext caller;
-
-	if (!FullTransactionIdEquals(marked_in, GetTopFullTransactionId()))
+	if (!FullTransactionIdEquals(marked_in, GetTopFullTransactionIdIfAny()))
 		marks = NIL;
-	marked_in = GetTopFullTransactionId();
 	for (int i = list_length(marks) - 1; i >= 0; i--)
 	{
 		Mark *mark = list_nth(marks, i);
 
-		if (mark->subscription != found.subscription ||
-			!TransactionIdIsCurrentTransactionId(mark->made_by))
-			continue;
-		if (mark->made_by == found.made_by)
+		if (mark->subscription == subscription &&
+			TransactionIdIsCurrentTransactionId(mark->made_by))
 			return mark;
-		found.position = mark->position;
-		break;
 	}
+	return NULL;
+}
 
+int64
+syncsub_own_events_delivered(int64 subscription)
+{
+	const Mark *mark = latest_mark(subscription);
+
+	return mark ? mark->position : 0;
+}
+
+/* Returns the subscription's mark of the current subtransaction. */
+static Mark *
+find_mark(const SyncsubSubscription *subscription)
+{
+	Mark *latest = latest_mark(subscription->number);
+	MemoryContext caller;
+	Mark *mark;
+
+	if (latest && latest->made_by == GetCurrentTransactionId())
+		return latest;
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	marks = lappend(marks, memcpy(palloc(sizeof(Mark)), &found, sizeof(Mark)));
+	mark = palloc(sizeof(Mark));
+	*mark = (Mark){subscription->number,
+				   latest ? latest->position :
+							Max(subscription->starts_after,
+								syncsub_head_before_own_events()),
+				   GetCurrentTransactionId()};
+	marks = lappend(marks, mark);
+	marked_in = GetTopFullTransactionId();
 	MemoryContextSwitchTo(caller);
-	return llast(marks);
+	return mark;
 }
 
 /* As in a worker, imported events and those behind a miss are left out. */

@@ -15,4 +15,7 @@
  */
 extern int64 syncsub_deliver_own_events(void);
 
+/* Returns the position up to which a subscription has had them, or 0. */
+extern int64 syncsub_own_events_delivered(int64 subscription);
+
 #endif /* SYNCSUB_REPLAY_OWN_EVENTS_H */

@@ -69,8 +69,10 @@ syncsub_rebuild_step(SyncsubRun *run, SyncsubHandover *handover)
 		return SYNCSUB_STEP_BUSY;
 	if (checkpoint.reset_name)
 	{
-		syncsub_call_reset(syncsub_find_reset(checkpoint.reset_schema,
-											  checkpoint.reset_name, false));
+		SyncsubSavedRole caller = {0};
+
+		syncsub_call_reset(syncsub_enter_named_reset(&checkpoint, &caller));
+		syncsub_role_restore(&caller);
 		syncsub_checkpoint_note_reset(run->subscription);
 		return SYNCSUB_STEP_MORE;
 	}

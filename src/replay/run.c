@@ -123,6 +123,8 @@ may_extend(const SyncsubRun *run, SyncsubStep step, bool delivered)
 {
 	const SyncsubBatcher *batcher = &run->batcher;
 
+	if (run->never_extends)
+		return false;
 	if ((run->number == SYNCSUB_WORKERS_RUN || run->sets_aside) &&
 		batcher->count - batcher->violated_after >= MAX_EXTENSION)
 		return false;

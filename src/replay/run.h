@@ -39,8 +39,10 @@ typedef struct SyncsubRun
 
 	SyncsubHandler *handler; /* as whose owner the transaction commits */
 
-	bool sets_aside;  /* does a session go on after an event has failed? */
-	int64 checkpoint; /* as syncsub_async_lock() found it */
+	bool sets_aside; /* does a session go on after an event has failed? */
+	bool
+		never_extends; /* must each batch satisfy deferred constraints alone? */
+	int64 checkpoint;  /* as syncsub_async_lock() found it */
 	SyncsubBatcher batcher;
 	SyncsubProgress progress;
 	TimestampTz started_at;

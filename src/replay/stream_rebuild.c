@@ -19,7 +19,6 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "delivery/callback.h"
 #include "pg/extension.h"
 #include "pg/sleep.h"
 #include "pool/make_way.h"
@@ -34,11 +33,13 @@
 #include "subscription/catalog.h"
 #include "subscription/exclusive_lock.h"
 #include "subscription/misses.h"
-#include "subscription/reset.h"
 
 /* Batches are sized to take about this long, since their writers wait. */
 #define BATCH_MS 15
 #define MAX_GROWTH 4
+
+/* A best-effort delivery is given this long to end. */
+#define PAUSE_MS 5
 
 /* Each stream of a batch takes a place in the server's lock table. */
 #define MAX_STREAMS 256
@@ -201,20 +202,19 @@ rebuild_batch(SyncsubStreamRebuild *rebuild, SyncsubRun *run,
 {
 	TimestampTz started_at = GetCurrentTimestamp();
 	int64 events = 0;
-	List *streams = take_streams(
-		first, !subscription->async && !rebuild->in_one_transaction,
-		rebuild->size, &events);
+	bool locks = !subscription->async && !rebuild->in_one_transaction;
+	List *streams = take_streams(first, locks, rebuild->size, &events);
 	int64 in_time;
 
 	if (streams == NIL)
 		return;
-	syncsub_streams_rebuild(subscription, checkpoint, streams,
-							checkpoint->reset_name ?
-								syncsub_find_reset(checkpoint->reset_schema,
-												   checkpoint->reset_name,
-												   true) :
-								InvalidOid,
-							&run->batcher);
+	if (locks && !syncsub_misses_try_lock_streams(run->subscription, streams))
+	{
+		rebuild->met_delivery = true;
+		rebuild->size = 0;
+		return;
+	}
+	syncsub_streams_rebuild(subscription, checkpoint, streams, &run->batcher);
 	in_time = events * BATCH_MS * 1000 /
 			  Max(GetCurrentTimestamp() - started_at, 1);
 	rebuild->size = Min(in_time, Max(rebuild->size, events * MAX_GROWTH));
@@ -230,11 +230,15 @@ syncsub_stream_rebuild_step(SyncsubStreamRebuild *rebuild, SyncsubRun *run)
 	SyncsubCheckpoint checkpoint;
 	text *first;
 
+	if (rebuild->met_delivery)
+		syncsub_sleep(PAUSE_MS);
+	rebuild->met_delivery = false;
+	run->never_extends = true;
 	syncsub_lock_extension();
 	subscription = syncsub_run_recheck(run, is_not_rebuilding);
 	if (!rebuild->in_one_transaction && !subscription->async)
 		await_next_stream(subscription);
-	else if (!rebuild->in_one_transaction && run->batcher.count == 0)
+	else if (!rebuild->in_one_transaction)
 	{
 		let_workers_in(run->subscription);
 		syncsub_make_way_for_session(run->subscription);

@@ -15,6 +15,7 @@ typedef struct SyncsubStreamRebuild
 {
 	bool in_one_transaction; /* with writers locked out from its start */
 	int64 size;				 /* of the next batch, in events */
+	bool met_delivery; /* did the last batch give way to a best-effort write? */
 } SyncsubStreamRebuild;
 
 /*

@@ -14,6 +14,7 @@
 
 #include "delivery/callback.h"
 #include "delivery/deliver.h"
+#include "replay/own_events.h"
 #include "replay/streams.h"
 #include "store/stream.h"
 #include "subscription/holds.h"
@@ -24,12 +25,13 @@
 typedef struct Replay
 {
 	SyncsubSubscription *subscription;
+	const SyncsubCheckpoint *checkpoint;
 	List *streams;
-	Oid reset;
 	SyncsubBatcher
 		*batcher; /* NULL if only the events that it has had are repeated */
 	int64 starts_after; /* it has had none up to here */
 	SyncsubPartitions limits;
+	int64 forwarded; /* it has had this transaction's events up to here too */
 	bool has_misses;
 
 	/* The stream that is next, and how much of it has been delivered. */
@@ -61,8 +63,10 @@ collect_stream(Replay *replay, Part *part, text *stream)
 		bool wanted;
 		bool missed;
 
-		if (position > limit)
+		if (position > limit && position > replay->forwarded)
 			break;
+		if (position > limit && !syncsub_scan_is_ours(&scan))
+			continue;
 		full = syncsub_collector_ends_before(&part->collector, &scan);
 		if (full)
 			break;
@@ -114,8 +118,8 @@ reset_streams(const Replay *replay, List *streams)
 	SyncsubSavedRole caller = {0};
 
 	syncsub_call_reset_each(
-		OidIsValid(replay->reset) ?
-			replay->reset :
+		replay->batcher && replay->checkpoint->reset_name ?
+			syncsub_enter_named_reset(replay->checkpoint, &caller) :
 			syncsub_reset_enter(replay->subscription, &caller),
 		streams);
 	syncsub_role_restore(&caller);
@@ -157,8 +161,9 @@ replay_part(Replay *replay)
 }
 
 static void
-run_replay(Replay *replay, const SyncsubCheckpoint *checkpoint)
+run_replay(Replay *replay)
 {
+	const SyncsubCheckpoint *checkpoint = replay->checkpoint;
 	const SyncsubSubscription *subscription = replay->subscription;
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "syncsub streams", ALLOCSET_DEFAULT_SIZES);
@@ -171,6 +176,7 @@ run_replay(Replay *replay, const SyncsubCheckpoint *checkpoint)
 								checkpoint->position);
 	else
 		replay->limits.checkpoints[0] = PG_INT64_MAX;
+	replay->forwarded = syncsub_own_events_delivered(subscription->number);
 	replay->has_misses = syncsub_misses_hold_streams(subscription->number,
 													 replay->streams);
 
@@ -186,11 +192,11 @@ run_replay(Replay *replay, const SyncsubCheckpoint *checkpoint)
 void
 syncsub_streams_rebuild(SyncsubSubscription *subscription,
 						const SyncsubCheckpoint *checkpoint, List *streams,
-						Oid reset, SyncsubBatcher *batcher)
+						SyncsubBatcher *batcher)
 {
-	Replay replay = {subscription, streams, reset, batcher};
+	Replay replay = {subscription, checkpoint, streams, batcher};
 
-	run_replay(&replay, checkpoint);
+	run_replay(&replay);
 	if (subscription->async && replay.has_misses)
 		syncsub_holds_wake(subscription, streams, GetCurrentTimestamp());
 }
@@ -199,10 +205,10 @@ void
 syncsub_streams_repeat(SyncsubSubscription *subscription,
 					   const SyncsubCheckpoint *checkpoint, text *stream)
 {
-	Replay replay = {subscription, list_make1(stream)};
+	Replay replay = {subscription, checkpoint, list_make1(stream)};
 
 	if (checkpoint->last_stream == NULL ||
 		syncsub_stream_comes_after(stream, checkpoint->last_stream))
 		replay.starts_after = subscription->starts_after;
-	run_replay(&replay, checkpoint);
+	run_replay(&replay);
 }

@@ -13,16 +13,15 @@
 
 /*
  * Gives the handler all of the streams' events, and removes their misses.  An
- * asynchronous one gets only those up to its checkpoints.  Without a reset
- * function, the configured one is called.
+ * asynchronous one gets only those up to its checkpoints.  Unless the checkpoint
+ * names a reset function, the configured one is called.
  *
  * The caller has locked the checkpoints, holds the streams of a synchronous
  * subscription, and has pinned the cache.  The list is of "text *".
  */
 extern void syncsub_streams_rebuild(SyncsubSubscription *subscription,
 									const SyncsubCheckpoint *checkpoint,
-									List *streams, Oid reset,
-									SyncsubBatcher *batcher);
+									List *streams, SyncsubBatcher *batcher);
 
 /* Does the same with only the events that the handler has had. */
 extern void syncsub_streams_repeat(SyncsubSubscription *subscription,

@@ -84,11 +84,12 @@ read_end(SyncsubStream *stream)
 	SyncsubScan scan;
 
 	stream->version = stream->position = 0;
-	stream->rewritten = false;
+	stream->is_ours = stream->rewritten = false;
 	syncsub_scan_begin(&scan, SYNCSUB_EVENTS_BY_STREAM, RowExclusiveLock, NULL);
 	if (find_end(&scan, stream->id))
 	{
 		holder = syncsub_scan_open_writer(&scan);
+		stream->is_ours = syncsub_scan_is_ours(&scan);
 		stream->version = syncsub_scan_int(&scan, EVENT_VERSION);
 		stream->position = syncsub_scan_int(&scan, EVENT_POSITION);
 	}
@@ -134,6 +135,11 @@ syncsub_stream_try_lock(SyncsubStream *stream, text *id)
 	stream->id = id;
 	stream->key = syncsub_lock_key(id);
 	syncsub_lock_relation(SYNCSUB_EVENTS, RowExclusiveLock);
+
+	/* Those who have queued come first. */
+	if (!syncsub_stream_is_locked(stream) &&
+		syncsub_lock_is_taken(SYNCSUB_LOCK_STREAM_QUEUE, stream->key))
+		return false;
 	if (!syncsub_try_lock(SYNCSUB_LOCK_STREAM, stream->key, ExclusiveLock))
 		return false;
 	if (!TransactionIdIsValid(read_end(stream)))

@@ -18,6 +18,7 @@ typedef struct SyncsubStream
 	text *id;
 	int64 version;	/* the true one, whatever the snapshot */
 	int64 position; /* of the last event, or 0 */
+	bool is_ours;	/* has this transaction written that event? */
 	uint64 key;
 	bool rewritten; /* has that event been, since a fixed snapshot? */
 } SyncsubStream;

@@ -17,7 +17,6 @@
 #include "utils/memutils.h"
 
 #include "pg/role.h"
-#include "pg/spi.h"
 #include "store/dcb_lock.h"
 #include "store/types.h"
 #include "store/upcast.h"
@@ -91,15 +90,10 @@ call_upcast(SyncsubType *type, Datum data)
 	SPI_connect();
 	syncsub_role_switch(&caller, type->upcast.owner, type->upcast.search_path);
 	if (type->plan == NULL)
-	{
-		char *sql = psprintf("SELECT %s($1)",
-							 syncsub_function_name(&type->upcast));
-		SPIPlanPtr plan = SPI_prepare_cursor(sql, 1, &(Oid){JSONBOID},
-											 CURSOR_OPT_GENERIC_PLAN);
-
-		type->plan = syncsub_keep_plan(plan, sql);
-	}
-	if (SPI_execute_plan(type->plan, &data, NULL, true, 0) != SPI_OK_SELECT ||
+		type->plan = syncsub_function_prepare(&type->upcast, "");
+	if (SPI_execute_plan_with_paramlist(
+			type->plan, syncsub_function_argument(JSONBOID, data), true, 0) !=
+			SPI_OK_SELECT ||
 		SPI_processed != 1 ||
 		SPI_gettypeid(SPI_tuptable->tupdesc, 1) != JSONBOID)
 		elog(ERROR, "upcast \"%s\" has been changed during its call",

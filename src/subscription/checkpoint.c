@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
@@ -41,6 +42,7 @@ unpack_row(SyncsubResult row)
 		.run = result_int(row, column("run")),
 		.reset_schema = result_string(row, column("reset_schema")),
 		.reset_name = result_string(row, column("reset_name")),
+		.reset_role = result_string(row, column("reset_role")),
 		.last_stream = row.nulls[column("last_stream")] ?
 						   NULL :
 						   DatumGetTextPCopy(row.values[column("last_stream")]),
@@ -122,12 +124,14 @@ void
 syncsub_checkpoint_rewind(int64 subscription, int64 seen_up_to,
 						  const char *reset_schema, const char *reset_name)
 {
-	syncsub_sql("UPDATE @.syncsub_progress SET checkpoint = 0, seen_up_to = $2,"
-				" reset_schema = $3, reset_name = $4, last_stream = NULL,"
-				" done = NULL, total = NULL, rate = NULL, " NO_FAILURE
-				" WHERE subscription = $1",
-				param_int(subscription), param_int(seen_up_to),
-				param_string(reset_schema), param_string(reset_name));
+	syncsub_sql(
+		"UPDATE @.syncsub_progress SET checkpoint = 0, seen_up_to = $2,"
+		" reset_schema = $3, reset_name = $4, reset_role = $5, last_stream = NULL,"
+		" done = NULL, total = NULL, rate = NULL, " NO_FAILURE
+		" WHERE subscription = $1",
+		param_int(subscription), param_int(seen_up_to),
+		param_string(reset_schema), param_string(reset_name),
+		param_string(GetUserNameFromId(GetUserId(), false)));
 }
 
 void
@@ -243,10 +247,11 @@ syncsub_checkpoint_begin_streams(int64 subscription, const char *reset_schema,
 {
 	syncsub_sql(
 		"UPDATE @.syncsub_progress SET last_stream = '', done = 0, total = $2, rate = 0,"
-		" reset_schema = $3, reset_name = $4 WHERE subscription = $1",
+		" reset_schema = $3, reset_name = $4, reset_role = $5 WHERE subscription = $1",
 		param_int(subscription),
 		param_int(syncsub_positions_used(syncsub_position_last())),
-		param_string(reset_schema), param_string(reset_name));
+		param_string(reset_schema), param_string(reset_name),
+		param_string(GetUserNameFromId(GetUserId(), false)));
 }
 
 void

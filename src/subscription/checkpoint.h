@@ -24,6 +24,7 @@ typedef struct SyncsubCheckpoint
 	int64 run;			/* rises when a rebuild or catch-up takes over */
 	char *reset_schema; /* of the function that a rebuild has yet to call */
 	char *reset_name;
+	char *reset_role; /* who has named it; NULL if that was with 0.1.0 */
 
 	/*
  * A rebuild stream by stream has done those up to this one, in byte order.  It

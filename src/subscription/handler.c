@@ -10,16 +10,11 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
-#include "parser/parse_node.h"
-#include "parser/parse_relation.h"
 #include "tcop/dest.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/regproc.h"
 
 #include "pg/extension.h"
-#include "pg/spi.h"
 #include "pg/timeout.h"
 #include "store/dcb_lock.h"
 #include "subscription/handler.h"
@@ -81,62 +76,6 @@ syncsub_handler_enter(SyncsubHandler *handler, SyncsubSavedRole *saved)
 		syncsub_settings_pin(&handler->settings);
 }
 
-/* The only parameter is an event, or an array of them. */
-static Node *
-make_parameter(Oid type)
-{
-	Param *param = makeNode(Param);
-
-	param->paramkind = PARAM_EXTERN;
-	param->paramid = 1;
-	param->paramtype = type;
-	param->paramtypmod = param->location = -1;
-	return (Node *) param;
-}
-
-static Node *
-parse_parameter(ParseState *pstate, ParamRef *ref)
-{
-	return make_parameter(syncsub_extension()->event_array_type);
-}
-
-/*
- * The statement names the handler as if it were a column, and this turns that
- * name into a call by OID.  A call by name would fail if an overload had
- * default arguments.  The argument is the column "e" if there is one, and
- * otherwise the parameter.
- */
-static Node *
-parse_call(ParseState *pstate, ColumnRef *name)
-{
-	const SyncsubHandler *handler = pstate->p_ref_hook_state;
-	Node *argument = colNameToVar(pstate, "e", true, -1);
-
-	if (argument == NULL)
-		argument = make_parameter(argument_type(handler));
-	return (Node *) makeFuncExpr(
-		handler->function.oid, get_func_rettype(handler->function.oid),
-		list_make1(argument), InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
-}
-
-static void
-set_up_parser(ParseState *pstate, void *handler)
-{
-	pstate->p_pre_columnref_hook = parse_call;
-	pstate->p_paramref_hook = parse_parameter;
-	pstate->p_ref_hook_state = handler;
-}
-
-static ParamListInfo
-make_argument(Oid type, Datum value)
-{
-	ParamListInfo list = makeParamList(1);
-
-	list->params[0] = (ParamExternData){
-		.value = value, .pflags = PARAM_FLAG_CONST, .ptype = type};
-	return list;
-}
-
 static void
 begin_call(const SyncsubHandler *handler)
 {
@@ -150,15 +89,7 @@ execute(SyncsubHandler *handler, SPIPlanPtr *kept, const char *from,
 		ParamListInfo argument, DestReceiver *dest)
 {
 	if (*kept == NULL)
-	{
-		char *sql = psprintf("SELECT %s%s",
-							 syncsub_function_name(&handler->function), from);
-
-		*kept = syncsub_keep_plan(SPI_prepare_params(sql, set_up_parser,
-													 handler,
-													 CURSOR_OPT_GENERIC_PLAN),
-								  sql);
-	}
+		*kept = syncsub_function_prepare(&handler->function, from);
 	if (SPI_execute_plan_extended(
 			*kept, &(SPIExecuteOptions){.params = argument, .dest = dest}) < 0)
 		elog(ERROR, "could not call handler \"%s\"", handler->function.name);
@@ -170,7 +101,7 @@ syncsub_handler_call(SyncsubHandler *handler, Datum value)
 	ParamListInfo argument;
 
 	begin_call(handler);
-	argument = make_argument(argument_type(handler), value);
+	argument = syncsub_function_argument(argument_type(handler), value);
 	if (unlikely(handler->body_read_at != handler->function.checked_at))
 	{
 		syncsub_sql_body_refresh(&handler->body, handler->function.oid);
@@ -204,10 +135,11 @@ syncsub_handler_call_each(SyncsubHandler *handler, Datum array, int *returned)
 	 * The subquery keeps the rows even if the call is inlined and ignores its
 	 * argument.
 	 */
-	execute(handler, &handler->each_plan,
-			" FROM (SELECT pg_catalog.unnest($1) OFFSET 0) AS events (e)",
-			make_argument(syncsub_extension()->event_array_type, array),
-			&counter.receiver);
+	execute(
+		handler, &handler->each_plan,
+		" FROM (SELECT pg_catalog.unnest($1) OFFSET 0) AS events (e)",
+		syncsub_function_argument(syncsub_extension()->event_array_type, array),
+		&counter.receiver);
 	SPI_finish();
 }
 

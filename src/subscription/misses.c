@@ -16,6 +16,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/builtins.h"
 
 #include "pg/extension.h"
@@ -378,31 +379,56 @@ syncsub_misses_lock_table(void)
 	syncsub_lock_relation(SYNCSUB_MISSES, RowExclusiveLock);
 }
 
-bool
-syncsub_misses_hold_streams(int64 subscription, List *streams)
+/* A fixed snapshot may have misses that are gone, which SQL has to find. */
+static bool
+may_have_any(int64 subscription)
 {
-	ArrayBuildState *names = NULL;
 	SyncsubScan scan;
-	ListCell *cell;
-	bool has_any;
+	bool found;
 
 	syncsub_misses_lock_table();
 	syncsub_scan_begin(&scan, SYNCSUB_MISSES_BY_POSITION, AccessShareLock,
 					   SYNCSUB_CHECKPOINT_SNAPSHOT);
-	has_any = syncsub_scan_find(&scan, subscription);
+	found = syncsub_scan_find(&scan, subscription);
 	syncsub_scan_end(&scan);
-	if (!has_any)
-		return false;
+	return found || IsolationUsesXactSnapshot();
+}
+
+static SyncsubParam
+param_streams(List *streams)
+{
+	ArrayBuildState *names = NULL;
+	ListCell *cell;
 
 	foreach(cell, streams)
 		names = accumArrayResult(names, PointerGetDatum(lfirst(cell)), false,
 								 TEXTOID, CurrentMemoryContext);
-	return syncsub_sql(
-			   "UPDATE @.syncsub_misses SET reason = reason"
-			   " WHERE subscription = $1 AND global_position = ANY (ARRAY("
-			   "  SELECT global_position FROM @.syncsub_events WHERE stream_id = ANY ($2)))",
-			   param_int(subscription),
-			   param_texts(DatumGetArrayTypeP(
-				   makeArrayResult(names, CurrentMemoryContext))))
-			   .count > 0;
+	return param_texts(
+		DatumGetArrayTypeP(makeArrayResult(names, CurrentMemoryContext)));
+}
+
+#define OF_STREAMS                                                             \
+	" WHERE subscription = $1 AND global_position = ANY (ARRAY("               \
+	"  SELECT global_position FROM @.syncsub_events WHERE stream_id = ANY ($2)))"
+
+bool
+syncsub_misses_hold_streams(int64 subscription, List *streams)
+{
+	return may_have_any(subscription) &&
+		   syncsub_sql("UPDATE @.syncsub_misses SET reason = reason" OF_STREAMS,
+					   param_int(subscription), param_streams(streams))
+				   .count > 0;
+}
+
+bool
+syncsub_misses_try_lock_streams(int64 subscription, List *streams)
+{
+	return !may_have_any(subscription) ||
+		   syncsub_sql(
+			   "WITH locked AS (SELECT global_position FROM @.syncsub_misses" OF_STREAMS
+			   " FOR UPDATE SKIP LOCKED)"
+			   "SELECT global_position FROM @.syncsub_misses" OF_STREAMS
+			   " EXCEPT TABLE locked",
+			   param_int(subscription), param_streams(streams))
+				   .count == 0;
 }

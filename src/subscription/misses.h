@@ -155,4 +155,10 @@ extern void syncsub_misses_lock_table(void);
  */
 extern bool syncsub_misses_hold_streams(int64 subscription, List *streams);
 
+/*
+ * Locks those, but returns false instead of waiting.  A delivery's handler may
+ * write to its stream, so use this with a stream's lock.
+ */
+extern bool syncsub_misses_try_lock_streams(int64 subscription, List *streams);
+
 #endif /* SYNCSUB_SUBSCRIPTION_MISSES_H */

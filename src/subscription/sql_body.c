@@ -21,12 +21,23 @@
 #include "executor/spi.h"
 #include "parser/parser.h"
 #include "pgstat.h"
+#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "pg/datum.h"
 #include "pg/spi.h"
 #include "subscription/sql_body.h"
+
+/*
+ * The tables grow, so the plans are made anew whenever the calls have doubled,
+ * from so many on.
+ */
+#define FIRST_REPLAN 64
+
+/* Such a literal gets its value when it is parsed. */
+#define TIME_LITERAL "(?i)['$]\\s*(now|today|tomorrow|yesterday)\\M"
 
 typedef struct Statement
 {
@@ -40,6 +51,7 @@ struct SyncsubSqlBody
 	FmgrInfo function; /* only what the statistics need */
 	SQLFunctionParseInfoPtr names;
 	List *statements;
+	uint64 calls;
 	int running; /* counted from 1 */
 
 	/* These identify the version of its row in pg_proc. */
@@ -60,13 +72,17 @@ is_simple_function(HeapTuple tuple)
 		   !FmgrHookIsNeeded(function->oid);
 }
 
-/* Returns NIL unless all of the statements are queries. */
+/*
+ * Returns NIL unless all of the statements are queries whose plans can be kept.
+ */
 static List *
 split_queries(const char *source)
 {
 	List *statements = NIL;
 	ListCell *cell;
 
+	if (syncsub_matches(source, TIME_LITERAL))
+		return NIL;
 	foreach(cell, raw_parser(source, RAW_PARSE_DEFAULT))
 	{
 		const RawStmt *raw = lfirst(cell);
@@ -143,6 +159,21 @@ set_up_parser(struct ParseState *pstate, void *names)
 	sql_fn_parser_setup(pstate, names);
 }
 
+static void
+forget_plans(SyncsubSqlBody *body)
+{
+	ListCell *cell;
+
+	foreach(cell, body->statements)
+	{
+		Statement *statement = lfirst(cell);
+
+		if (statement->plan)
+			SPI_freeplan(statement->plan);
+		statement->plan = NULL;
+	}
+}
+
 void
 syncsub_sql_body_run(SyncsubSqlBody *body, ParamListInfo argument)
 {
@@ -151,6 +182,8 @@ syncsub_sql_body_run(SyncsubSqlBody *body, ParamListInfo argument)
 	PgStat_FunctionCallUsage usage;
 	ListCell *cell;
 
+	if (++body->calls >= FIRST_REPLAN && pg_popcount64(body->calls) == 1)
+		forget_plans(body);
 	InvokeFunctionExecuteHook(body->function.fn_oid);
 	pgstat_init_function_usage(&call, &usage);
 	error_context_stack = &context;
@@ -177,17 +210,9 @@ syncsub_sql_body_run(SyncsubSqlBody *body, ParamListInfo argument)
 void
 syncsub_sql_body_free(SyncsubSqlBody **body)
 {
-	ListCell *cell;
-
 	if (*body == NULL)
 		return;
-	foreach(cell, (*body)->statements)
-	{
-		const Statement *statement = lfirst(cell);
-
-		if (statement->plan)
-			SPI_freeplan(statement->plan);
-	}
+	forget_plans(*body);
 	MemoryContextDelete((*body)->context);
 	*body = NULL;
 }

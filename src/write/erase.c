@@ -37,6 +37,7 @@
 #include "subscription/partitions.h"
 #include "write/erase.h"
 #include "write/forget.h"
+#include "write/forget_later.h"
 
 static void
 begin_erasure(void)
@@ -88,6 +89,7 @@ wait_for_holder(text *stream_id)
 typedef struct Redaction
 {
 	int64 position;
+	MemoryContext statement;
 	SyncsubEvent parts;
 	bool given[EVENT_NCOLUMNS];
 	bool found;
@@ -137,14 +139,16 @@ redact(void *arg)
 	else
 	{
 		syncsub_timers_scrub(stream);
-		syncsub_forget_finish(&forget, redaction->position);
+		syncsub_forget_finish(
+			&forget, forget.subscriptions != NIL &&
+						 syncsub_forget_later(redaction->statement, stream));
 	}
 }
 
 bool
-syncsub_erase_parts(int64 position, Jsonb *changes)
+syncsub_erase_parts(int64 position, Jsonb *changes, MemoryContext statement)
 {
-	Redaction redaction = {position};
+	Redaction redaction = {position, statement};
 
 	redaction.parts = syncsub_parse_changes(changes, redaction.given);
 	syncsub_refuse_on_replica("erasure");
@@ -179,7 +183,7 @@ delete_stream(void *arg)
 		syncsub_checkpoint_forget_stream(deletion->stream);
 	}
 	(void) syncsub_timers_delete(deletion->stream, NULL);
-	syncsub_forget_finish(&forget, 0);
+	syncsub_forget_finish(&forget, false);
 }
 
 int64

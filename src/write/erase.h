@@ -10,8 +10,12 @@
 
 #include "utils/jsonb.h"
 
-/* Returns false if no event has the position. */
-extern bool syncsub_erase_parts(int64 position, Jsonb *changes);
+/*
+ * Returns false if no event has the position.  The context is the SQL
+ * function's fn_mcxt.
+ */
+extern bool syncsub_erase_parts(int64 position, Jsonb *changes,
+								MemoryContext statement);
 
 /* Returns the number of events that the stream had. */
 extern int64 syncsub_erase_stream(text *stream_id);

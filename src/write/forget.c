@@ -56,6 +56,31 @@ syncsub_forget_prepare(void)
 	return has_sync;
 }
 
+/*
+ * Locks the stream and its misses, and waits for neither with the other's short
+ * lock.
+ */
+static void
+lock_stream(SyncsubForget *forget)
+{
+	List *streams = list_make1(forget->stream_id);
+	ListCell *cell;
+
+	syncsub_stream_lock(&forget->locked, forget->stream_id);
+	foreach(cell, forget->subscriptions)
+	{
+		int64 number = ((const SyncsubSubscription *) lfirst(cell))->number;
+
+		if (syncsub_misses_try_lock_streams(number, streams))
+			continue;
+		syncsub_stream_unlock(&forget->locked);
+		(void) syncsub_misses_hold_streams(number, streams);
+		syncsub_stream_lock(&forget->locked, forget->stream_id);
+	}
+	syncsub_stream_check_snapshot(&forget->locked);
+	syncsub_forget_check_snapshot(&forget->locked);
+}
+
 SyncsubForget
 syncsub_forget_begin(text *stream_id)
 {
@@ -85,34 +110,30 @@ syncsub_forget_begin(text *stream_id)
 		forget.subscriptions = lappend(forget.subscriptions, subscription);
 	}
 	if (has_sync)
-	{
-		syncsub_stream_lock(&forget.locked, stream_id);
-		syncsub_stream_check_snapshot(&forget.locked);
-		syncsub_forget_check_snapshot(&forget.locked);
-	}
+		lock_stream(&forget);
 	return forget;
 }
 
 static void
-hold_until_commit(SyncsubStream *stream, int64 redacted)
+hold_until_commit(SyncsubStream *stream)
 {
 	const bool no_column[EVENT_NCOLUMNS] = {0};
 	SyncsubEvent nothing = {0};
 
 	memset(nothing.nulls, true, sizeof(nothing.nulls));
 	syncsub_stream_refresh(stream);
-	if (stream->position != 0 && stream->position != redacted)
+	if (stream->position != 0 && !stream->is_ours)
 		(void) syncsub_events_update(stream->position, &nothing, no_column);
 }
 
 void
-syncsub_forget_finish(SyncsubForget *forget, int64 redacted)
+syncsub_forget_finish(SyncsubForget *forget, bool put_off)
 {
 	ListCell *cell;
 
 	if (forget->locked.id)
-		hold_until_commit(&forget->locked, redacted);
-	foreach(cell, forget->subscriptions)
+		hold_until_commit(&forget->locked);
+	foreach(cell, put_off ? NIL : forget->subscriptions)
 	{
 		SyncsubSubscription *subscription = lfirst(cell);
 		SyncsubCheckpoint checkpoint = syncsub_checkpoint_latest(

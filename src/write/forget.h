@@ -34,10 +34,9 @@ typedef struct SyncsubForget
 extern SyncsubForget syncsub_forget_begin(text *stream_id);
 
 /*
- * After the erasure, resets the stream and replays it.  The position is that of
- * a redacted event, or 0.
+ * After the erasure, resets the stream and replays it, unless that is put off.
  */
-extern void syncsub_forget_finish(SyncsubForget *forget, int64 redacted);
+extern void syncsub_forget_finish(SyncsubForget *forget, bool put_off);
 
 /*
  * Warns of the projections that have had an event without a stream, which no
