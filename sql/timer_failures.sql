@@ -16,7 +16,24 @@ CREATE PROCEDURE schedule_around(type text) LANGUAGE sql AS $$
   CALL schedule('c', 'C');
 $$;
 
+-- A hung handler delays no other stream, even of its own batch, nor pausing, cancelling or erasing.
+SELECT syncsub_subscribe('p', 'follow'), syncsub_subscribe('q', 'follow', '{None}');
+CALL schedule('a', 'Warm');
+SELECT only_left();
+INSERT INTO slow VALUES ('Slow');
+CALL schedule_around('Slow');
+SELECT only_left('{Slow,After}');
+SELECT pg_temp.eventually($$SELECT count(*) > 0 FROM pg_stat_clear_snapshot(), LATERAL (SELECT FROM pg_stat_activity
+                            WHERE wait_event = 'PgSleep' AND datname = current_database() AND pid <> pg_backend_pid()) hung$$);
+TABLE outcome;
+SET statement_timeout = '30s';
+SELECT syncsub_cancel('q'), syncsub_pause('p'), syncsub_resume('p');
+SELECT syncsub_delete_stream('b');
+RESET statement_timeout;
+TABLE waiting;
+
 -- A handler fails, until its cause is gone.
+CALL start_over();
 SELECT syncsub_subscribe('p', 'follow');
 INSERT INTO poison VALUES ('Bad');
 CALL schedule_around('Bad');
@@ -91,22 +108,6 @@ DELETE FROM trails;
 SELECT syncsub_execute('a', '[{"type": "Same", "id": "1"}, {"type": "Taken", "id": "2"}]');
 SELECT syncsub_schedule('a', 'Same', now(), '{"type": "Same", "id": "1"}'), syncsub_schedule('b', 'Other', now(), '{"type": "Other", "id": "2"}');
 SELECT has_failed('Other'), only_left('{Other}');
-TABLE waiting;
-TABLE outcome;
-
--- A hung handler delays no other stream, nor pausing, cancelling or erasing.
-CALL start_over();
-SELECT syncsub_subscribe('p', 'follow'), syncsub_subscribe('q', 'follow', '{None}');
-INSERT INTO slow VALUES ('Slow');
-CALL schedule('a', 'Slow');
-SELECT pg_temp.eventually($$SELECT count(*) > 0 FROM pg_stat_clear_snapshot(), LATERAL (SELECT FROM pg_stat_activity
-                            WHERE wait_event = 'PgSleep' AND datname = current_database() AND pid <> pg_backend_pid()) hung$$);
-CALL schedule('b', 'B');
-SELECT only_left('{Slow}');
-SET statement_timeout = '30s';
-SELECT syncsub_cancel('q'), syncsub_pause('p'), syncsub_resume('p');
-SELECT syncsub_delete_stream('a');
-RESET statement_timeout;
 TABLE waiting;
 TABLE outcome;
 

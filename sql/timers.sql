@@ -127,6 +127,11 @@ CALL write('a', 'Missed');
 CALL syncsub_catch_up('p');
 TABLE state;
 
+-- A reset may not change timers, since the replay could not make up for it.
+CREATE FUNCTION wipe_timers(stream_id text) RETURNS void LANGUAGE sql AS 'SELECT syncsub_unschedule(stream_id)';
+CALL syncsub_rebuild('p', 'wipe_timers');
+SELECT key FROM syncsub_timers;
+
 -- Timers go with their stream, even if it has no events, and with the store.
 CALL schedule('b', 'B', '1 day');
 CALL schedule('c', 'C', '1 day');
@@ -136,4 +141,4 @@ SELECT syncsub_truncate();
 TABLE state;
 
 DROP EXTENSION syncsub CASCADE;
-:drop_timers, wipe_stream;
+:drop_timers, wipe_stream, wipe_timers;
