@@ -62,6 +62,17 @@ SELECT syncsub_wait('p', timeout => '30s');
 TABLE as_live;
 TABLE lost;
 
+-- A catch-up follows the feed past its last miss for them.
+SELECT syncsub_cancel('p');
+CREATE TABLE links (key int PRIMARY KEY, parent int REFERENCES links DEFERRABLE INITIALLY DEFERRED);
+CREATE FUNCTION link(e syncsub_event) RETURNS void LANGUAGE sql AS 'INSERT INTO links VALUES ((e.data->>0)::int, (e.data->>1)::int)';
+SELECT syncsub_subscribe('p', 'link', mode => 'async'), syncsub_pause('p');
+SELECT syncsub_execute('a', '{"type": "L", "data": [0, 300]}'), syncsub_import('i', '{"type": "L", "data": [-1]}');
+SELECT count(syncsub_execute('a', jsonb_build_object('type', 'L', 'data', ARRAY[n]))) FROM generate_series(1, 300) n;
+CALL syncsub_catch_up('p');
+SELECT count(*) FROM links;
+DROP TABLE links;
+
 DROP TABLE live CASCADE;
 DROP PROCEDURE write_history;
 DROP EXTENSION syncsub CASCADE;

@@ -12,9 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 from psycopg.types.json import Jsonb
 
+import pytest
+
 from support.boundaries import is_blind, matches, read
 from support.cluster import wait_until
 from support.helpers import SEED, column, outcome
+
+pytestmark = pytest.mark.slow
 
 ROUNDS = int(os.environ.get("SYNCSUB_CRASH_ROUNDS", 20))
 WRITERS = 3

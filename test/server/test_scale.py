@@ -11,6 +11,8 @@ import psycopg
 import pytest
 from psycopg.types.json import Jsonb
 
+pytestmark = pytest.mark.slow
+
 MB = 1024 * 1024
 COUNT = 100_000
 ONE_CALL = 128 * MB  # about 1.3 kB for each event

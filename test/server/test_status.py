@@ -202,6 +202,7 @@ def test_failing_event_is_named(conn, monitor):
 def test_monitor_can_do_nothing_else(conn, role, monitor):
     assert catalog.privileges(conn)[role] == {
         "SELECT on view public.syncsub_status",
+        "SELECT on view public.syncsub_timers",
         "EXECUTE on function public.syncsub_is_origin()",
         "EXECUTE on function public.syncsub_is_attended(bigint)",
         "EXECUTE on function public.syncsub_check_handler("

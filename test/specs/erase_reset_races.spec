@@ -78,6 +78,9 @@ permutation e_repeatable rebuild redact e_end check
 # An event whose best-effort delivery is still to come is left to that.
 permutation hold_deliveries best_effort redact check release write_a check
 
+# A snapshot from before such a delivery lacks its row.
+permutation hold_deliveries best_effort e_repeatable release write_a redact e_end check
+
 # An erasure waits for the rebuild's batch, and the rebuild for an erasure.
 permutation close_b rebuild(redact) redact open_b check
 permutation e_begin delete_d rebuild e_end check

@@ -38,7 +38,7 @@ step rebuild { CALL syncsub_rebuild('p', 'wipe'); }
 step replay { DO $$ BEGIN PERFORM syncsub_subscribe('p', 'tally', replay => true); END $$; }
 step replay_async { DO $$ BEGIN PERFORM syncsub_subscribe('p', 'tally', mode => 'async', replay => true); END $$; }
 step replayed { CALL await_replay(); }
-step check { SELECT m.state AS model, s.state, missed, events FROM syncsub_models m, syncsub_status s, total; }
+step check { SELECT (SELECT state FROM syncsub_models) AS model, state, missed, (TABLE total) FROM syncsub_status; }
 
 session gate
 step close { BEGIN; LOCK gate; }
