@@ -14,8 +14,8 @@
 extern void syncsub_deliver_due(void);
 
 /*
- * Events that were stored earlier, of a subscription's types and in position
- * order.
+ * Events that were stored earlier, of a subscription's types and in order
+ * within each stream.
  */
 typedef struct SyncsubStored
 {

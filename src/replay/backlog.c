@@ -350,13 +350,18 @@ SyncsubBacklog
 syncsub_backlog_from_streams(const SyncsubCollector *collector,
 							 const SyncsubPositionList *misses)
 {
-	SyncsubBacklog backlog = sort_collected(collector);
-	ArrayType *positions = syncsub_positions_array(misses);
-	SyncsubClaimed claimed = {positions, positions};
+	SyncsubBacklog backlog = {.batch = collector->batch};
 
-	if (misses->count > 0)
-		claimed = syncsub_misses_claim_all(collector->subscription->number,
-										   positions);
-	mark_repeated(&backlog, claimed, NULL);
+	if (misses->count == 0)
+	{
+		backlog.repeated = memset(palloc(sizeof(bool) * backlog.batch.count),
+								  true, sizeof(bool) * backlog.batch.count);
+		return backlog;
+	}
+	backlog = sort_collected(collector);
+	mark_repeated(&backlog,
+				  syncsub_misses_claim_all(collector->subscription->number,
+										   syncsub_positions_array(misses)),
+				  NULL);
 	return backlog;
 }

@@ -14,6 +14,7 @@
 
 #include "delivery/callback.h"
 #include "delivery/deliver.h"
+#include "pg/memory.h"
 #include "replay/own_events.h"
 #include "replay/streams.h"
 #include "store/stream.h"
@@ -21,6 +22,11 @@
 #include "subscription/misses.h"
 #include "subscription/partitions.h"
 #include "subscription/reset.h"
+
+/*
+ * Larger parts are slower, since they need fresh memory and outgrow the caches.  But with misses, each part can make a stream start over.
+ */
+#define PART_SIZE 64
 
 typedef struct Replay
 {
@@ -91,8 +97,9 @@ collect_stream(Replay *replay, Part *part, text *stream)
 static SyncsubBacklog
 collect_part(Replay *replay, List **begun)
 {
-	Part part = {syncsub_collector_start(replay->subscription,
-										 (SyncsubCut){SYNCSUB_MAX_BATCH_SIZE})};
+	Part part = {syncsub_collector_start(
+		replay->subscription,
+		(SyncsubCut){replay->has_misses ? SYNCSUB_MAX_BATCH_SIZE : PART_SIZE})};
 
 	syncsub_misses_scan(&part.misses, replay->subscription->number, 0,
 						SYNCSUB_TRANSACTION_SNAPSHOT);
@@ -165,8 +172,7 @@ run_replay(Replay *replay)
 {
 	const SyncsubCheckpoint *checkpoint = replay->checkpoint;
 	const SyncsubSubscription *subscription = replay->subscription;
-	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "syncsub streams", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = syncsub_borrow_context();
 	MemoryContext caller = MemoryContextSwitchTo(context);
 
 	if (subscription->state == SYNCSUB_REBUILDING)
@@ -186,7 +192,7 @@ run_replay(Replay *replay)
 		replay_part(replay);
 	}
 	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(context);
+	syncsub_return_context(context);
 }
 
 void

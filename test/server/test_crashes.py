@@ -10,9 +10,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
-from psycopg.types.json import Jsonb
-
 import pytest
+from psycopg.types.json import Jsonb
 
 from support.boundaries import is_blind, matches, read
 from support.cluster import wait_until
