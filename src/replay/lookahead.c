@@ -140,19 +140,18 @@ close_list(Pass *pass, int partition, int64 up_to)
 
 /* Returns the event's partition if that list is now full, and otherwise -1. */
 static int
-note_event(Pass *pass, const SyncsubEvent *event, int64 place)
+note_event(Pass *pass, SyncsubFeed *feed)
 {
-	int partition = syncsub_partition_of(syncsub_event_stream(event),
-										 pass->lookahead->count);
+	int partition = syncsub_partition_of(
+		syncsub_reader_peek_stream(&feed->scan), pass->lookahead->count);
 	SyncsubUpcoming *upcoming = &pass->lookahead->partitions[partition];
 	MemoryContext caller;
 
-	if (!pass->open[partition] ||
-		syncsub_event_position(event) <= upcoming->up_to)
+	if (!pass->open[partition] || feed->position <= upcoming->up_to)
 		return -1;
 	caller = MemoryContextSwitchTo(pass->lookahead->context);
-	syncsub_positions_add(&upcoming->list, syncsub_event_position(event));
-	syncsub_positions_add(&upcoming->places, place);
+	syncsub_positions_add(&upcoming->list, feed->position);
+	syncsub_positions_add(&upcoming->places, syncsub_scan_place(&feed->scan));
 	MemoryContextSwitchTo(caller);
 	return upcoming->list.count >= pass->capacity ? partition : -1;
 }
@@ -202,6 +201,7 @@ read_log(Pass *pass, SyncsubSubscription *subscription, int64 head)
 	/* A list or the pass is to end with this event's write. */
 	SyncsubEvent last;
 	bool ending = false;
+	bool filters = subscription->pull && subscription->predicate;
 	int full = -1;
 	int rows = 0;
 	SyncsubFeed feed;
@@ -214,7 +214,7 @@ read_log(Pass *pass, SyncsubSubscription *subscription, int64 head)
 			subscription, syncsub_scan_value(&feed.scan, EVENT_TYPE));
 		SyncsubEvent event;
 
-		if (wanted || ending)
+		if ((wanted && filters) || ending)
 			syncsub_reader_peek(&feed.scan, &event);
 		if (ending && !syncsub_same_write(&last, &event))
 		{
@@ -233,9 +233,9 @@ read_log(Pass *pass, SyncsubSubscription *subscription, int64 head)
 		 * A consumer must not have to take a partition to find that it has
 		 * nothing.
 		 */
-		if (wanted && (!subscription->pull ||
-					   syncsub_would_receive(subscription, &event, NULL)))
-			full = note_event(pass, &event, syncsub_scan_place(&feed.scan));
+		if (wanted &&
+			(!filters || syncsub_would_receive(subscription, &event, NULL)))
+			full = note_event(pass, &feed);
 		if (++rows >= pass->lookahead->pass_rows || full >= 0)
 		{
 			if (!ending)

@@ -83,6 +83,16 @@ syncsub_reader_peek(SyncsubScan *scan, SyncsubEvent *event)
 	memcpy(event->nulls, scan->slot->tts_isnull, sizeof(event->nulls));
 }
 
+text *
+syncsub_reader_peek_stream(SyncsubScan *scan)
+{
+	SyncsubEvent event;
+
+	event.values[EVENT_STREAM] = slot_getattr(scan->slot, EVENT_STREAM + 1,
+											  &event.nulls[EVENT_STREAM]);
+	return syncsub_event_stream(&event);
+}
+
 SyncsubBatch
 syncsub_reader_fetch(const int64 *positions, int count)
 {

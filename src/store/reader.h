@@ -32,6 +32,9 @@ extern void syncsub_reader_put_row(SyncsubScan *scan, Tuplestorestate *result);
  */
 extern void syncsub_reader_peek(SyncsubScan *scan, SyncsubEvent *event);
 
+/* Does the same for its stream alone, as syncsub_event_stream() gives that. */
+extern text *syncsub_reader_peek_stream(SyncsubScan *scan);
+
 /*
  * Copies those of the events at these positions that exist, as last committed.
  */
