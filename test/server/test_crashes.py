@@ -10,11 +10,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
+import pytest
 from psycopg.types.json import Jsonb
 
 from support.boundaries import is_blind, matches, read
 from support.cluster import wait_until
 from support.helpers import SEED, column, outcome
+
+pytestmark = pytest.mark.slow
 
 ROUNDS = int(os.environ.get("SYNCSUB_CRASH_ROUNDS", 20))
 WRITERS = 3
