@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from measurements import (boundary, consumers, latency, long_streams, rebuild,
-                          shapes, storage, workers)
+                          shapes, storage, timers, workers)
 from model import Figure
 from runner import Runner
 
@@ -24,5 +24,9 @@ MEASUREMENTS: dict[str, Measurement] = {
     "worker-costs": workers.costs,
     "consume": consumers.against_rivals,
     "consume-backlog": consumers.under_strain,
+    "timer-lateness": timers.lateness,
+    "timer-backlog": timers.backlog,
+    "timers-pending": timers.among_many,
+    "lookup": timers.lookup,
     "conditional-append": boundary.conditional_append,
 }
