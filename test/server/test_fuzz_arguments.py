@@ -38,6 +38,7 @@ SCHEMA = """
            syncsub_pause('later');
     SELECT syncsub_subscribe('pulled', NULL, mode => 'pull');
     SELECT syncsub_execute('s', '[{"type": "T"}, {"type": "T"}]');
+    SELECT syncsub_schedule('s', 'x', '9999-01-01', '{"type": "T"}');
     SET statement_timeout = '20s';
 """
 RESUBSCRIBE = """

@@ -4,6 +4,7 @@ import pytest
 from psycopg.types.json import Jsonb
 
 from support import catalog, old_calls, old_store, sample
+from support.cluster import wait_until
 from support.helpers import append, column, outcome, restore
 from support.old_store import connect
 from support.release import UPDATE
@@ -178,6 +179,26 @@ def test_an_old_store_can_change(installation, store):
         assert column(conn, "SELECT type FROM syncsub_types") == ["New"]
         conn.execute("RESET ROLE")
         old_store.assert_can_change(conn)
+
+
+def test_old_roles_get_timers_at_their_level(store, installation):
+    schedule = """SELECT syncsub_schedule(
+        'timed', 'k', now(), '{"type": "Rang", "id": "rang"}')"""
+    installation.install_checkout()
+    old_store.update(store)
+
+    with connect(store) as conn:
+        conn.execute("SET ROLE reader")
+        assert outcome(conn.execute, schedule) == "42501"
+        conn.execute("SET ROLE writer")
+        assert outcome(conn.execute, "SELECT syncsub_fast_forward()") == (
+            "42501")
+        assert column(conn, "SELECT syncsub_unschedule('timed')") == [0]
+        conn.execute(schedule)
+        conn.execute("SET ROLE reader")
+        wait_until(lambda: not column(conn, "SELECT key FROM syncsub_timers"))
+        assert column(conn, "SELECT type FROM syncsub_lookup('rang')") == [
+            "Rang"]
 
 
 def test_the_schema_and_levels_equal_a_fresh_install(installation, store):

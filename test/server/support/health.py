@@ -84,6 +84,10 @@ IN_ANY_TRANSACTION = [
     (PRICE % ("@", 1), "23514"),
     ("syncsub_define('@', NULL)", ""),
     (PRICE % ("@", 1), None),
+    ("""syncsub_schedule('@', 'k', '9999-01-01', '{"type": "Rang"}')""", ""),
+    ("array_agg(key) FROM syncsub_timers WHERE stream_id = '@'", ["k"]),
+    ("syncsub_unschedule('@')", 1),
+    ("stream_id FROM syncsub_lookup('given')", "first"),
     (MISSES, ["stopped", "stopped", "failed"]),
     ("""ARRAY[state, missed::text, problem] FROM syncsub_status
         WHERE id = 'late'""", ["stopped", "2", None]),
