@@ -22,9 +22,9 @@ typedef struct SyncsubLoss
 	int64 subscription; /* 0 if there is none */
 
 	/*
- * The event whose handler would not stop, or the place of the timer that was
- * firing, or 0.
- */
+	 * The event whose handler would not stop, or the place of the timer that
+	 * was firing, or 0.
+	 */
 	int64 culprit;
 } SyncsubLoss;
 

@@ -72,7 +72,8 @@ extern SyncsubBacklog syncsub_backlog_from_collected(
 	const SyncsubCollector *collector, const SyncsubPositionList *misses);
 
 /*
- * Does the same, but keeps the events that had no miss too, as repeated ones.  The batch need only be in order within each stream.
+ * Does the same, but keeps the events that had no miss too, as repeated ones.
+ * The batch need only be in order within each stream.
  */
 extern SyncsubBacklog syncsub_backlog_from_streams(
 	const SyncsubCollector *collector, const SyncsubPositionList *misses);

@@ -191,9 +191,9 @@ run_steps(Procedure *procedure)
 	}
 
 	/*
- * This passes all the misses that have been deleted, so writers are let in
- * first.
- */
+	 * This passes all the misses that have been deleted, so writers are let in
+	 * first.
+	 */
 	if (procedure->task == CATCH_UP)
 		syncsub_misses_purge_forgotten(procedure->run.subscription);
 	MemoryContextSwitchTo(caller);
@@ -201,8 +201,8 @@ run_steps(Procedure *procedure)
 }
 
 /*
- * A session-level lock shows syncsub_status that the run is alive.  Unless it is
- * one stream by stream, that also keeps workers off across commits.
+ * A session-level lock shows syncsub_status that the run is alive.  Unless it
+ * is one stream by stream, that also keeps workers off across commits.
  */
 static void
 run_steps_with_commits(Procedure *procedure)

@@ -24,7 +24,8 @@
 #include "subscription/reset.h"
 
 /*
- * Larger parts are slower, since they need fresh memory and outgrow the caches.  But with misses, each part can make a stream start over.
+ * Larger parts are slower, since they need fresh memory and outgrow the caches.
+ * But with misses, each part can make a stream start over.
  */
 #define PART_SIZE 64
 
@@ -160,9 +161,9 @@ replay_part(Replay *replay)
 												backlog.repeated});
 
 	/*
- * On a first delivery the handler may have appended to that stream, and so
- * have had an event out of turn.  When it starts over, all are repeats.
- */
+	 * On a first delivery the handler may have appended to that stream, and so
+	 * have had an event out of turn.  When it starts over, all are repeats.
+	 */
 	if (end != end_of_unfinished(replay))
 		replay->version = 0;
 }

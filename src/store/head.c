@@ -140,9 +140,9 @@ syncsub_head_compute(void)
 		forget_heads();
 
 	/*
- * Finding the lowest key copies the whole lock table, so first see whether the
- * same writer is still open.
- */
+	 * Finding the lowest key copies the whole lock table, so first see whether
+	 * the same writer is still open.
+	 */
 	if (last > known.head &&
 		!syncsub_lock_is_taken(SYNCSUB_LOCK_HEAD, known.blocker))
 	{

@@ -24,7 +24,8 @@ extern SyncsubRowLock syncsub_row_lock(SyncsubScan *scan, bool wait);
 
 /*
  * Gives a locked row new values, with its constraints, indexes and AFTER
- * triggers.  A checkpoint among them must not be beyond the last position drawn.
+ * triggers.  A checkpoint among them must not be beyond the last position
+ * drawn.
  */
 extern void syncsub_row_update(SyncsubScan *scan, const Datum *values,
 							   const bool *nulls);

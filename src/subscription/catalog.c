@@ -19,9 +19,9 @@
 
 /*
  * Runs a statement about a subscription.  Its parameters are the id, the mode,
- * the state, "replay", the number, the start, and then the definition.  In the format,
- * %1$s stands for the definition's columns and %2$s for their parameters.  The
- * text is made on first use, and kept in *sql.
+ * the state, "replay", the number, the start, and then the definition.  In the
+ * format, %1$s stands for the definition's columns and %2$s for their
+ * parameters.  The text is made on first use, and kept in *sql.
  */
 static SyncsubResult
 run_with_definition(char **sql, const char *format,

@@ -27,9 +27,9 @@ typedef struct SyncsubCheckpoint
 	char *reset_role; /* who has named it; NULL if that was with 0.1.0 */
 
 	/*
- * A rebuild stream by stream has done those up to this one, in byte order.  It
- * is empty at the start, and NULL without such a rebuild.
- */
+	 * A rebuild stream by stream has done those up to this one, in byte order.
+	 * It is empty at the start, and NULL without such a rebuild.
+	 */
 	text *last_stream;
 	int64 done;
 

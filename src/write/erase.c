@@ -122,9 +122,9 @@ redact(void *arg)
 	redaction->found = true;
 
 	/*
- * A consumer that redacts the event it has received would otherwise get it for
- * ever.
- */
+	 * A consumer that redacts the event it has received would otherwise get it
+	 * for ever.
+	 */
 	syncsub_pull_revoke(
 		stream,
 		changes_nothing(before.events,

@@ -3,8 +3,8 @@
  * forget.h
  *	  Having projections forget what is erased, through their reset functions.
  *
- * An erasure calls the first three in order, with the cache pinned.  They do nothing unless a
- * subscription has such a function.
+ * An erasure calls the first three of these in order, with the cache pinned.
+ * None does anything unless a subscription has such a function.
  *
  *-------------------------------------------------------------------------
  */

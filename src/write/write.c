@@ -87,9 +87,9 @@ append_and_deliver(void *arg)
 		syncsub_append_insert(append);
 
 		/*
- * Only now is it known to be no retry, and may an upcast run.  The batch has
- * today's shape from here on.
- */
+		 * Only now is it known to be no retry, and may an upcast run.  The
+		 * batch has today's shape from here on.
+		 */
 		if (write->route != SYNCSUB_IMPORT)
 			syncsub_require_fit(&append->batch);
 		syncsub_last_position_set(append->position);
