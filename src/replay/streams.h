@@ -13,8 +13,8 @@
 
 /*
  * Gives the handler all of the streams' events, and removes their misses.  An
- * asynchronous one gets only those up to its checkpoints.  Unless the checkpoint
- * names a reset function, the configured one is called.
+ * asynchronous one gets only those up to its checkpoints.  Unless the
+ * checkpoint names a reset function, the configured one is called.
  *
  * The caller has locked the checkpoints, holds the streams of a synchronous
  * subscription, and has pinned the cache.  The list is of "text *".

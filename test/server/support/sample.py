@@ -2,6 +2,7 @@
 
 from psycopg import sql
 
+from support.cluster import wait_until
 from support.helpers import IN_STORE, append, column, outcome
 
 ROLES = ["sample_reader", "sample_writer", "sample_admin"]
@@ -93,6 +94,7 @@ HISTORY = """
     SELECT syncsub_subscribe('rebuilt', 'note_rebuilt', '{T}',
                              'stream_id IS NOT NULL'),
         syncsub_configure('rebuilt', '{"reset": "reset_rebuilt"}');
+    SELECT syncsub_schedule('later', 'k', '2999-01-01Z', '{"type": "Due"}');
 """
 HEAD = 9  # rolled back, like position 3
 SEEN = {"filtered": [1, 2, 5], "picky": [1, 2, 5], "paused": [1],
@@ -245,6 +247,15 @@ def assert_carries_on(conn):
     assert outcome(conn.execute, "SELECT syncsub_start('closed')") == "55000"
     with conn.transaction(force_rollback=True):
         assert_changes_carry_on(conn)
+    assert_timers_carry_on(conn)
+
+
+def assert_timers_carry_on(conn):
+    conn.execute("""
+        SELECT syncsub_schedule(stream_id, key, now(), events)
+        FROM syncsub_timers""")
+    wait_until(lambda: column(
+        conn, "SELECT type FROM syncsub_read('later')") == ["Due"])
 
 
 def assert_rebuild_continues(conn):
