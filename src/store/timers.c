@@ -47,6 +47,9 @@ enum
 	COLUMN_FIRE_AT
 };
 
+/* The statements with which this process has changed timers. */
+static uint64 changes = 0;
+
 /*
  * The handlers of a firing may be waiting for us.  If we queued for the lock,
  * that would be a deadlock, which could fail our transaction instead of theirs.
@@ -59,6 +62,7 @@ begin_change(const text *stream)
 													   POLL_FOR_MS);
 	uint64 key = syncsub_lock_key(stream);
 
+	changes++;
 	syncsub_lock_relation(SYNCSUB_TIMERS, RowExclusiveLock);
 	while (MyBgworkerEntry == NULL && GetCurrentTimestamp() < deadline)
 	{
@@ -145,6 +149,7 @@ syncsub_timers_truncate(void)
 void
 syncsub_timers_scrub(const text *stream)
 {
+	changes++;
 	syncsub_sql(
 		"UPDATE @.syncsub_timer_rows SET error = NULL WHERE stream_id = $1 AND error IS NOT NULL",
 		param_text(stream));
@@ -203,19 +208,34 @@ syncsub_timers_unpack(SyncsubScan *scan)
 	};
 }
 
-bool
-syncsub_timers_first(const text *stream, SyncsubTimer *timer)
+void
+syncsub_timers_open(SyncsubTimerCursor *cursor, const text *stream)
 {
-	SyncsubScan scan;
-	bool found;
-
-	scan_stream(&scan, SYNCSUB_TIMERS_BY_DUE, stream, NULL,
+	cursor->stream = stream;
+	cursor->changes = changes;
+	scan_stream(&cursor->scan, SYNCSUB_TIMERS_BY_DUE, stream, NULL,
 				SYNCSUB_LATEST_SNAPSHOT);
-	found = syncsub_scan_next(&scan, ForwardScanDirection);
-	if (found)
-		*timer = syncsub_timers_unpack(&scan);
-	syncsub_scan_end(&scan);
-	return found;
+}
+
+/* Starting over each time would pass all the timers that have been fired. */
+bool
+syncsub_timers_next(SyncsubTimerCursor *cursor, SyncsubTimer *timer)
+{
+	if (cursor->changes != changes)
+	{
+		syncsub_timers_close(cursor);
+		syncsub_timers_open(cursor, cursor->stream);
+	}
+	if (!syncsub_scan_next(&cursor->scan, ForwardScanDirection))
+		return false;
+	*timer = syncsub_timers_unpack(&cursor->scan);
+	return true;
+}
+
+void
+syncsub_timers_close(SyncsubTimerCursor *cursor)
+{
+	syncsub_scan_end(&cursor->scan);
 }
 
 bool
@@ -270,7 +290,6 @@ syncsub_timers_take(const SyncsubTimer *timer)
 	if (taken)
 		syncsub_row_was_deleted(table, &tid);
 	relation_close(table, NoLock);
-	CommandCounterIncrement();
 	return taken;
 }
 

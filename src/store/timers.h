@@ -52,11 +52,22 @@ extern void syncsub_timers_unlock(const text *stream);
  */
 extern bool syncsub_timers_are_busy(const text *stream);
 
+/* All fields are private. */
+typedef struct SyncsubTimerCursor
+{
+	SyncsubScan scan;
+	const text *stream;
+	uint64 changes;
+} SyncsubTimerCursor;
+
 /*
- * Reads the timer of a stream that is due first.  Returns false if there is
- * none.
+ * These give the first of a stream's timers, by when they are due.  Take each
+ * before asking for the next.
  */
-extern bool syncsub_timers_first(const text *stream, SyncsubTimer *timer);
+extern void syncsub_timers_open(SyncsubTimerCursor *cursor, const text *stream);
+extern bool syncsub_timers_next(SyncsubTimerCursor *cursor,
+								SyncsubTimer *timer);
+extern void syncsub_timers_close(SyncsubTimerCursor *cursor);
 
 /*
  * Reads a timer, and returns whether it exists and this transaction has stored
@@ -73,7 +84,10 @@ extern TimestampTz syncsub_timers_fire_at(SyncsubScan *scan);
 extern text *syncsub_timers_stream(SyncsubScan *scan);
 extern SyncsubTimer syncsub_timers_unpack(SyncsubScan *scan);
 
-/* Deletes a timer that has been read, unless it has changed since. */
+/*
+ * Deletes a timer that has been read, unless it has changed since.  The next
+ * command sees that.
+ */
 extern bool syncsub_timers_take(const SyncsubTimer *timer);
 
 /*

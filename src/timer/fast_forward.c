@@ -154,6 +154,7 @@ fire(const Entry *entry)
 	if (!syncsub_timers_take(&timer))
 		elog(ERROR, "could not delete a timer of this transaction");
 	syncsub_write(&write);
+	CommandCounterIncrement();
 	run->fired++;
 }
 

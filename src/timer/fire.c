@@ -45,13 +45,6 @@
  */
 #define SHARED_TIMEOUT_MS 100
 
-typedef enum Outcome
-{
-	READY,
-	NOT_DUE,
-	BUSY
-} Outcome;
-
 /* Goes through the streams that have a timer due, each once. */
 typedef struct DueStreams
 {
@@ -102,25 +95,28 @@ next_stream(DueStreams *streams)
 static bool
 read_first(const text *stream, SyncsubTimer *timer)
 {
-	return syncsub_timers_first(stream, timer) && is_due(timer->fire_at);
+	SyncsubTimerCursor cursor;
+	bool found;
+
+	syncsub_timers_open(&cursor, stream);
+	found = syncsub_timers_next(&cursor, timer);
+	syncsub_timers_close(&cursor);
+	return found && is_due(timer->fire_at);
 }
 
 /*
- * Keeps the lock only if the first timer is ready.  An open change of a later
- * one counts too, because the handlers may want to change that.
+ * An open change of a later timer counts too, because the handlers may want to
+ * change that.
  */
-static Outcome
-lock_timers(const text *stream, SyncsubTimer *first)
+static bool
+try_lock_timers(const text *stream)
 {
-	Outcome outcome = BUSY;
-
 	if (!syncsub_timers_try_lock(stream))
-		return BUSY;
+		return false;
 	if (!syncsub_timers_are_busy(stream))
-		outcome = read_first(stream, first) ? READY : NOT_DUE;
-	if (outcome != READY)
-		syncsub_timers_unlock(stream);
-	return outcome;
+		return true;
+	syncsub_timers_unlock(stream);
+	return false;
 }
 
 /* The exclusive subscriptions whose locks we lack for a timer. */
@@ -168,13 +164,15 @@ syncsub_timers_survey(void)
 	while (!due.has_free && (id = next_stream(&streams)) != NULL)
 	{
 		SyncsubTimer timer;
-		Outcome outcome = lock_timers(id, &timer);
 
-		if (outcome == BUSY)
+		if (!try_lock_timers(id))
+		{
 			due.busy_since = Min(due.busy_since, streams.fire_at);
-		if (outcome != READY)
 			continue;
+		}
 		syncsub_timers_unlock(id);
+		if (!read_first(id, &timer))
+			continue;
 		due.has_free = is_free(&timer);
 		if (!due.has_free &&
 			pg_prng_uint32(&pg_global_prng_state) % ++held == 0)
@@ -270,20 +268,25 @@ fire_timer(SyncsubFiring *firing, const SyncsubTimer *timer)
 	syncsub_write(&write);
 	syncsub_timeout_stop();
 	AtEOXact_GUC(false, settings);
+	CommandCounterIncrement();
 	return true;
 }
 
 static void
 fire_stream(SyncsubFiring *firing, const text *stream)
 {
+	SyncsubTimerCursor cursor;
 	SyncsubTimer timer;
 	int fired = 0;
 
-	if (lock_timers(stream, &timer) != READY)
+	if (!try_lock_timers(stream))
 		return;
-	while (fire_timer(firing, &timer) && ++fired < MAX_PER_STREAM &&
-		   has_room(firing) && read_first(stream, &timer))
-		continue;
+	syncsub_timers_open(&cursor, stream);
+	while (fired < MAX_PER_STREAM && has_room(firing) &&
+		   syncsub_timers_next(&cursor, &timer) && is_due(timer.fire_at) &&
+		   fire_timer(firing, &timer))
+		fired++;
+	syncsub_timers_close(&cursor);
 	firing->culprit = 0;
 	if (fired == 0)
 		syncsub_timers_unlock(stream);
