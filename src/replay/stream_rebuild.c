@@ -235,6 +235,9 @@ syncsub_stream_rebuild_step(SyncsubStreamRebuild *rebuild, SyncsubRun *run)
 	rebuild->met_delivery = false;
 	run->never_extends = true;
 	syncsub_lock_extension();
+
+	/* Reading before we have this lock could deadlock with a REINDEX. */
+	syncsub_lock_relation(SYNCSUB_EVENTS, RowExclusiveLock);
 	subscription = syncsub_run_recheck(run, is_not_rebuilding);
 	if (!rebuild->in_one_transaction && !subscription->async)
 		await_next_stream(subscription);

@@ -21,6 +21,7 @@
 
 #include "delivery/queue.h"
 #include "pg/contract.h"
+#include "pg/extension.h"
 #include "replay/own_events.h"
 #include "store/replica.h"
 #include "store/restore.h"
@@ -109,6 +110,7 @@ note_own_timers(void)
 	TimestampTz last = Max(run->until, GetCurrentTimestamp());
 	SyncsubScan scan;
 
+	syncsub_lock_relation(SYNCSUB_TIMERS, RowExclusiveLock);
 	syncsub_timers_scan(&scan);
 	while (syncsub_scan_next(&scan, ForwardScanDirection) &&
 		   syncsub_timers_fire_at(&scan) <= last)

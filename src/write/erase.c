@@ -100,11 +100,14 @@ redact(void *arg)
 {
 	Redaction *redaction = arg;
 	bool locks_stream = syncsub_forget_prepare();
-	SyncsubBatch before = syncsub_reader_fetch(&redaction->position, 1);
 	SyncsubForget forget = {0};
+	SyncsubBatch before;
 	ArrayType *updated;
 	text *stream;
 
+	/* Reading before we have this lock could deadlock with a REINDEX. */
+	syncsub_lock_relation(SYNCSUB_EVENTS, RowExclusiveLock);
+	before = syncsub_reader_fetch(&redaction->position, 1);
 	if (locks_stream && before.count > 0 && !before.events->nulls[EVENT_STREAM])
 		wait_for_holder(syncsub_event_stream(before.events));
 	begin_erasure();

@@ -40,7 +40,7 @@ has_missed(int64 subscription, const text *stream)
 					PointerGetDatum(syncsub_event_stream(missed.events)),
 					PointerGetDatum(stream));
 	}
-	syncsub_scan_end(&misses);
+	syncsub_scan_end_and_unlock(&misses, AccessShareLock);
 	return found;
 }
 
