@@ -212,7 +212,7 @@ def test_monitor_can_do_nothing_else(conn, role, monitor):
         *column(conn, """
             SELECT 'SELECT FROM ' || relname FROM pg_class
             WHERE relname ~ '^syncsub_' AND relkind IN ('r', 'v', 'S')
-              AND relname <> 'syncsub_status'"""),
+              AND relname NOT IN ('syncsub_status', 'syncsub_timers')"""),
         "SELECT syncsub_read('a')", "SELECT syncsub_read_all()",
         "SELECT syncsub_head()", "SELECT syncsub_wait('async')",
         """SELECT syncsub_execute('a', '{"type": "T"}')""",
