@@ -17,6 +17,8 @@ from support.helpers import (
     SECONDS, SEED, append, assert_handled_once, at_each_level, column, outcome,
     race, tally)
 
+pytestmark = pytest.mark.slow
+
 TYPES = list("ABCDEF")
 TAGS = list("uvwxyz")
 

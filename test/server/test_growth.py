@@ -10,6 +10,8 @@ import pytest
 from support.cluster import AS_USER
 from support.helpers import column, outcome
 
+pytestmark = pytest.mark.slow
+
 MB = 1024 * 1024
 SCHEMA = """
     CREATE FUNCTION nothing(syncsub_event) RETURNS int RETURN 1;
@@ -53,7 +55,6 @@ OVER_A_LIMIT = {
 }
 
 
-@pytest.mark.slow
 def test_limits_are_refused_under_a_memory_cap(db, conn):
     """Another backend builds the input, so that this does not count."""
     conn.execute(SCHEMA)

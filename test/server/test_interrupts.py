@@ -7,6 +7,8 @@ import pytest
 from support.cluster import wait_until
 from support.helpers import assert_handled_once, column, outcome, write
 
+pytestmark = pytest.mark.slow
+
 MESSAGES = {
     "pg_cancel_backend": "ERROR:  canceling statement due to user request",
     "pg_terminate_backend": "FATAL:  terminating connection due to admin",

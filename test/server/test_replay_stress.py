@@ -10,10 +10,13 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
+import pytest
 from psycopg.types.json import Jsonb
 
 from support.cluster import wait_until
 from support.helpers import SECONDS, SEED, column, write
+
+pytestmark = pytest.mark.slow
 
 WRITERS = 8
 TIMEOUT = {"options": f"-c statement_timeout={int(10 + SECONDS)}s"}
