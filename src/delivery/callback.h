@@ -44,7 +44,7 @@ extern void syncsub_call_reset(Oid function);
 extern void syncsub_call_reset_each(Oid function, List *streams);
 
 /*
- * Raises within a call of the last kind, whose events have been read already.
+ * Raises while a stream is being reset, as its events have been read already.
  */
 extern void syncsub_refuse_in_reset(void);
 

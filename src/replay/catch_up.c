@@ -86,8 +86,8 @@ typedef struct Step
 } Step;
 
 /*
- * It does until it has passed the misses, and while a deferred constraint needs
- * later events.
+ * The feed is followed past the last miss, and further while a deferred
+ * constraint needs later events.
  */
 static bool
 must_follow_feed(const Step *step)

@@ -47,7 +47,7 @@ enum
 	COLUMN_FIRE_AT
 };
 
-/* The statements with which this process has changed timers. */
+/* This counts the statements with which this process has changed timers. */
 static uint64 changes = 0;
 
 /*
