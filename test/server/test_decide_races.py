@@ -6,6 +6,8 @@ from psycopg.types.json import Jsonb
 from support.helpers import (
     append, assert_handled_once, at_each_level, column, outcome, race)
 
+pytestmark = pytest.mark.slow
+
 SESSIONS = 16
 HOT = {"type": "Plain", "tags": ["hot"]}
 CALLS = {

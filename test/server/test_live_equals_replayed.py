@@ -17,6 +17,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import pytest
 from psycopg import errors
 from psycopg.types.json import Jsonb
 
@@ -24,6 +25,8 @@ from support import projections
 from support.cluster import wait_until
 from support.helpers import LEVELS, SECONDS, SEED, column
 from support.projections import IMPORTED, KINDS, Author, Kind
+
+pytestmark = pytest.mark.slow
 
 RETRYABLE = errors.SerializationFailure, errors.DeadlockDetected
 SHARED_STREAMS = [f"shared-{number}" for number in range(8)]

@@ -9,11 +9,13 @@ from support.workers import (
     HANG, HANG_ON, NOTE, PATIENCE, SEEN, await_seen, await_sleeper, problem,
     sleepers, subscribe, subscribe_async, value, wait, workers)
 
+pytestmark = pytest.mark.slow
+
 EVENTS = """(SELECT jsonb_agg(jsonb_build_object('type', 'T', 'data', n))
              FROM generate_series(1, %s) AS n)"""
 hanging = pytest.mark.parametrize("hang", [
     pytest.param(HANG, id="hung"),
-    pytest.param(HANG_ON, id="deaf", marks=pytest.mark.slow)])
+    pytest.param(HANG_ON, id="deaf")])
 
 
 def await_end(conn, pid):
@@ -70,7 +72,6 @@ def test_the_worker_skips_a_deferred_constraint(conn):
                        " FROM syncsub_missed") == [3]
 
 
-@pytest.mark.slow
 def test_a_hung_handler_delays_no_other_and_shows_in_the_status(conn):
     conn.execute(SEEN)
     subscribe_async(conn, "hung", HANG)
@@ -187,7 +188,6 @@ def test_the_default_timeout_is_the_databases_statement_timeout(db, conn):
         ("hung", 1, "failed", "the handler took longer than 300 ms")]
 
 
-@pytest.mark.slow
 def test_a_handler_that_swallows_its_timeout_becomes_a_dead_letter(conn):
     conn.execute(SEEN)
     subscribe_async(
@@ -199,7 +199,6 @@ def test_a_handler_that_swallows_its_timeout_becomes_a_dead_letter(conn):
     assert column(conn, "SELECT reason FROM syncsub_missed") == ["failed"]
 
 
-@pytest.mark.slow
 def test_transaction_timeout_stops_nothing(new_cluster, newer_bindir):
     db = new_cluster(bindir=newer_bindir).create_database("store")
     with db.connect() as conn:

@@ -8,6 +8,8 @@ import pytest
 from support import changes, health
 from support.helpers import IN_STORE, column, outcome, restore, write
 
+pytestmark = pytest.mark.slow
+
 slow = pytest.mark.slow
 
 REPAIR = "To repair it, run: "
