@@ -10,8 +10,6 @@ from support.helpers import IN_STORE, column, outcome, restore, write
 
 pytestmark = pytest.mark.slow
 
-slow = pytest.mark.slow
-
 REPAIR = "To repair it, run: "
 SEEN = [kind for kind in changes.FORMS if kind not in changes.UNSEEN]
 
@@ -151,19 +149,16 @@ def test_each_repair_of_an_index(conn):
     sweep(conn, "index", guarded=False, every_object=False)
 
 
-@slow
 @pytest.mark.parametrize("kind", changes.FORMS)
 def test_each_form_on_each_object(conn, kind):
     sweep(conn, kind, guarded=True, every_object=True)
 
 
-@slow
 @pytest.mark.parametrize("kind", SEEN)
 def test_with_the_event_triggers_off(conn, kind):
     sweep(conn, kind, guarded=False, every_object=True)
 
 
-@slow
 @pytest.mark.parametrize("kind", SEEN)
 def test_committed_changes_and_repairs(db, conn, kind):
     """Another session notices. Replays and the worker work afterwards."""
